@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.18)
+project(kiln VERSION 0.1.0 LANGUAGES C ASM)
+
+set(KILN_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE KILN_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wvla -ffunction-sections -fdata-sections
+                    -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=)
+add_link_options(-Wl,--gc-sections)
+include_directories(src)
+if(KILN_SANITIZE)
+  add_compile_options(-fsanitize=${KILN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${KILN_SANITIZE})
+endif()
+
+include(cmake/core.cmake)
+include(cmake/agent.cmake OPTIONAL)
+include(cmake/cli.cmake OPTIONAL)
+include(cmake/tests.cmake)

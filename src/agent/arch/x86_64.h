@@ -1,0 +1,52 @@
+/* Include agent/arch/arch.h, not this. */
+#pragma once
+
+#include <stdint.h>
+
+/* Numbered as instructions encode them. */
+enum {
+    X86_RAX,
+    X86_RCX,
+    X86_RDX,
+    X86_RBX,
+    X86_RSP,
+    X86_RBP,
+    X86_RSI,
+    X86_RDI,
+    X86_R13 = 13,
+    ARCH_REGISTERS = 16,
+
+    REG_SP = X86_RSP,
+    REG_FP = X86_RBP,
+    /* In HotSpot's interpreter. */
+    REG_METHOD = X86_RBX,
+    REG_BCP = X86_R13,
+    REG_SENDER_SP = X86_R13,
+
+    DWARF_PC = 16,
+};
+
+/* -1 for one that is not a general register. */
+static inline int arch_register_of_dwarf(uint64_t dwarf)
+{
+    static const int8_t low[8] = {X86_RAX, X86_RDX, X86_RCX, X86_RBX, X86_RSI, X86_RDI, X86_RBP, X86_RSP};
+    return dwarf < 8 ? low[dwarf] : dwarf < ARCH_REGISTERS ? (int)dwarf : -1;
+}
+
+/* A load that may fault costs nothing when it does not: its address and the next instruction's go in a table,
+ * from which the fault handler resumes with 0 in rax. */
+#define X86_PEEK(name, type, instruction) \
+    static inline type name(uintptr_t address) \
+    { \
+        uint64_t value; \
+        __asm__ volatile("1: " instruction "\n2:\n" \
+                         ".pushsection kiln_peeks, \"aR\"\n.balign 4\n.long 1b - ., 2b - .\n.popsection" \
+                         : "=a"(value) \
+                         : "r"(address)); \
+        return (type)value; \
+    }
+
+X86_PEEK(peek8, uint8_t, "movzbl (%1), %k0")
+X86_PEEK(peek16, uint16_t, "movzwl (%1), %k0")
+X86_PEEK(peek32, uint32_t, "movl (%1), %k0")
+X86_PEEK(peek64, uint64_t, "movq (%1), %0")

@@ -1,0 +1,26 @@
+/* The shared objects of this process, the executable and the vDSO among them. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Lives until libraries_destroy, also after it was unloaded. One that is loaded again is a new library. */
+struct library {
+    uintptr_t begin, end;   /* of its code */
+    uintptr_t bias;         /* a run-time address less the file's own */
+    uintptr_t eh_frame_hdr; /* 0 if it has none */
+    atomic_bool unloaded;
+    const char *name; /* without its folder, as libc.so.6 */
+};
+
+struct libraries;
+
+/* Reads only what the loader has in memory: no file, no symbol, no unwind table. Needs faults_install. */
+struct libraries *libraries_create(void);
+/* Once no handler can be inside libraries_find. */
+void libraries_destroy(struct libraries *libraries);
+/* Catches up with dlopen and dlclose; next to free when there were none. One thread at a time. */
+void libraries_refresh(struct libraries *libraries);
+/* Signal-safe, also during a refresh. The loaded library whose code holds `pc`, or NULL. */
+const struct library *libraries_find(const struct libraries *libraries, uintptr_t pc);

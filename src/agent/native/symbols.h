@@ -1,0 +1,22 @@
+/* Names of native and kernel functions. Tables are read on first use. One thread at a time; not signal-safe.
+ */
+#pragma once
+
+#include "agent/native/libraries.h"
+#include "base/buffer.h"
+#include "base/sample_kinds.h"
+
+struct symbols;
+
+struct symbols *symbols_create(void);
+void symbols_destroy(struct symbols *symbols);
+
+/* Appends the demangled name, without parameters, of the function that holds `pc`, and says whether it is
+ * FRAME_NATIVE or FRAME_CPP. Where no symbol covers it, the name is as libc.so.6+0x8a120, from `function`:
+ * the start that its unwind information gives, or 0 if there is none. */
+enum frame_type symbols_native(struct symbols *symbols, const struct library *library, uintptr_t pc,
+                               uintptr_t function, struct buffer *name);
+/* Whether the kernel shows this process its addresses. Cheap. */
+bool symbols_kernel_visible(void);
+/* Appends the kernel function's name, without _[k]; false if it has none. */
+bool symbols_kernel(struct symbols *symbols, uintptr_t pc, struct buffer *name);

@@ -1,0 +1,17 @@
+/* Unwind rules from a library's .eh_frame, searched in place. */
+#pragma once
+
+#include "agent/arch/arch.h"
+#include "agent/native/libraries.h"
+
+enum cfi_result {
+    CFI_NONE, /* no entry covers the pc, or it says what a rule cannot */
+    CFI_RULE,
+    CFI_SIGNAL, /* a rule for a signal's frame: the caller's pc is an interrupted one, not a return address */
+    CFI_OUTERMOST, /* the thread's first frame */
+};
+
+/* Signal-safe, in under 1 KiB of stack, and safe if the library vanishes meanwhile. For a return address,
+ * pass it less one. Sets `function` to the start of the entry that covers `pc`, or to 0. */
+enum cfi_result cfi_find(const struct library *library, uintptr_t pc, struct unwind_rule *rule,
+                         uintptr_t *function);

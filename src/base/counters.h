@@ -1,0 +1,27 @@
+/* What the agent counts. One list gives the metrics, the recording's kiln.Counter events and the caveats. */
+#pragma once
+
+#define COUNTERS(X) \
+    X(samples_cpu, "CPU samples recorded") \
+    X(samples_wall, "wall-clock samples recorded") \
+    X(samples_lost, "samples that were due and could not be recorded") \
+    X(samples_deferred, "samples added to a later one, because the handler could not keep up") \
+    X(samples_no_debug_info, "samples of running code that was compiled without debug information") \
+    X(stacks_truncated, "samples whose stack was cut at the depth limit") \
+    X(stacks_broken, "samples whose stack ends in a [break_REASON] frame") \
+    X(threads_on_timer, "threads sampled by a CPU timer, because no perf event was left for them") \
+    X(threads_unsampled, "threads that could not be sampled") \
+    X(process_cpu_ns, "CPU time of the whole process during the recording") \
+    X(agent_cpu_ns, "CPU time of kiln's own threads") \
+    X(walks, "stacks walked") \
+    X(walk_ns, "time spent walking stacks, counted with -F stats") \
+    X(site_misses, "code addresses decoded") \
+    X(wall_signals, "signals sent for wall-clock samples") \
+    X(table_rotations, "times that the site cache filled and began afresh")
+
+enum counter {
+#define X(name, meaning) COUNTER_##name,
+    COUNTERS(X)
+#undef X
+    COUNTER_COUNT
+};

@@ -1,0 +1,15 @@
+/* Whole reads and writes: they go on after a signal or a short count, and leave errno when they fail. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <sys/types.h>
+
+bool write_all(int fd, const void *data, size_t size);
+bool pwrite_all(int fd, const void *data, size_t size, off_t offset);
+/* Fails with EIO where the file ends first. */
+bool pread_all(int fd, void *data, size_t size, off_t offset);
+/* Writes the first `size` bytes of `from` at the position of `to`, which may be a pipe. */
+bool copy_all(int from, int to, off_t size);
+/* Appends a file, one under /proc too. Fails with EFBIG past `limit` bytes. */
+bool read_file(const char *path, struct buffer *into, size_t limit);

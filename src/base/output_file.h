@@ -1,0 +1,18 @@
+/* An output that replaces an existing file only with a whole result. */
+#pragma once
+
+#include "base/error.h"
+
+struct output_file {
+    int fd;          /* readable and seekable where `regular` */
+    bool regular;    /* false for stdout, a pipe or a device, which are written in place */
+    char *path;      /* absolute; NULL for stdout */
+    char *temporary; /* beside `path`; NULL where there is none or it has no name yet */
+};
+
+/* Proves now that the path can be written. NULL and "-" mean stdout. */
+bool output_file_open(struct output_file *file, const char *path, struct error *error);
+/* Gives the content its name. The descriptor stays open, so a recording can go on growing there. */
+bool output_file_publish(struct output_file *file, struct error *error);
+/* Closes it. Content that was not published is gone, and what was at the path is untouched. */
+void output_file_close(struct output_file *file);

@@ -1,0 +1,28 @@
+/* What the agent and the profile model both call things. */
+#pragma once
+
+enum frame_type {
+    FRAME_INTERPRETED,
+    FRAME_COMPILED, /* by C2 or another top-tier compiler */
+    FRAME_INLINED,
+    FRAME_NATIVE, /* C functions, and frames that are no code, as [break_REASON] */
+    FRAME_CPP,    /* C++ functions and the JVM's generated stubs */
+    FRAME_KERNEL,
+    FRAME_C1,
+    FRAME_TYPES
+};
+
+enum thread_state {
+    STATE_DEFAULT, /* a CPU sample, which has no need of one */
+    STATE_RUNNING,
+    STATE_WAITING, /* asleep, parked or in Object.wait */
+    STATE_BLOCKED, /* on a monitor */
+    STATE_IO,
+    THREAD_STATES
+};
+
+enum event_kind {
+    EVENT_CPU,
+    EVENT_WALL,
+    EVENT_KINDS
+};

@@ -1,0 +1,89 @@
+/* Writes a JFR file that is valid after every flush. One thread at a time.
+ *
+ * Events and constants gather in memory until a flush. Running out of memory or disk is sticky and reported
+ * by jfr_flush, which then leaves the file as it was after the last good flush. Ids of methods, stacks and
+ * threads are never 0, and hold until the next jfr_rotate. Times are CLOCK_MONOTONIC nanoseconds. Text is the
+ * JVM's modified UTF-8, or UTF-8, or any bytes at all. */
+#pragma once
+
+#include "base/counters.h"
+#include "base/error.h"
+#include "base/sample_kinds.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct jfr_writer;
+
+struct jfr_method {
+    const char *holder; /* a class as java/lang/Thread; for native code its library's name, or "" */
+    const char *name;
+    const char *descriptor; /* NULL for code that is not Java's */
+    uint16_t modifiers;
+    enum frame_type type; /* read only where the descriptor is NULL */
+};
+
+struct jfr_frame {
+    uint32_t method;
+    int32_t line, bci; /* 0 where there is none */
+    enum frame_type type;
+};
+
+struct jfr_sample {
+    enum event_kind event;
+    enum thread_state state;
+    uint32_t thread, stack;
+    uint64_t time_ns; /* of the first of the samples */
+    uint64_t span_ns; /* from the first to the last */
+    uint32_t count;   /* how many intervals it stands for */
+};
+
+/* Begins a chunk at the end of `fd`, which stays the caller's. */
+struct jfr_writer *jfr_writer_create(int fd, uint64_t now_ns, struct error *error);
+/* Does not flush. */
+void jfr_writer_destroy(struct jfr_writer *writer);
+
+/* Equal methods get one id. */
+uint32_t jfr_add_method(struct jfr_writer *writer, const struct jfr_method *method);
+/* Leaf first. Each call makes a new id, and the writer keeps nothing of it after the next flush. */
+uint32_t jfr_add_stack(struct jfr_writer *writer, const struct jfr_frame *frames, size_t count,
+                       bool truncated);
+/* Each call makes a new id, so that a renamed thread or a reused tid keeps both names. `java_id` is 0 for a
+ * thread that is not Java's. */
+uint32_t jfr_add_thread(struct jfr_writer *writer, int tid, const char *name, int64_t java_id);
+
+/* jdk.ExecutionSample, `count` times, or one profiler.WallClockSample. */
+void jfr_write_sample(struct jfr_writer *writer, const struct jfr_sample *sample);
+/* kiln.SampleSummary: samples whose own times were given up to bound a recording's size. */
+void jfr_write_summary(struct jfr_writer *writer, const struct jfr_sample *sample, uint32_t observations);
+/* jdk.ActiveSetting. Repeated by the writer in every later chunk. The agent writes: event (cpu or wall),
+ * interval (ns, of that event), wall (ns, whenever wall clock is on), engine (perf_events, ctimer, itimer or
+ * wall), engineReason, walker (vm or agct), cstack, jstackdepth, alluser (true or false). */
+void jfr_write_setting(struct jfr_writer *writer, const char *name, const char *value);
+/* jdk.JVMInformation. Repeated by the writer in every later chunk. */
+void jfr_write_jvm(struct jfr_writer *writer, const char *name, const char *version, const char *main_class,
+                   int pid);
+/* kiln.Counter: by how much it has grown since it was last written. */
+void jfr_write_counter(struct jfr_writer *writer, uint64_t now_ns, enum counter counter, uint64_t growth);
+/* kiln.Notice: a caveat that every reader of the recording should see, as a fallback and its cause. */
+void jfr_write_notice(struct jfr_writer *writer, uint64_t now_ns, const char *text);
+
+/* Appends what has gathered, then updates the chunk's header. */
+bool jfr_flush(struct jfr_writer *writer, uint64_t now_ns, struct error *error);
+/* Flushes, forgets every id and begins a new chunk. */
+bool jfr_rotate(struct jfr_writer *writer, uint64_t now_ns, struct error *error);
+
+struct jfr_sizes {
+    uint64_t pending; /* bytes that wait for a flush */
+    uint64_t chunk, file;
+};
+struct jfr_sizes jfr_writer_sizes(const struct jfr_writer *writer);
+
+/* The file as of the last flush. It can be copied from another thread while the writer goes on. */
+struct jfr_snapshot {
+    uint64_t size, header_offset;
+    uint8_t header[68];
+};
+struct jfr_snapshot jfr_writer_snapshot(const struct jfr_writer *writer);
+/* `to` is an empty regular file. */
+bool jfr_snapshot_copy(const struct jfr_snapshot *snapshot, int from, int to, struct error *error);

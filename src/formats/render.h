@@ -1,0 +1,13 @@
+/* From a recording to the output that the options ask for: the one call of the command and of the agent. */
+#pragma once
+
+#include "options/options.h"
+
+/* Before a run: whether -o and the file's extension name a format. Says in `is_jfr` whether it is JFR. */
+bool render_check(const struct options *options, bool *is_jfr, struct error *error);
+
+/* Reads the JFR file `recording` from its start and writes it to `output`, taking -I and -X as globs.
+ * With `output` -1 it writes nothing. Either way it appends the recording's caveats to `caveats`, a line
+ * each. */
+bool render_recording(int recording, int output, const struct options *options, struct buffer *caveats,
+                      struct error *error);

@@ -1,0 +1,62 @@
+/* What the command and the agent say to each other.
+ *
+ * The command listens on a one-time SOCK_SEQPACKET socket and has the JVM load the agent with
+ * "control=PATH". The agent connects, takes one CONTROL_REQUEST, sends any CONTROL_TEXT and CONTROL_NOTICE,
+ * then one CONTROL_RESULT, all before the JVM answers the attach; under -agentpath it connects as the JVM
+ * starts and answers once the JVM is initialised. A packet is the version, the kind and the payload.
+ *
+ * A request for start or resume may carry a descriptor: an empty regular file, open for reading and writing,
+ * that the agent records into. Without one the agent records in memory. A request for dump or stop may carry
+ * such a file too, and gets a copy of the recording in it. The request's `file` key is the absolute path of
+ * the user's output. The agent never opens it: it shows it in `status`, and compares it for
+ * CONTROL_SAME_FILE.
+ *
+ * A session started by CONTROL_REQUEST_OWNED keeps the connection. It ends at CONTROL_STOP, when the
+ * connection closes, at its deadline, at another client's stop, or with the JVM; the agent then finishes the
+ * recording and sends a second CONTROL_RESULT. If the JVM dies, the file is valid up to its last flush. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    CONTROL_VERSION = 1,
+    CONTROL_PAYLOAD_MAX = 16384
+};
+
+enum control_kind {
+    /* From the command. */
+    CONTROL_REQUEST = 'R',       /* the agent's keys, each ending in a NUL */
+    CONTROL_REQUEST_OWNED = 'O', /* the same */
+    CONTROL_STOP = 'S',
+    /* From the agent. */
+    CONTROL_TEXT = 'T',     /* for stdout, with its newlines */
+    CONTROL_NOTICE = 'N',   /* one line for stderr, without a newline */
+    CONTROL_PROGRESS = 'P', /* the samples so far, in decimal; dropped when the owner is slow */
+    CONTROL_SAME_FILE =
+        'F',              /* before a result: write no output. To a stopper, the session's own JFR file is
+                           * the one that it asked for, and is finished; to an owner, a stopper writes that path */
+    CONTROL_RESULT = 'E', /* one byte of enum exit_code, then the error's text if it is not EXIT_OK */
+};
+
+enum exit_code {
+    EXIT_OK = 0,
+    EXIT_USAGE = 1, /* also attach, input and output */
+    EXIT_REFUSED = 100,
+    EXIT_COMMAND_FAILED = 200,
+    EXIT_NOT_LOADED = 255,
+};
+
+struct control_packet {
+    enum control_kind kind;
+    int fd; /* -1 for none; the receiver's to close, and closed on exec */
+    size_t size;
+    char payload[CONTROL_PAYLOAD_MAX + 1]; /* with a terminator after `size` bytes */
+};
+
+/* Never raises SIGPIPE. `fd` is -1 for none. Waits as the socket's mode and timeouts say. */
+bool control_send(int socket, enum control_kind kind, const void *payload, size_t size, int fd);
+/* False when the peer has gone (errno is then ECONNRESET), timed out, or speaks another version. */
+bool control_receive(int socket, struct control_packet *packet, struct error *error);

@@ -1,0 +1,97 @@
+/* One table (options/table.c) gives the flags, the agent string and the help. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+enum action {
+    ACTION_NONE, /* the command: start, wait and stop; the agent: load and do nothing */
+    ACTION_START,
+    ACTION_RESUME,
+    ACTION_STOP,
+    ACTION_DUMP,
+    ACTION_STATUS,
+    ACTION_METRICS,
+    ACTION_LIST,
+    ACTION_VERSION,
+};
+
+enum cpu_engine {
+    CPU_OFF,
+    CPU_BEST, /* -e cpu: perf events, else ctimer */
+    CPU_PERF, /* -e cpu-clock */
+    CPU_CTIMER,
+    CPU_ITIMER,
+};
+
+enum cstack {
+    CSTACK_VM,
+    CSTACK_VMX,
+    CSTACK_DWARF,
+    CSTACK_FP,
+    CSTACK_NO,
+};
+
+enum feature {
+    FEATURE_STATS = 1, /* time each walk */
+    FEATURE_AGCT = 2,  /* walk with AsyncGetCallTrace although the layout is known */
+};
+
+enum log_level {
+    LOG_DEBUG,
+    LOG_INFO,
+    LOG_WARN,
+    LOG_ERROR,
+    LOG_NONE,
+};
+
+struct text_list {
+    const char **items;
+    size_t count;
+};
+
+/* What to record. Plain values: it can be copied. */
+struct sampling_options {
+    enum cpu_engine cpu;
+    uint64_t cpu_interval_ns;
+    uint64_t wall_interval_ns; /* 0: no wall clock */
+    uint64_t timeout_ns;       /* 0: none */
+    uint32_t depth;
+    enum cstack cstack;
+    unsigned features;
+    bool all_user;
+};
+
+/* Which samples to show, and how. */
+struct view_options {
+    const char *event;  /* "cpu" or "wall"; NULL: the recording's main one */
+    const char *states; /* comma-separated thread states; NULL: all */
+    struct text_list include, exclude;
+    bool threads, simple, norm, signatures, annotate, libraries, dot, lines, bci;
+    bool total, reverse, inverted;
+    const char *title;
+    double min_width; /* percent */
+};
+
+struct options {
+    enum action action;
+    struct sampling_options sampling;
+    struct view_options view;
+    const char *file;    /* with %p, %t and the like still in it; NULL: none given */
+    const char *format;  /* as given to -o, as "flat=20"; NULL: by the file's extension */
+    const char *control; /* agent only: the command's one-time socket */
+    const char *log;     /* agent only: a file for messages, in place of stderr */
+    enum log_level log_level;
+    struct text_list warnings; /* options that were understood and changed, or cannot take effect */
+};
+
+/* Parses "start,event=cpu,file=x.jfr", fills in defaults and checks that the whole makes sense.
+ * Call options_free whatever the result. */
+bool options_parse_agent(struct options *options, const char *text, struct error *error);
+/* The same for keys that each end in a NUL, so that a value may hold any character. */
+bool options_parse_request(struct options *options, const char *keys, size_t size, struct error *error);
+void options_free(struct options *options);
+
+/* Appends `pattern` with %p, %t, %n{MAX} and %{ENV} filled in. */
+bool options_expand_file(struct buffer *path, const char *pattern, int pid, unsigned sequence,
+                         struct error *error);
