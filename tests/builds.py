@@ -1,0 +1,92 @@
+"""Builds what the tests run, once for each state of its sources.
+
+tests/programs/NAME.java is compiled for Java 8, unless a line of it reads `// release: 21`.
+tests/programs/NAME.c becomes libNAME.so, for System.loadLibrary("NAME"), without frame pointers; a line
+`// cflags: ...` in it adds flags. tests/tools/NAME.c becomes a command.
+"""
+
+import functools
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import jdks
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("KILN_BUILD", "build")
+SOURCES = ROOT / "tests/programs"
+CC = [os.environ.get("CC", "cc"), "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"]
+
+
+def _built(name, sources, commands):
+    """The folder that `commands(folder)` fill, which appears only when all of them have succeeded."""
+    digest = hashlib.sha256(repr(commands("")).encode())
+    for source in sources:
+        digest.update(source.read_bytes())
+    folder = BUILD / "programs" / f"{name}-{digest.hexdigest()[:12]}"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(dir=folder.parent))
+        try:
+            scratch.chmod(0o755)
+            for command in commands(scratch):
+                result = subprocess.run(command, capture_output=True, text=True)
+                assert result.returncode == 0, f"{command[0]} failed:\n{result.stdout}{result.stderr}"
+            if not folder.exists():
+                scratch.rename(folder)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+    return folder
+
+
+def _setting(source, name, default):
+    match = re.search(rf"^// {name}: (.*)$", source.read_text(), re.MULTILINE)
+    return match[1] if match else default
+
+
+def release_of(program):
+    source = SOURCES / f"{program}.java"
+    return int(_setting(source, "release", 8)) if source.exists() else 8
+
+
+def compile_java(name, sources, *, release=8, jdk=None, classpath=None):
+    """The folder of the classes of any Java sources."""
+    javac = (jdk or jdks.default()).javac(release) + (["-cp", str(classpath)] if classpath else [])
+    return _built(name, sources, lambda folder: [[*javac, "-d", folder, *sources]])
+
+
+@functools.cache
+def _classes(release, jdk):
+    sources = [source for source in sorted(SOURCES.glob("*.java")) if release_of(source.stem) == release]
+    common = _classes(8, None) if release > 8 else None
+    return compile_java(f"java{release}", sources, release=release, jdk=jdk, classpath=common)
+
+
+def classpath(program=None, jdk=None):
+    """Has every Java 8 program, and `program` if it needs a later release, which `jdk` compiles."""
+    release = release_of(program)
+    return f"{_classes(release, jdk)}:{_classes(8, None)}" if release > 8 else str(_classes(8, None))
+
+
+@functools.cache
+def library_folder():
+    sources = sorted(SOURCES.glob("*.c"))
+    flags = [*CC, "-shared", "-fPIC", "-fomit-frame-pointer", *jdks.default().include_flags]
+    return _built(
+        "native",
+        sources,
+        lambda folder: [
+            [*flags, "-o", f"{folder}/lib{source.stem}.so", source, *_setting(source, "cflags", "").split()]
+            for source in sources
+        ],
+    )
+
+
+@functools.cache
+def tool(name):
+    source = ROOT / f"tests/tools/{name}.c"
+    return _built(name, [source], lambda folder: [[*CC, "-o", f"{folder}/{name}", source]]) / name

@@ -1,0 +1,23 @@
+/* probe_perf [kernel]: succeeds if this process may sample itself, and otherwise says why not. */
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int main(int argc, char **argv)
+{
+    (void)argv;
+    struct perf_event_attr attr = {
+        .size = sizeof attr,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = 10000000,
+        .disabled = 1,
+        .exclude_kernel = argc < 2,
+    };
+    if (syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0) {
+        perror("perf_event_open");
+        return 1;
+    }
+    return 0;
+}
