@@ -1,0 +1,103 @@
+/* What is wrong with a recording, worded once for the terminal, the text formats and the page. */
+#include "profile/profile.h"
+
+#include "base/utf8.h"
+#include "base/util.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_NOTICES = 20
+};
+
+/* "3 of 200 samples (1.5%)". The arithmetic is in integers, since %f follows the locale. */
+static void append_share(struct buffer *lines, uint64_t part, uint64_t whole, const char *things)
+{
+    whole = max_u64(whole, part);
+    unsigned tenths = (unsigned)(((unsigned __int128)part * 1000 + whole / 2) / whole);
+    buffer_printf(lines, "%" PRIu64 " of %" PRIu64 " %s ", part, whole, things);
+    if (tenths)
+        buffer_printf(lines, "(%u.%u%%)", tenths / 10, tenths % 10);
+    else
+        buffer_append_text(lines, "(under 0.1%)");
+}
+
+static void share_line(struct buffer *lines, uint64_t part, uint64_t whole, const char *things,
+                       const char *rest)
+{
+    if (!part)
+        return;
+    append_share(lines, part, whole, things);
+    buffer_printf(lines, " %s\n", rest);
+}
+
+static void threads_line(struct buffer *lines, uint64_t count, const char *rest)
+{
+    if (count)
+        buffer_printf(lines, "%" PRIu64 " %s %s\n", count, count == 1 ? "thread was" : "threads were", rest);
+}
+
+static void append_notices(const struct profile *profile, struct buffer *lines)
+{
+    for (uint32_t i = 0; i < min_u64(profile->notices.count, MAX_NOTICES); i++) {
+        uint32_t id = *(const uint32_t *)interner_item(&profile->notices, i);
+        const char *at = profile_string(profile, id), *end = at + profile_string_size(profile, id);
+        while (at < end) {
+            uint32_t character = utf8_next(&at, end);
+            bool control = character < ' ' || (character >= 0x7f && character < 0xa0);
+            utf8_append_character(lines, control ? ' ' : character);
+        }
+        buffer_append_byte(lines, '\n');
+    }
+    if (profile->notices.count > MAX_NOTICES)
+        buffer_printf(lines, "%u more notices are not shown\n", profile->notices.count - MAX_NOTICES);
+}
+
+static void append_intervals(const struct profile *profile, struct buffer *lines)
+{
+    for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++) {
+        const struct profile_event *event = &profile->facts.events[kind];
+        if (event->mixed_intervals)
+            buffer_printf(
+                lines, "The %s samples were taken at different intervals; --total weighs each by its own\n",
+                event_types[kind].name);
+        else if (event->total.count && !event->total.value)
+            buffer_printf(lines,
+                          "The recording gives no interval for its %s samples, so they can only be counted\n",
+                          event_types[kind].name);
+    }
+}
+
+void profile_caveats(const struct profile *profile, struct buffer *lines)
+{
+    const uint64_t *counters = profile->facts.counters;
+    uint64_t samples = 0, truncated = 0, broken = 0, coarsened = 0;
+    for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++) {
+        const struct profile_event *event = &profile->facts.events[kind];
+        samples += event->total.count;
+        truncated += event->truncated;
+        broken += event->broken;
+        coarsened += event->coarsened;
+    }
+    uint64_t cpu = profile->facts.events[EVENT_CPU].total.count, lost = counters[COUNTER_samples_lost];
+
+    append_notices(profile, lines);
+    share_line(lines, lost, samples + lost, "samples", "were lost; a longer interval (-i) loses fewer");
+    share_line(lines, counters[COUNTER_samples_deferred], samples, "samples",
+               "were added to a later one, because sampling could not keep up; use a longer interval (-i)");
+    share_line(lines, truncated, samples, "stacks",
+               "were cut at the depth limit; record deeper ones with -j");
+    share_line(lines, broken, samples, "stacks",
+               "could not be walked to their root; a break_ frame says why");
+    share_line(lines, counters[COUNTER_samples_no_debug_info], cpu ? cpu : samples,
+               cpu ? "CPU samples" : "samples",
+               "are in code compiled without debug information, where an inlined method's time may go to its "
+               "neighbour; start the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+    threads_line(lines, counters[COUNTER_threads_on_timer],
+                 "sampled by CPU timer, without kernel frames, for want of perf events; raise ulimit -n");
+    threads_line(lines, counters[COUNTER_threads_unsampled], "not sampled, and that time is missing");
+    share_line(
+        lines, coarsened, samples, "samples",
+        "have only approximate times, to bound the recording's size; record to a .jfr file to keep all");
+    append_intervals(profile, lines);
+}

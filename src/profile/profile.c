@@ -1,0 +1,216 @@
+#include "profile/profile.h"
+
+#include "base/utf8.h"
+#include "base/util.h"
+
+#include <string.h>
+
+const struct event_type event_types[EVENT_KINDS] = {
+    [EVENT_CPU] = {"cpu", "CPU"},
+    [EVENT_WALL] = {"wall", "Wall clock"},
+};
+
+const char *const unit_names[] = {[UNIT_NS] = "ns", [UNIT_BYTES] = "bytes", [UNIT_CALLS] = "calls"};
+
+const char *const counter_names[COUNTER_COUNT] = {
+#define X(name, meaning) #name,
+    COUNTERS(X)
+#undef X
+};
+
+/* One batch becomes at most this many samples, which bounds what a small input can cost. */
+enum {
+    MAX_PIECES = 256
+};
+
+#define TABLES(X) X(strings) X(methods) X(frames) X(stacks) X(threads) X(samples) X(settings) X(notices)
+
+bool profile_init(struct profile *profile, uint64_t time_grain_ns)
+{
+    *profile = (struct profile){.time_grain_ns = time_grain_ns};
+    profile_add_text(profile, "");
+    profile_add_method(profile, (struct profile_method){0});
+    profile_add_frame(profile, (struct profile_frame){0});
+    profile_add_stack(profile, NULL, 0, false);
+    profile_add_thread(profile, (struct profile_thread){0});
+    return !profile_failed(profile);
+}
+
+void profile_free(struct profile *profile)
+{
+#define X(table) interner_free(&profile->table);
+    TABLES(X)
+#undef X
+    buffer_free(&profile->scratch);
+}
+
+bool profile_failed(const struct profile *profile)
+{
+#define X(table) profile->table.failed ||
+    return TABLES(X) profile->scratch.failed;
+#undef X
+}
+
+uint32_t profile_add_string(struct profile *profile, const char *text, size_t size)
+{
+    if (utf8_is_clean(text, size))
+        return interner_add(&profile->strings, text, size, 1);
+    profile->scratch.size = 0;
+    utf8_append(&profile->scratch, text, size);
+    return interner_add(&profile->strings, profile->scratch.data, profile->scratch.size, 1);
+}
+
+uint32_t profile_add_text(struct profile *profile, const char *text)
+{
+    return profile_add_string(profile, text, strlen(text));
+}
+
+uint32_t profile_add_method(struct profile *profile, struct profile_method method)
+{
+    return interner_add(&profile->methods, &method, sizeof method, 0);
+}
+
+uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
+{
+    return interner_add(&profile->frames, &frame, sizeof frame, 0);
+}
+
+/* kiln's mark is [break_REASON], async-profiler's break_REASON. */
+static bool marks_break(const struct profile *profile, uint32_t frame)
+{
+    const struct profile_method *method = profile_method(profile, profile_frame(profile, frame)->method);
+    const char *name = profile_string(profile, method->name);
+    return !method->descriptor && !method->holder && !strncmp(name + (*name == '['), "break_", 6);
+}
+
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth, bool truncated)
+{
+    uint32_t flags = truncated ? PROFILE_STACK_TRUNCATED : 0;
+    if (depth && marks_break(profile, frames[depth - 1]))
+        flags |= PROFILE_STACK_BROKEN;
+    profile->scratch.size = 0;
+    buffer_append(&profile->scratch, &flags, sizeof flags);
+    buffer_append(&profile->scratch, frames, depth * sizeof *frames);
+    if (profile->scratch.failed)
+        return 0;
+    return interner_add(&profile->stacks, profile->scratch.data, profile->scratch.size, 0);
+}
+
+uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread)
+{
+    return interner_add(&profile->threads, &thread, sizeof thread, 0);
+}
+
+static void add_weight(struct profile_weight *sum, struct profile_weight more)
+{
+    sum->count += more.count;
+    sum->observations += more.observations;
+    sum->value += more.value;
+}
+
+static void add_to_bucket(struct profile *profile, struct profile_sample sample)
+{
+    sample.time_ns -= profile->time_grain_ns ? sample.time_ns % profile->time_grain_ns : sample.time_ns;
+    uint32_t index = interner_add(&profile->samples, &sample, offsetof(struct profile_sample, weight),
+                                  sizeof sample.weight);
+    if (!profile->samples.failed)
+        add_weight(&((struct profile_sample *)profile->samples.items.data)[index].weight, sample.weight);
+}
+
+static uint64_t scale(uint64_t value, uint64_t part, uint64_t whole)
+{
+    return (uint64_t)((unsigned __int128)value * part / whole);
+}
+
+/* Cuts a batch into runs of samples that share a bucket, or into even runs where those would be too many. */
+static void spread(struct profile *profile, const struct profile_sample *batch, uint64_t span_ns)
+{
+    struct profile_weight all = batch->weight;
+    uint64_t grain = profile->time_grain_ns, steps = all.count - 1;
+    for (uint64_t from = 0, to; from < all.count; from = to) {
+        struct profile_sample piece = *batch;
+        uint64_t offset = scale(span_ns, from, steps);
+        piece.time_ns += offset;
+        uint64_t rest = min_u64(grain - 1 - piece.time_ns % grain, span_ns - offset);
+        uint64_t last = scale(steps, offset + rest, span_ns);
+        to = from + min_u64(all.count - from, max_u64(max_u64(last, from) - from, steps / MAX_PIECES) + 1);
+        piece.weight.count = to - from;
+        piece.weight.value = scale(all.value, to, all.count) - scale(all.value, from, all.count);
+        /* Counted from the end, so that a single observation stays where it was made: at the start. */
+        piece.weight.observations = scale(all.observations, all.count - from, all.count) -
+                                    scale(all.observations, all.count - to, all.count);
+        add_to_bucket(profile, piece);
+    }
+}
+
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample, uint64_t span_ns)
+{
+    struct profile_event *event = &profile->facts.events[sample->event];
+    uint32_t flags = *(const uint32_t *)interner_item(&profile->stacks, sample->stack);
+    event->recorded = true;
+    add_weight(&event->total, sample->weight);
+    event->truncated += flags & PROFILE_STACK_TRUNCATED ? sample->weight.count : 0;
+    event->broken += flags & PROFILE_STACK_BROKEN ? sample->weight.count : 0;
+    if (profile->time_grain_ns && span_ns && sample->weight.count > 1)
+        spread(profile, sample, span_ns);
+    else
+        add_to_bucket(profile, *sample);
+}
+
+bool profile_add_event(struct profile *profile, enum event_kind kind, const struct profile_event *how)
+{
+    struct profile_event *event = &profile->facts.events[kind];
+    if (event->unit != how->unit || event->counter != how->counter) {
+        if (event->total.count)
+            return false;
+        *event = (struct profile_event){.unit = how->unit, .counter = how->counter};
+    }
+    event->mixed_intervals |= event->total.count && event->interval != how->interval;
+    if (!event->interval || (!event->total.count && how->interval))
+        event->interval = how->interval;
+    if (!event->engine)
+        event->engine = how->engine;
+    event->recorded = true;
+    return true;
+}
+
+void profile_add_period(struct profile *profile, uint64_t start_ns, uint64_t duration_ns)
+{
+    struct profile_facts *facts = &profile->facts;
+    facts->start_ns = facts->end_ns ? min_u64(facts->start_ns, start_ns) : start_ns;
+    facts->end_ns = max_u64(facts->end_ns, start_ns + duration_ns);
+    facts->duration_ns += duration_ns;
+}
+
+void profile_add_setting(struct profile *profile, struct profile_setting setting)
+{
+    interner_add(&profile->settings, &setting, sizeof setting, 0);
+}
+
+void profile_add_notice(struct profile *profile, uint32_t text)
+{
+    if (text)
+        interner_add(&profile->notices, &text, sizeof text, 0);
+}
+
+const char *profile_setting(const struct profile *profile, const char *name)
+{
+    for (uint32_t i = 0; i < profile->settings.count; i++) {
+        const struct profile_setting *setting = interner_item(&profile->settings, i);
+        if (!strcmp(profile_string(profile, setting->name), name))
+            return profile_string(profile, setting->value);
+    }
+    return NULL;
+}
+
+enum event_kind profile_main_event(const struct profile *profile)
+{
+    enum event_kind recorded = EVENT_KINDS;
+    for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++) {
+        if (profile->facts.events[kind].total.count)
+            return kind;
+        if (profile->facts.events[kind].recorded && recorded == EVENT_KINDS)
+            recorded = kind;
+    }
+    return recorded;
+}

@@ -1,0 +1,188 @@
+/* The one model between every reader and every writer.
+ *
+ * Strings, methods, frames, stacks and threads are interned: equal ones have one id, ids are dense and 0
+ * means "none". Samples that agree in all but their weights are added up, so memory grows with distinct
+ * stacks and not with the input. Reading several inputs into one profile merges them.
+ *
+ * Pointers into a profile hold until the next thing is added. Running out of memory is sticky: add freely,
+ * then ask profile_failed once. */
+#pragma once
+
+#include "base/counters.h"
+#include "base/interner.h"
+#include "base/sample_kinds.h"
+
+enum unit {
+    UNIT_NS,
+    UNIT_BYTES,
+    UNIT_CALLS,
+};
+
+/* One row for each enum event_kind. */
+struct event_type {
+    const char *name;  /* as options spell it: "cpu" */
+    const char *title; /* "CPU" */
+};
+extern const struct event_type event_types[EVENT_KINDS];
+extern const char *const unit_names[]; /* "ns", "bytes", "calls" */
+extern const char *const counter_names[COUNTER_COUNT];
+
+/* Its fields are ids of strings. */
+struct profile_method {
+    uint32_t holder; /* a class as java/lang/Thread; for other code its library, or 0 */
+    uint32_t name;
+    uint32_t descriptor; /* "(I)V"; 0 for code that is not Java's */
+};
+
+struct profile_frame {
+    uint32_t method;
+    int32_t line, bci; /* 0 where there is none */
+    /* An enum frame_type. A Java method that is `native` is FRAME_NATIVE in the JDK's recordings; its
+     * descriptor tells it from a C function. */
+    uint32_t type;
+};
+
+/* Stack 0 has no frames: it is what writers show as [no stack]. */
+struct profile_stack {
+    const uint32_t *frames; /* leaf first */
+    uint32_t depth;
+    bool truncated; /* frames are missing at the root */
+};
+
+struct profile_thread {
+    int64_t tid, java_id; /* 0 where there is none */
+    uint64_t name;        /* a string */
+};
+
+struct profile_weight {
+    uint64_t count;        /* samples: a batched one counts as many as it stands for */
+    uint64_t observations; /* how many of them were taken independently; for statistics */
+    uint64_t value;        /* in the event's unit; 0 where the recording does not give the interval */
+};
+
+struct profile_sample {
+    uint64_t time_ns; /* since 1970: the start of its bucket; 0 in a profile with no time grain */
+    uint32_t stack, thread;
+    uint32_t top_class; /* a string: the allocated or locked class, shown above the leaf; or 0 */
+    uint16_t event;     /* an enum event_kind */
+    uint16_t state;     /* an enum thread_state */
+    struct profile_weight weight;
+};
+
+struct profile_event {
+    bool recorded; /* true with no samples means that there were none */
+    enum unit unit;
+    uint32_t counter;     /* a string: what was counted in place of time, as "cache-misses"; or 0 */
+    uint32_t engine;      /* a string, or 0 */
+    uint64_t interval;    /* in the unit; 0 where unknown; of the first input that has one */
+    bool mixed_intervals; /* others differ: values add up, counts do not compare */
+    struct profile_weight total;
+    uint64_t truncated, broken; /* samples with a cut stack, and with a [break_REASON] frame */
+    uint64_t coarsened;         /* samples whose own times were given up */
+};
+
+/* Ids of strings. */
+struct profile_setting {
+    uint32_t name, value;
+};
+
+struct profile_facts {
+    /* Strings, 0 where unknown, of the first input that has them. The recorder is as "kiln 0.1.0". */
+    uint32_t recorder, jvm_name, jvm_version, main_class;
+    int64_t pid;
+    uint64_t start_ns, end_ns; /* since 1970 */
+    uint64_t duration_ns;      /* the time recorded, without the gaps between inputs */
+    struct profile_event events[EVENT_KINDS];
+    bool has_counters; /* only kiln's recordings do */
+    uint64_t counters[COUNTER_COUNT];
+};
+
+struct profile {
+    uint64_t time_grain_ns;
+    struct profile_facts facts;
+    /* The `count` of each is one more than its highest id. */
+    struct interner strings, methods, frames, stacks, threads;
+    struct interner samples, settings, notices; /* these have no "none": 0 is the first */
+    struct buffer scratch;
+};
+
+/* Samples keep their time to within `time_grain_ns`; 0 keeps none. False when memory ran out. Call
+ * profile_free whatever the result. */
+bool profile_init(struct profile *profile, uint64_t time_grain_ns);
+void profile_free(struct profile *profile);
+bool profile_failed(const struct profile *profile);
+
+/* Any bytes, but not the profile's own; kept as valid UTF-8. "" is 0. */
+uint32_t profile_add_string(struct profile *profile, const char *text, size_t size);
+uint32_t profile_add_text(struct profile *profile, const char *text);
+uint32_t profile_add_method(struct profile *profile, struct profile_method method);
+uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame);
+/* Leaf first. */
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth, bool truncated);
+uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread);
+/* `sample` has its exact time; a batch is spread evenly over the `span_ns` that follow it. Marks the event as
+ * recorded and keeps its totals. */
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample, uint64_t span_ns);
+/* Says that an event was recorded, and how: reads `unit`, `counter`, `engine` and `interval`. False where the
+ * profile already has samples under that event which measure something else. */
+bool profile_add_event(struct profile *profile, enum event_kind kind, const struct profile_event *how);
+/* A stretch of time that was recorded. */
+void profile_add_period(struct profile *profile, uint64_t start_ns, uint64_t duration_ns);
+void profile_add_setting(struct profile *profile, struct profile_setting setting);
+/* A caveat in the recorder's or the reader's own words. Equal ones are kept once. */
+void profile_add_notice(struct profile *profile, uint32_t text);
+
+/* The first value that a setting had, or NULL. */
+const char *profile_setting(const struct profile *profile, const char *name);
+/* The event for a format that shows one: the first that has samples, else the first that was recorded, else
+ * EVENT_KINDS. */
+enum event_kind profile_main_event(const struct profile *profile);
+/* Appends what a reader of the profile should know, each a line that ends in '\n' and has no other control
+ * character. */
+void profile_caveats(const struct profile *profile, struct buffer *lines);
+
+/* Valid UTF-8, which may hold control characters. */
+static inline const char *profile_string(const struct profile *profile, uint32_t id)
+{
+    return interner_item(&profile->strings, id);
+}
+
+static inline size_t profile_string_size(const struct profile *profile, uint32_t id)
+{
+    return interner_size(&profile->strings, id) - 1;
+}
+
+static inline const struct profile_method *profile_method(const struct profile *profile, uint32_t id)
+{
+    return (const struct profile_method *)profile->methods.items.data + id;
+}
+
+static inline const struct profile_frame *profile_frame(const struct profile *profile, uint32_t id)
+{
+    return (const struct profile_frame *)profile->frames.items.data + id;
+}
+
+static inline const struct profile_thread *profile_thread(const struct profile *profile, uint32_t id)
+{
+    return (const struct profile_thread *)profile->threads.items.data + id;
+}
+
+/* `index` is below profile->samples.count. Samples are in no particular order. */
+static inline const struct profile_sample *profile_sample(const struct profile *profile, uint32_t index)
+{
+    return (const struct profile_sample *)profile->samples.items.data + index;
+}
+
+/* A stack is kept as a word of these flags, then its frames. */
+enum {
+    PROFILE_STACK_TRUNCATED = 1,
+    PROFILE_STACK_BROKEN = 2,
+};
+
+static inline struct profile_stack profile_stack(const struct profile *profile, uint32_t id)
+{
+    const uint32_t *words = interner_item(&profile->stacks, id);
+    return (struct profile_stack){words + 1,
+                                  (uint32_t)(interner_size(&profile->stacks, id) / sizeof *words - 1),
+                                  words[0] & PROFILE_STACK_TRUNCATED};
+}
