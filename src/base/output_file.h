@@ -8,10 +8,13 @@ struct output_file {
     bool regular;    /* false for stdout, a pipe or a device, which are written in place */
     char *path;      /* absolute; NULL for stdout */
     char *temporary; /* beside `path`; NULL where there is none or it has no name yet */
+    bool published;
 };
 
-/* Proves now that the path can be written. NULL and "-" mean stdout. */
+/* Proves now that the path can be written. NULL and "-" mean stdout. A file that failed to open is closed. */
 bool output_file_open(struct output_file *file, const char *path, struct error *error);
+/* Names unpublished content PATH.PID.part, so that it can be found if this process is killed. */
+bool output_file_name_temporary(struct output_file *file, struct error *error);
 /* Gives the content its name. The descriptor stays open, so a recording can go on growing there. */
 bool output_file_publish(struct output_file *file, struct error *error);
 /* Closes it. Content that was not published is gone, and what was at the path is untouched. */

@@ -4,6 +4,15 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+enum {
+    OPTIONS_DEPTH_DEFAULT = 2048,
+    OPTIONS_DEPTH_MAX = 16384,
+    OPTIONS_INTERVAL_MIN_NS = 50000,
+    OPTIONS_CPU_INTERVAL_NS = 10000000,
+    OPTIONS_WALL_INTERVAL_NS = 50000000,
+    OPTIONS_DURATION_S = 60,
+};
+
 enum action {
     ACTION_NONE, /* the command: start, wait and stop; the agent: load and do nothing */
     ACTION_START,
@@ -78,11 +87,20 @@ struct options {
     struct sampling_options sampling;
     struct view_options view;
     const char *file;    /* with %p, %t and the like still in it; NULL: none given */
-    const char *format;  /* as given to -o, as "flat=20"; NULL: by the file's extension */
+    const char *format;  /* as given to -o, as "traces=5,flat"; NULL: by the file's extension */
     const char *control; /* agent only: the command's one-time socket */
     const char *log;     /* agent only: a file for messages, in place of stderr */
     enum log_level log_level;
     struct text_list warnings; /* options that were understood and changed, or cannot take effect */
+    bool quiet;                /* agent only: do not say that profiling started or stopped */
+
+    /* From a command line only. */
+    bool help;
+    const char *library;       /* --libpath */
+    struct text_list operands; /* the target, or convert's inputs and output */
+    char **launch;             /* what follows "--", within argv; NULL: nothing */
+
+    struct text_list owned; /* the strings that options_free frees */
 };
 
 /* Parses "start,event=cpu,file=x.jfr", fills in defaults and checks that the whole makes sense.
@@ -90,8 +108,25 @@ struct options {
 bool options_parse_agent(struct options *options, const char *text, struct error *error);
 /* The same for keys that each end in a NUL, so that a value may hold any character. */
 bool options_parse_request(struct options *options, const char *keys, size_t size, struct error *error);
+/* The same for `kiln [ACTION] [OPTIONS] TARGET`; argv[0] is skipped and argv outlives the options. -d becomes
+ * sampling.timeout_ns, which is 0 only for a launch or for an action that has no deadline. */
+bool options_parse_command(struct options *options, int argc, char **argv, struct error *error);
+/* The same for `convert [OPTIONS] OPERAND...`, where argv[0] is "convert". Operands are not checked. */
+bool options_parse_convert(struct options *options, int argc, char **argv, struct error *error);
 void options_free(struct options *options);
 
-/* Appends `pattern` with %p, %t, %n{MAX} and %{ENV} filled in. */
+/* Appends what options_parse_request reads: `action`, the sampling keys if it starts a session, the format,
+ * and `file` unless it is NULL. */
+void options_write_request(struct buffer *keys, const struct options *options, enum action action,
+                           const char *file);
+
+/* Each appends its part of --help: the options, a line each. */
+void options_help_command(struct buffer *text);
+void options_help_convert(struct buffer *text);
+
+/* "start", "stop" and so on; "" for ACTION_NONE. */
+const char *options_action_name(enum action action);
+
+/* Appends `pattern` with %p, %t, %n{MAX}, %{ENV} and %% filled in. Any other % stands for itself. */
 bool options_expand_file(struct buffer *path, const char *pattern, int pid, unsigned sequence,
                          struct error *error);

@@ -1,0 +1,238 @@
+#include "base/output_file.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum {
+    NAME_ATTEMPTS = 100,
+    NAME_KEPT = NAME_MAX - 32, /* of the output's name, in its temporary's */
+    READER_WAIT_MS = 1000,
+};
+
+struct fd_path {
+    char text[32];
+};
+
+static struct fd_path fd_path(int fd)
+{
+    struct fd_path path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+/* The descriptor of ours that `path` is another word for, or -1. Replacing its file would undo a `>>`. */
+static int named_descriptor(const char *path)
+{
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    if (!path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+        return STDOUT_FILENO;
+    if (!strcmp(path, "/dev/stderr"))
+        return STDERR_FILENO;
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        size_t length = strlen(folders[i]);
+        uint64_t fd;
+        if (!strncmp(path, folders[i], length) && units_parse_count(path + length, &fd) && fd <= INT_MAX)
+            return (int)fd;
+    }
+    return -1;
+}
+
+static bool open_descriptor(struct output_file *file, int fd)
+{
+    file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+    if (file->fd < 0)
+        return false;
+    errno = EBADF;
+    return (fcntl(file->fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
+/* A pipe's reader gets a moment to appear, not for ever. */
+static bool open_in_place(struct output_file *file)
+{
+    for (int waited = 0; waited < READER_WAIT_MS; waited++) {
+        file->fd = open(file->path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (file->fd >= 0 || errno != ENXIO)
+            break;
+        struct timespec pause = timespec_of(NS_PER_MS);
+        nanosleep(&pause, NULL);
+    }
+    return file->fd >= 0 && !fcntl(file->fd, F_SETFL, 0);
+}
+
+/* The kernel follows the link, so that fs.protected_symlinks holds, which realpath would go around. */
+static char *link_target(const char *path)
+{
+    int fd = open(path, O_PATH | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    char *target = realpath(fd_path(fd).text, NULL);
+    close(fd);
+    return target;
+}
+
+static char *folder_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? strndup(path, slash == path ? 1 : (size_t)(slash - path)) : strdup(".");
+}
+
+/* One spelling for each file, whether it exists or not. */
+static char *absolute_path(const char *path)
+{
+    struct stat status;
+    if (!lstat(path, &status) && S_ISLNK(status.st_mode))
+        return link_target(path);
+    const char *slash = strrchr(path, '/');
+    char *given = folder_of(path), *folder = given ? realpath(given, NULL) : NULL, *whole = NULL;
+    if (folder && asprintf(&whole, "%s/%s", folder[1] ? folder : "", slash ? slash + 1 : path) < 0)
+        whole = NULL;
+    free(given);
+    free(folder);
+    return whole;
+}
+
+/* Links the nameless file that is open, or else makes one. */
+static bool take_temporary_name(struct output_file *file)
+{
+    int kept = (int)(strrchr(file->path, '/') - file->path) + NAME_KEPT;
+    for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
+        char *name;
+        if (asprintf(&name, "%.*s.%d.part", kept, file->path, getpid() + attempt) < 0)
+            return false;
+        if (file->fd >= 0 ? !linkat(AT_FDCWD, fd_path(file->fd).text, AT_FDCWD, name, AT_SYMLINK_FOLLOW)
+                          : (file->fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) >= 0) {
+            file->temporary = name;
+            return true;
+        }
+        free(name);
+        if (errno != EEXIST)
+            break;
+    }
+    return false;
+}
+
+/* Whether the rename at the end will be allowed. */
+static bool may_replace(const char *path, const struct stat *old, const char *folder)
+{
+    struct stat status;
+    if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) || stat(folder, &status))
+        return false;
+    uid_t user = geteuid();
+    errno = EPERM;
+    return !(status.st_mode & S_ISVTX) || !user || user == old->st_uid || user == status.st_uid;
+}
+
+static bool has_room(int fd)
+{
+    struct statvfs disk;
+    if (fstatvfs(fd, &disk) || !disk.f_blocks || (geteuid() ? disk.f_bavail : disk.f_bfree))
+        return true;
+    errno = ENOSPC;
+    return false;
+}
+
+/* `old` is NULL where the path is free. */
+static bool open_temporary(struct output_file *file, const struct stat *old)
+{
+    char *folder = folder_of(file->path);
+    bool ok = folder && (!old || may_replace(file->path, old, folder));
+    if (ok && !access("/proc/self/fd", X_OK))
+        file->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    free(folder);
+    if (!ok || (file->fd < 0 && !take_temporary_name(file)))
+        return false;
+    file->regular = true;
+    if (old) {
+        /* A file that was private stays so. Only root may keep another's ownership. */
+        fchmod(file->fd, old->st_mode & 0777);
+        (void)!fchown(file->fd, old->st_uid, old->st_gid);
+    }
+    return has_room(file->fd);
+}
+
+static bool open_path(struct output_file *file, const char *path)
+{
+    struct stat old;
+    bool exists = !stat(path, &old);
+    if ((!exists && errno != ENOENT) || !*path)
+        return false;
+    if (exists && S_ISDIR(old.st_mode)) {
+        errno = EISDIR;
+        return false;
+    }
+    file->path = absolute_path(path);
+    if (!file->path)
+        return false;
+    return exists && !S_ISREG(old.st_mode) ? open_in_place(file) : open_temporary(file, exists ? &old : NULL);
+}
+
+static const char *cure(int cause)
+{
+    switch (cause) {
+    case ENOENT:
+        return "create its folder, or choose another path";
+    case ENOSPC:
+    case EDQUOT:
+        return "free some space, or choose another disk";
+    case ENXIO:
+        return "start the pipe's reader first";
+    default:
+        return "choose another path";
+    }
+}
+
+bool output_file_open(struct output_file *file, const char *path, struct error *error)
+{
+    *file = (struct output_file){.fd = -1};
+    int fd = named_descriptor(path);
+    if (fd >= 0 ? open_descriptor(file, fd) : open_path(file, path))
+        return true;
+    error_set(error, "cannot write %.300s: %s; %s", path ? path : "to stdout", strerror(errno), cure(errno));
+    output_file_close(file);
+    return false;
+}
+
+bool output_file_name_temporary(struct output_file *file, struct error *error)
+{
+    return !file->regular || file->published || file->temporary || take_temporary_name(file) ||
+           error_errno(error, "cannot write %s", file->path);
+}
+
+bool output_file_publish(struct output_file *file, struct error *error)
+{
+    if (!file->regular || file->published)
+        return true;
+    /* Network file systems report a failed write at the next close. */
+    int copy = fcntl(file->fd, F_DUPFD_CLOEXEC, 3);
+    if (copy >= 0 && close(copy) && errno != EINTR)
+        return error_errno(error, "cannot write %s", file->path);
+    if (!output_file_name_temporary(file, error))
+        return false;
+    if (rename(file->temporary, file->path))
+        return error_errno(error, "cannot replace %s", file->path);
+    free(file->temporary);
+    file->temporary = NULL;
+    file->published = true;
+    return true;
+}
+
+void output_file_close(struct output_file *file)
+{
+    if (file->fd >= 0)
+        close(file->fd);
+    if (file->temporary)
+        unlink(file->temporary);
+    free(file->temporary);
+    free(file->path);
+    *file = (struct output_file){.fd = -1};
+}

@@ -1,0 +1,270 @@
+/* The syntaxes: the agent string, a request's keys, and flags. */
+#include "options/table.h"
+
+#include "base/units.h"
+#include "base/util.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const actions[] = {
+    [ACTION_NONE] = "",           [ACTION_START] = "start", [ACTION_RESUME] = "resume",
+    [ACTION_STOP] = "stop",       [ACTION_DUMP] = "dump",   [ACTION_STATUS] = "status",
+    [ACTION_METRICS] = "metrics", [ACTION_LIST] = "list",   [ACTION_VERSION] = "version",
+};
+
+/* The words that an agent string takes for a format; render_check says which of them can be written. */
+static const char *const formats[] = {"flat",  "traces", "collapsed", "flamegraph", "html",
+                                      "jfr",   "tree",   "svg",       "heatmap",    "pprof",
+                                      "pb.gz", "otlp",   "speedscope"};
+
+const char *options_action_name(enum action action)
+{
+    return actions[action];
+}
+
+static enum action find_action(const char *word)
+{
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
+        if (!strcmp(word, actions[i]))
+            return (enum action)i;
+    return ACTION_NONE;
+}
+
+bool parser_append(struct parser *parser, struct text_list *list, const char *item)
+{
+    /* The room doubles whenever the count is a power of two. */
+    if (!(list->count & (list->count - 1))) {
+        const char **items = realloc(list->items, max_u64(1, list->count * 2) * sizeof *items);
+        if (!items)
+            return error_set(parser->error, "out of memory");
+        list->items = items;
+    }
+    list->items[list->count++] = item;
+    return true;
+}
+
+char *parser_keep(struct parser *parser, const char *text, size_t length)
+{
+    char *copy = strndup(text, length);
+    if (copy && parser_append(parser, &parser->options->owned, copy))
+        return copy;
+    free(copy);
+    error_set(parser->error, "out of memory");
+    return NULL;
+}
+
+bool parser_warn(struct parser *parser, const char *format, ...)
+{
+    struct error line;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line.text, sizeof line.text, format, arguments);
+    va_end(arguments);
+    const char *kept = parser_keep(parser, line.text, strlen(line.text));
+    return kept && parser_append(parser, &parser->options->warnings, kept);
+}
+
+void options_free(struct options *options)
+{
+    for (size_t i = 0; i < options->owned.count; i++)
+        free((char *)options->owned.items[i]);
+    free(options->owned.items);
+    free(options->operands.items);
+    free(options->warnings.items);
+    free(options->view.include.items);
+    free(options->view.exclude.items);
+    *options = (struct options){0};
+}
+
+static struct parser parser_begin(struct options *options, enum option_place place, struct error *error)
+{
+    *options = (struct options){.sampling.depth = OPTIONS_DEPTH_DEFAULT, .log_level = LOG_INFO};
+    return (struct parser){.options = options, .error = error, .place = place};
+}
+
+static bool is_spelled(const struct option *option, enum option_place place, const char *spelling)
+{
+    if (place == IN_AGENT)
+        return !strcmp(spelling, option_key(option));
+    if (spelling[1] == '-')
+        return !strcmp(spelling + 2, option->name);
+    return spelling[1] && !spelling[2] &&
+           spelling[1] == (place == IN_CONVERT ? option->convert_flag : option->flag);
+}
+
+static const struct option *find_option(enum option_place place, const char *spelling)
+{
+    for (const struct option *option = option_table; option < option_table + option_count; option++)
+        if (option->places & place && is_spelled(option, place, spelling))
+            return option;
+    return NULL;
+}
+
+static bool apply(struct parser *parser, const struct option *option, const char *spelling, const char *value)
+{
+    if (!option->set)
+        return error_set(parser->error, "%s is not supported by this version of kiln; leave it out",
+                         spelling);
+    if (!option->value && value)
+        return error_set(parser->error, "%s takes no value; write it alone", spelling);
+    if (option->value && (value ? !*value : !option->value_optional || parser->place != IN_AGENT))
+        return error_set(parser->error, "%s needs a value; write %s%c%s", spelling, spelling,
+                         parser->place == IN_AGENT ? '=' : ' ', option->value);
+    parser->option = option;
+    parser->spelling = parser->given[option->group] = spelling;
+    if (option->group == GROUP_SAMPLING && option->flag != 'e')
+        parser->given_besides_event = spelling;
+    return option->set(parser, value);
+}
+
+static bool is_format(const char *key)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (!strcmp(key, formats[i]))
+            return true;
+    return false;
+}
+
+/* Joins "traces=5" and "flat" as -o takes them. */
+static bool add_format(struct parser *parser, const char *key, const char *value)
+{
+    uint64_t count;
+    if (value && !units_parse_count(value, &count))
+        return error_set(parser->error, "%s cannot be '%.100s'; give a number, or write it alone", key,
+                         value);
+    struct options *options = parser->options;
+    if (options->format && strlen(options->format) > 100)
+        return error_set(parser->error, "too many formats; give one");
+    struct buffer joined = {0};
+    if (options->format)
+        buffer_printf(&joined, "%s,", options->format);
+    buffer_printf(&joined, "%s%s%s", key, value ? "=" : "", value ? value : "");
+    const char *text = buffer_text(&joined);
+    options->format = *text ? parser_keep(parser, text, joined.size) : NULL;
+    buffer_free(&joined);
+    parser->given[GROUP_OUTPUT] = key;
+    return options->format || error_set(parser->error, "out of memory");
+}
+
+static bool set_action(struct parser *parser, enum action action)
+{
+    enum action earlier = parser->options->action;
+    parser->options->action = action;
+    return !earlier || earlier == action ||
+           error_set(parser->error, "%s and %s are both actions; give one", actions[earlier],
+                     actions[action]);
+}
+
+static bool parse_key(struct parser *parser, const char *text, size_t length)
+{
+    char *key = parser_keep(parser, text, length);
+    if (!key)
+        return false;
+    char *value = strchr(key, '=');
+    if (value)
+        *value++ = 0;
+    const struct option *option = find_option(IN_AGENT, key);
+    if (option)
+        return apply(parser, option, key, value);
+    if (!value && find_action(key))
+        return set_action(parser, find_action(key));
+    if (is_format(key))
+        return add_format(parser, key, value);
+    /* Never a warning: the rest of a file's name would be dropped, and another file overwritten. */
+    if (parser->options->file || parser->options->log)
+        return error_set(parser->error,
+                         "unknown option '%.100s'; a comma ends a file's name, so put a name with one in an "
+                         "environment variable and write file=%%{NAME}",
+                         key);
+    return error_set(parser->error, "unknown option '%.100s'; kiln --help lists them", key);
+}
+
+static bool parse_keys(struct options *options, const char *keys, size_t size, char separator,
+                       struct error *error)
+{
+    struct parser parser = parser_begin(options, IN_AGENT, error);
+    for (size_t at = 0, length; at < size; at += length + 1) {
+        const char *end = memchr(keys + at, separator, size - at);
+        length = end ? (size_t)(end - keys) - at : size - at;
+        if (length && !parse_key(&parser, keys + at, length))
+            return false;
+    }
+    return parser_finish(&parser);
+}
+
+bool options_parse_agent(struct options *options, const char *text, struct error *error)
+{
+    return parse_keys(options, text, text ? strlen(text) : 0, ',', error);
+}
+
+bool options_parse_request(struct options *options, const char *keys, size_t size, struct error *error)
+{
+    return parse_keys(options, keys, size, 0, error);
+}
+
+void options_write_request(struct buffer *keys, const struct options *options, enum action action,
+                           const char *file)
+{
+    buffer_printf(keys, "%s%c", actions[action], 0);
+    if (action == ACTION_START || action == ACTION_RESUME)
+        for (const struct option *option = option_table; option < option_table + option_count; option++)
+            if (option->send)
+                option->send(keys, option_key(option), &options->sampling);
+    if (file)
+        buffer_printf(keys, "file=%s%c", file, 0);
+    for (const char *at = options->format; at; at++) {
+        buffer_append_byte(keys, *at == ',' ? 0 : (uint8_t)*at);
+        if (!*at)
+            break;
+    }
+}
+
+/* Takes argv[*index], and the next word if that is its value. */
+static bool parse_flag(struct parser *parser, int argc, char **argv, int *index)
+{
+    const char *word = argv[*index], *value = word[1] == '-' ? strchr(word, '=') : NULL;
+    const char *spelling = value ? parser_keep(parser, word, (size_t)(value++ - word)) : word;
+    if (!spelling)
+        return false;
+    const struct option *option = find_option(parser->place, spelling);
+    if (!option)
+        return error_set(parser->error, "unknown option '%.100s'; kiln %s--help lists them", spelling,
+                         parser->place == IN_CONVERT ? "convert " : "");
+    if (option->value && !value && *index + 1 < argc)
+        value = argv[++*index];
+    return apply(parser, option, spelling, value);
+}
+
+static bool parse_words(struct options *options, enum option_place place, int argc, char **argv,
+                        struct error *error)
+{
+    struct parser parser = parser_begin(options, place, error);
+    bool flags = true, ok = true;
+    for (int i = 1; ok && i < argc && !options->launch; i++) {
+        const char *word = argv[i];
+        if (flags && !strcmp(word, "--")) {
+            flags = false;
+            options->launch = place == IN_COMMAND ? argv + i + 1 : NULL;
+        } else if (flags && word[0] == '-' && word[1]) {
+            ok = parse_flag(&parser, argc, argv, &i);
+        } else if (place == IN_COMMAND && !options->action && find_action(word)) {
+            options->action = find_action(word);
+        } else {
+            ok = parser_append(&parser, &options->operands, word);
+        }
+    }
+    return ok && (place == IN_CONVERT || parser_finish(&parser));
+}
+
+bool options_parse_command(struct options *options, int argc, char **argv, struct error *error)
+{
+    return parse_words(options, IN_COMMAND, argc, argv, error);
+}
+
+bool options_parse_convert(struct options *options, int argc, char **argv, struct error *error)
+{
+    return parse_words(options, IN_CONVERT, argc, argv, error);
+}

@@ -1,0 +1,375 @@
+#include "options/table.h"
+
+#include "base/units.h"
+#include "base/util.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char *const engines[] = {
+    [CPU_BEST] = "cpu", [CPU_PERF] = "cpu-clock", [CPU_CTIMER] = "ctimer", [CPU_ITIMER] = "itimer"};
+static const char *const cstacks[] = {[CSTACK_VM] = "vm",
+                                      [CSTACK_VMX] = "vmx",
+                                      [CSTACK_DWARF] = "dwarf",
+                                      [CSTACK_FP] = "fp",
+                                      [CSTACK_NO] = "no"};
+static const char *const levels[] = {[LOG_DEBUG] = "debug",
+                                     [LOG_INFO] = "info",
+                                     [LOG_WARN] = "warn",
+                                     [LOG_ERROR] = "error",
+                                     [LOG_NONE] = "none"};
+/* In the order of the bits of enum feature. */
+static const char *const features[] = {"stats", "agct"};
+
+/* Letters of either case match. Gives -1 for none. */
+static int find_word(const char *const *words, size_t count, const char *text, size_t length)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t same = 0;
+        if (!words[i] || strlen(words[i]) != length)
+            continue;
+        while (same < length && words[i][same] == (text[same] >= 'A' ? text[same] | 0x20 : text[same]))
+            same++;
+        if (same == length)
+            return (int)i;
+    }
+    return -1;
+}
+
+static bool refuse(struct parser *parser, const char *value, const char *wanted)
+{
+    return error_set(parser->error, "%s cannot be '%.100s'; give %s", parser->spelling, value, wanted);
+}
+
+static void *field(struct parser *parser)
+{
+    return (char *)parser->options + parser->option->field;
+}
+
+static bool set_on(struct parser *parser, const char *value)
+{
+    (void)value;
+    *(bool *)field(parser) = true;
+    return true;
+}
+
+static bool set_off(struct parser *parser, const char *value)
+{
+    (void)value;
+    *(bool *)field(parser) = false;
+    return true;
+}
+
+static bool set_text(struct parser *parser, const char *value)
+{
+    *(const char **)field(parser) = value;
+    return true;
+}
+
+static bool set_path(struct parser *parser, const char *value)
+{
+    const char *earlier = *(const char **)field(parser);
+    if (earlier && strcmp(earlier, value) != 0)
+        return error_set(parser->error, "%s is given twice; give one path", parser->spelling);
+    return set_text(parser, value);
+}
+
+static bool add_text(struct parser *parser, const char *value)
+{
+    return parser_append(parser, field(parser), value);
+}
+
+/* Calls `add` for each part of a list. */
+static bool each_part(struct parser *parser, const char *list,
+                      bool (*add)(struct parser *, const char *, size_t))
+{
+    for (;; list++) {
+        size_t length = strcspn(list, ",+");
+        if (!add(parser, list, length))
+            return false;
+        list += length;
+        if (!*list)
+            return true;
+    }
+}
+
+static bool add_event(struct parser *parser, const char *name, size_t length)
+{
+    static const char *const wall[] = {"wall"};
+    enum cpu_engine *cpu = &parser->options->sampling.cpu;
+    if (!find_word(wall, 1, name, length)) {
+        parser->wall = true;
+        return true;
+    }
+    int engine = find_word(engines, COUNT_OF(engines), name, length);
+    if (engine < 0)
+        return error_set(parser->error,
+                         "the event '%.*s' is not supported by this version; "
+                         "give cpu, cpu-clock, ctimer, itimer or wall",
+                         (int)min_u64(length, 100), name);
+    if (*cpu && *cpu != (enum cpu_engine)engine)
+        return error_set(parser->error, "%s and %s both sample CPU time; give one", engines[*cpu],
+                         engines[engine]);
+    *cpu = (enum cpu_engine)engine;
+    return true;
+}
+
+static bool set_event(struct parser *parser, const char *value)
+{
+    return each_part(parser, value, add_event);
+}
+
+/* 0 asks for the default. */
+static bool parse_interval(struct parser *parser, const char *value, uint64_t *ns)
+{
+    if (!units_parse_time(value, 1, ns))
+        return refuse(parser, value, "a time such as 10ms or 500us");
+    if (*ns && *ns < OPTIONS_INTERVAL_MIN_NS) {
+        *ns = OPTIONS_INTERVAL_MIN_NS;
+        return parser_warn(parser, "%s %s is raised to the least interval, %s (a bare number is nanoseconds)",
+                           parser->spelling, value, units_format_time(*ns).text);
+    }
+    return (value[strlen(value) - 1] | 0x20) != 'm' ||
+           parser_warn(parser, "%s %s is in minutes; write ms for milliseconds", parser->spelling, value);
+}
+
+static bool set_interval(struct parser *parser, const char *value)
+{
+    return parse_interval(parser, value, &parser->interval_ns);
+}
+
+static bool set_wall(struct parser *parser, const char *value)
+{
+    parser->wall = true;
+    return !value || parse_interval(parser, value, &parser->options->sampling.wall_interval_ns);
+}
+
+static bool parse_duration(struct parser *parser, const char *value, uint64_t *ns)
+{
+    return (units_parse_time(value, NS_PER_S, ns) && *ns) ||
+           refuse(parser, value, "seconds above 0, or a time such as 500ms or 5m");
+}
+
+static bool set_duration(struct parser *parser, const char *value)
+{
+    return parse_duration(parser, value, &parser->duration_ns);
+}
+
+static bool set_timeout(struct parser *parser, const char *value)
+{
+    return parse_duration(parser, value, &parser->options->sampling.timeout_ns);
+}
+
+static bool set_depth(struct parser *parser, const char *value)
+{
+    uint64_t depth;
+    if (!units_parse_count(value, &depth) || depth < 1 || depth > OPTIONS_DEPTH_MAX)
+        return refuse(parser, value, "a number of frames from 1 to 16384");
+    parser->options->sampling.depth = (uint32_t)depth;
+    return true;
+}
+
+static bool set_cstack(struct parser *parser, const char *value)
+{
+    int mode = find_word(cstacks, COUNT_OF(cstacks), value, strlen(value));
+    if (mode < 0)
+        return refuse(parser, value, "vm, vmx, dwarf, fp or no");
+    parser->options->sampling.cstack = (enum cstack)mode;
+    return true;
+}
+
+static bool add_feature(struct parser *parser, const char *name, size_t length)
+{
+    int bit = find_word(features, COUNT_OF(features), name, length);
+    if (bit < 0)
+        return error_set(parser->error,
+                         "the feature '%.*s' is not supported by this version; give stats or agct",
+                         (int)min_u64(length, 100), name);
+    parser->options->sampling.features |= 1U << bit;
+    return true;
+}
+
+static bool set_features(struct parser *parser, const char *value)
+{
+    return each_part(parser, value, add_feature);
+}
+
+static bool set_log_level(struct parser *parser, const char *value)
+{
+    int level = find_word(levels, COUNT_OF(levels), value, strlen(value));
+    if (level < 0)
+        return refuse(parser, value, "debug, info, warn, error or none");
+    parser->options->log_level = (enum log_level)level;
+    return true;
+}
+
+static bool set_min_width(struct parser *parser, const char *value)
+{
+    double *percent = &parser->options->view.min_width;
+    return (units_parse_decimal(value, percent) && *percent <= 100) ||
+           refuse(parser, value, "a percentage from 0 to 100, such as 0.5");
+}
+
+static bool set_shown_event(struct parser *parser, const char *value)
+{
+    (void)value;
+    const char **event = &parser->options->view.event;
+    if (*event && *event != parser->option->name)
+        return error_set(parser->error, "--%s and --%s cannot be added together; convert once for each",
+                         *event, parser->option->name);
+    *event = parser->option->name;
+    return true;
+}
+
+static bool set_version(struct parser *parser, const char *value)
+{
+    (void)value;
+    parser->options->action = ACTION_VERSION;
+    return true;
+}
+
+static void send_event(struct buffer *keys, const char *key, const struct sampling_options *sampling)
+{
+    if (sampling->cpu)
+        buffer_printf(keys, "%s=%s%c", key, engines[sampling->cpu], 0);
+}
+
+static void send_time(struct buffer *keys, const char *key, uint64_t ns)
+{
+    if (ns)
+        buffer_printf(keys, "%s=%" PRIu64 "ns%c", key, ns, 0);
+}
+
+static void send_interval(struct buffer *keys, const char *key, const struct sampling_options *sampling)
+{
+    send_time(keys, key, sampling->cpu_interval_ns);
+}
+
+static void send_wall(struct buffer *keys, const char *key, const struct sampling_options *sampling)
+{
+    send_time(keys, key, sampling->wall_interval_ns);
+}
+
+static void send_timeout(struct buffer *keys, const char *key, const struct sampling_options *sampling)
+{
+    send_time(keys, key, sampling->timeout_ns);
+}
+
+static void send_depth(struct buffer *keys, const char *key, const struct sampling_options *sampling)
+{
+    buffer_printf(keys, "%s=%" PRIu32 "%c", key, sampling->depth, 0);
+}
+
+static void send_cstack(struct buffer *keys, const char *key, const struct sampling_options *sampling)
+{
+    buffer_printf(keys, "%s=%s%c", key, cstacks[sampling->cstack], 0);
+}
+
+static void send_features(struct buffer *keys, const char *key, const struct sampling_options *sampling)
+{
+    for (size_t bit = 0; bit < COUNT_OF(features); bit++)
+        if (sampling->features & 1U << bit)
+            buffer_printf(keys, "%s=%s%c", key, features[bit], 0);
+}
+
+static void send_all_user(struct buffer *keys, const char *key, const struct sampling_options *sampling)
+{
+    if (sampling->all_user)
+        buffer_printf(keys, "%s%c", key, 0);
+}
+
+#define AT(member) .field = offsetof(struct options, member)
+#define SAMPLING .places = IN_PROFILING, .group = GROUP_SAMPLING
+#define SHAPE .places = IN_ALL, .group = GROUP_SHAPE
+#define CONVERT_SHAPE .places = IN_CONVERT, .group = GROUP_SHAPE
+#define PICTURE .places = IN_ALL, .group = GROUP_PICTURE
+#define AGENT_ONLY .places = IN_AGENT, .group = GROUP_GENERAL
+
+/* clang-format off */
+const struct option option_table[] = {
+    {"event", .flag = 'e', SAMPLING, .value = "EVENT", .set = set_event, .send = send_event,
+     .help = "cpu (default), wall, cpu,wall, or a CPU engine: cpu-clock, ctimer, itimer"},
+    {"interval", .flag = 'i', SAMPLING, .value = "TIME", .set = set_interval, .send = send_interval,
+     .help = "time between samples of the main event (cpu 10ms, wall 50ms)"},
+    {"wall", SAMPLING, .value = "TIME", .value_optional = true, .set = set_wall, .send = send_wall,
+     .help = "sample the wall clock at this interval, alone or beside -e cpu"},
+    {"duration", .flag = 'd', .places = IN_COMMAND, .group = GROUP_SAMPLING, .value = "TIME", .set = set_duration,
+     .help = "how long to profile when there is no action (60s)"},
+    {"timeout", SAMPLING, .value = "TIME", .set = set_timeout, .send = send_timeout,
+     .help = "end a started session after this long"},
+    {"jstackdepth", .flag = 'j', SAMPLING, .value = "N", .set = set_depth, .send = send_depth,
+     .help = "most frames in a stack, up to 16384 (2048)"},
+    {"cstack", SAMPLING, .value = "MODE", .set = set_cstack, .send = send_cstack,
+     .help = "native frames: vm (default), vmx, dwarf, fp or no"},
+    {"features", .flag = 'F', SAMPLING, .value = "LIST", .set = set_features, .send = send_features,
+     .help = "stats: time the stack walks; agct: walk with AsyncGetCallTrace"},
+    {"all-user", "alluser", SAMPLING, .set = set_on, AT(sampling.all_user), .send = send_all_user,
+     .help = "perf events count user mode only"},
+
+    {"file", .flag = 'f', .places = IN_PROFILING, .group = GROUP_OUTPUT, .value = "PATH", .set = set_path, AT(file),
+     .help = "write here, not to stdout; %p is the pid, %t the time, %{NAME} a variable"},
+    {"output", .flag = 'o', .convert_flag = 'o', .places = IN_COMMAND | IN_CONVERT, .group = GROUP_OUTPUT,
+     .value = "FORMAT", .set = set_text, AT(format),
+     .help = "html, collapsed, jfr, flat[=N] or traces[=N] (by the file's extension)"},
+
+    {"cpu", CONVERT_SHAPE, .set = set_shown_event, .help = "show the CPU samples"},
+    {"wall", CONVERT_SHAPE, .set = set_shown_event, .help = "show the wall-clock samples"},
+    {"state", .convert_flag = 's', CONVERT_SHAPE, .value = "LIST", .set = set_text, AT(view.states),
+     .help = "keep only samples in these thread states"},
+    {"threads", .flag = 't', .convert_flag = 't', SHAPE, .set = set_on, AT(view.threads),
+     .help = "keep threads apart"},
+    {"include", .flag = 'I', .convert_flag = 'I', SHAPE, .value = "PATTERN", .set = add_text, AT(view.include),
+     .help = "keep only stacks with a matching frame; may be repeated"},
+    {"exclude", .flag = 'X', .convert_flag = 'X', SHAPE, .value = "PATTERN", .set = add_text, AT(view.exclude),
+     .help = "drop stacks with a matching frame; may be repeated"},
+    {"simple", .flag = 's', SHAPE, .set = set_on, AT(view.simple), .help = "class names without their package"},
+    {"norm", .flag = 'n', SHAPE, .set = set_on, AT(view.norm), .help = "lambda names without their address"},
+    {"sig", .flag = 'g', SHAPE, .set = set_on, AT(view.signatures), .help = "method signatures"},
+    {"ann", .flag = 'a', SHAPE, .set = set_on, AT(view.annotate),
+     .help = "mark frames: _[0] interpreted, _[1] C1, _[j] compiled, _[i] inlined"},
+    {"lib", .flag = 'l', SHAPE, .set = set_on, AT(view.libraries), .help = "library names before native functions"},
+    {"dot", SHAPE, .set = set_on, AT(view.dot), .help = "java.lang.String, not java/lang/String"},
+    {"lines", SHAPE, .set = set_on, AT(view.lines), .help = "line numbers"},
+    {"bci", SHAPE, .set = set_on, AT(view.bci), .help = "bytecode indexes"},
+    {"total", SHAPE, .set = set_on, AT(view.total), .help = "count time, not samples"},
+    {"samples", SHAPE, .set = set_off, AT(view.total), .help = "count samples (default)"},
+
+    {"title", PICTURE, .value = "TEXT", .set = set_text, AT(view.title), .help = "the page's title"},
+    {"minwidth", PICTURE, .value = "PERCENT", .set = set_min_width, .help = "leave out narrower frames"},
+    {"reverse", .convert_flag = 'r', PICTURE, .set = set_on, AT(view.reverse),
+     .help = "merge stacks from the leaf, to show callers"},
+    {"inverted", .convert_flag = 'i', PICTURE, .set = set_on, AT(view.inverted),
+     .help = "turn the picture upside down"},
+
+    {"libpath", .places = IN_COMMAND, .group = GROUP_GENERAL, .value = "PATH", .set = set_path, AT(library),
+     .help = "load this libkiln.so, by the path that the JVM sees"},
+    {"loglevel", .flag = 'L', .places = IN_PROFILING, .group = GROUP_GENERAL, .value = "LEVEL",
+     .set = set_log_level, .help = "debug, info (default), warn, error or none"},
+    {"version", .flag = 'v', .places = IN_COMMAND, .group = GROUP_GENERAL, .set = set_version,
+     .help = "kiln's version, or with a target that of the agent in it"},
+    {"help", .flag = 'h', .convert_flag = 'h', .places = IN_COMMAND | IN_CONVERT, .group = GROUP_GENERAL,
+     .set = set_on, AT(help), .help = "this text"},
+    {"control", AGENT_ONLY, .value = "PATH", .set = set_path, AT(control)},
+    {"log", AGENT_ONLY, .value = "PATH", .set = set_path, AT(log)},
+    {"quiet", AGENT_ONLY, .set = set_on, AT(quiet)},
+
+    /* async-profiler's options that kiln knows by name only. */
+#define ABSENT(where, text) {text, .places = (where)}
+    ABSENT(IN_ALL, "alloc"), ABSENT(IN_ALL, "live"), ABSENT(IN_ALL, "lock"), ABSENT(IN_ALL, "nativelock"),
+    ABSENT(IN_ALL, "nativemem"), ABSENT(IN_ALL, "trace"), ABSENT(IN_ALL, "leak"), ABSENT(IN_ALL, "tail"),
+    ABSENT(IN_PROFILING, "tlab"), ABSENT(IN_PROFILING, "nofree"), ABSENT(IN_PROFILING, "proc"),
+    ABSENT(IN_PROFILING, "all"), ABSENT(IN_PROFILING, "loop"), ABSENT(IN_PROFILING, "begin"),
+    ABSENT(IN_PROFILING, "end"), ABSENT(IN_PROFILING, "ttsp"), ABSENT(IN_PROFILING, "nostop"),
+    ABSENT(IN_PROFILING, "sched"), ABSENT(IN_PROFILING, "signal"), ABSENT(IN_PROFILING, "clock"),
+    ABSENT(IN_PROFILING, "filter"), ABSENT(IN_PROFILING, "nobatch"), ABSENT(IN_PROFILING, "memlimit"),
+    ABSENT(IN_PROFILING, "target-cpu"), ABSENT(IN_PROFILING, "record-cpu"), ABSENT(IN_PROFILING, "fdtransfer"),
+    ABSENT(IN_PROFILING, "chunksize"), ABSENT(IN_PROFILING, "chunktime"), ABSENT(IN_PROFILING, "jfropts"),
+    ABSENT(IN_PROFILING, "jfrsync"), ABSENT(IN_AGENT, "mcache"), ABSENT(IN_AGENT, "server"),
+    ABSENT(IN_CONVERT, "cpu-time"), ABSENT(IN_CONVERT, "lock-owner"), ABSENT(IN_CONVERT, "event"),
+    ABSENT(IN_CONVERT, "classify"), ABSENT(IN_CONVERT, "from"), ABSENT(IN_CONVERT, "to"),
+    ABSENT(IN_CONVERT, "latency"), ABSENT(IN_CONVERT, "tag"), ABSENT(IN_CONVERT, "grain"),
+    ABSENT(IN_CONVERT, "skip"), ABSENT(IN_CONVERT, "highlight"), ABSENT(IN_CONVERT, "diff"),
+};
+/* clang-format on */
+
+const size_t option_count = COUNT_OF(option_table);
