@@ -9,6 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define COMMA_CURE \
+    "a comma ends a file's name, so put a name with one in an environment variable and write file=%%{NAME}"
+
 static const char *const actions[] = {
     [ACTION_NONE] = "",           [ACTION_START] = "start", [ACTION_RESUME] = "resume",
     [ACTION_STOP] = "stop",       [ACTION_DUMP] = "dump",   [ACTION_STATUS] = "status",
@@ -175,11 +178,18 @@ static bool parse_key(struct parser *parser, const char *text, size_t length)
         return add_format(parser, key, value);
     /* Never a warning: the rest of a file's name would be dropped, and another file overwritten. */
     if (parser->options->file || parser->options->log)
-        return error_set(parser->error,
-                         "unknown option '%.100s'; a comma ends a file's name, so put a name with one in an "
-                         "environment variable and write file=%%{NAME}",
-                         key);
+        return error_set(parser->error, "unknown option '%.100s'; " COMMA_CURE, key);
     return error_set(parser->error, "unknown option '%.100s'; kiln --help lists them", key);
+}
+
+/* In "file=a,title=b.html" each part is a valid key, yet the extension shows that one name was meant. */
+static bool check_whole_name(const struct options *options, const char *text, struct error *error)
+{
+    const char *dot = text ? strrchr(text, '.') : NULL;
+    if (!options->file || options->format || !dot || !is_format(dot + 1) ||
+        strpbrk(basename(options->file), ".{"))
+        return true;
+    return error_set(error, "the file '%.100s' seems cut short; " COMMA_CURE, options->file);
 }
 
 static bool parse_keys(struct options *options, const char *keys, size_t size, char separator,
@@ -197,7 +207,8 @@ static bool parse_keys(struct options *options, const char *keys, size_t size, c
 
 bool options_parse_agent(struct options *options, const char *text, struct error *error)
 {
-    return parse_keys(options, text, text ? strlen(text) : 0, ',', error);
+    return parse_keys(options, text, text ? strlen(text) : 0, ',', error) &&
+           check_whole_name(options, text, error);
 }
 
 bool options_parse_request(struct options *options, const char *keys, size_t size, struct error *error)
