@@ -33,7 +33,15 @@ class Jdk:
     def javac(self, release: int = 8) -> list[str]:
         """The compiler's command line, with every warning an error."""
         target = ["--release", str(release)] if self.version > 8 else []
-        return [str(self.tool("javac")), *target, "-g", "-encoding", "UTF-8", "-Xlint:all,-options", "-Werror"]
+        return [
+            str(self.tool("javac")),
+            *target,
+            "-g",
+            "-encoding",
+            "UTF-8",
+            "-Xlint:all,-options",
+            "-Werror",
+        ]
 
 
 def _at(home: Path) -> Jdk | None:
@@ -70,7 +78,9 @@ def install(version: int) -> Jdk:
     if jdk := find(version):
         return jdk
     if not shutil.which("micromamba"):
-        raise Unavailable(f"JDK {version} is missing: install micromamba, or unpack one in {CACHE}/jdk{version}")
+        raise Unavailable(
+            f"JDK {version} is missing: install micromamba, or unpack one in {CACHE}/jdk{version}"
+        )
     prefix = CACHE / f"jdk{version}"
     print(f"Installing JDK {version} from conda-forge in {prefix}", file=sys.stderr)
     command = ["micromamba", "create", "-qy", "-p", str(prefix), "-c", "conda-forge", f"openjdk={version}"]

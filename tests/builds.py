@@ -14,6 +14,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import check_java
 import jdks
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -43,14 +44,13 @@ def _built(name, sources, commands):
     return folder
 
 
-def _setting(source, name, default):
-    match = re.search(rf"^// {name}: (.*)$", source.read_text(), re.MULTILINE)
-    return match[1] if match else default
+def _cflags(source):
+    return " ".join(re.findall(r"^// cflags: (.*)$", source.read_text(), re.MULTILINE)).split()
 
 
 def release_of(program):
     source = SOURCES / f"{program}.java"
-    return int(_setting(source, "release", 8)) if source.exists() else 8
+    return check_java.release_of(source) if source.exists() else 8
 
 
 def compile_java(name, sources, *, release=8, jdk=None, classpath=None):
@@ -80,8 +80,7 @@ def library_folder():
         "native",
         sources,
         lambda folder: [
-            [*flags, "-o", f"{folder}/lib{source.stem}.so", source, *_setting(source, "cflags", "").split()]
-            for source in sources
+            [*flags, "-o", f"{folder}/lib{source.stem}.so", source, *_cflags(source)] for source in sources
         ],
     )
 

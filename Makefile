@@ -1,0 +1,61 @@
+# The commands of every day. CMake does the building and scripts/ the rest; CONTRIBUTING.md has the details.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+SUITE ?= all
+# Debian's packages are for Debian's Python, which need not be the first on PATH.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+export KILN_BUILD := $(BUILD)
+export PYTHON
+
+.PHONY: all demo units test test-all sanitize lint format fuzz bench install clean
+.NOTPARALLEL:
+
+all:
+	@scripts/need build
+	@scripts/build $(BUILD) all
+
+demo: all
+	@examples/shop/demo
+
+units: all
+	@scripts/need test
+	@scripts/unit-tests $(BUILD)
+
+test: units
+	$(PYTHON) -m pytest --suite quick
+
+test-all: $(if $(filter rest,$(SUITE)),all,units) sanitize
+	@scripts/need test-all
+	@$(PYTHON) scripts/jdks.py
+	@$(PYTHON) scripts/maven.py >/dev/null
+	scripts/venv test python -m pytest --suite $(SUITE)
+
+sanitize: all
+	@scripts/need test
+	@scripts/sanitize
+
+lint: all
+	@scripts/need test lint
+	@scripts/lint $(CHECKS)
+
+format:
+	@scripts/need lint
+	@scripts/format
+
+fuzz:
+	@scripts/need build fuzz
+	@scripts/fuzz $(FUZZERS)
+
+bench: all
+	@scripts/need bench
+	@scripts/build $(BUILD) bench
+	@PYTHONPATH=scripts $(PYTHON) -m bench $(if $(ROWS),--rows $(ROWS)) $(if $(ROUNDS),--rounds $(ROUNDS))
+
+install: all
+	install -D -m 755 $(BUILD)/bin/kiln $(DESTDIR)$(PREFIX)/bin/kiln
+	install -D -m 644 $(BUILD)/lib/libkiln.so $(DESTDIR)$(PREFIX)/lib/libkiln.so
+	install -D -m 644 LICENSE $(DESTDIR)$(PREFIX)/share/doc/kiln/LICENSE
+
+clean:
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,asan tsan fuzz) .pytest_cache .mypy_cache .ruff_cache
