@@ -5,7 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Lives until libraries_destroy, also after it was unloaded. One that is loaded again is a new library. */
+/* Lives until libraries_destroy, also after it was unloaded. The very same file, loaded again at the same
+ * address, is the same library, and `unloaded` is cleared; any other is a new library. */
 struct library {
     uintptr_t begin, end;   /* of its code */
     uintptr_t bias;         /* a run-time address less the file's own */
@@ -16,7 +17,8 @@ struct library {
 
 struct libraries;
 
-/* Reads only what the loader has in memory: no file, no symbol, no unwind table. Needs faults_install. */
+/* Reads only what the loader has in memory: no file, no symbol, no unwind table. (A library with no build id
+ * costs a stat.) Needs faults_install. NULL when memory ran out. */
 struct libraries *libraries_create(void);
 /* Once no handler can be inside libraries_find. */
 void libraries_destroy(struct libraries *libraries);

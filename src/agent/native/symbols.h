@@ -8,8 +8,11 @@
 
 struct symbols;
 
+/* NULL when memory ran out. It knows libraries by their records, so use it with one `struct libraries`. */
 struct symbols *symbols_create(void);
 void symbols_destroy(struct symbols *symbols);
+/* Looks for debug files under `folder`, which must outlive `symbols`, instead of /usr/lib/debug. */
+void symbols_set_debug_folder(struct symbols *symbols, const char *folder);
 
 /* Appends the demangled name, without parameters, of the function that holds `pc`, and says whether it is
  * FRAME_NATIVE or FRAME_CPP. Where no symbol covers it, the name is as libc.so.6+0x8a120, from `function`:

@@ -1,0 +1,13 @@
+/* The kernel's function names, from a list in the format of /proc/kallsyms. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct kallsyms;
+
+/* Reads only the first lines. */
+bool kallsyms_visible(const char *path);
+/* NULL if the list cannot be read whole. */
+struct kallsyms *kallsyms_read(const char *path);
+void kallsyms_destroy(struct kallsyms *kallsyms);
+bool kallsyms_find(const struct kallsyms *kallsyms, uint64_t pc, struct buffer *name);
