@@ -22,6 +22,7 @@ if(KILN_SANITIZE)
 endif()
 
 include(cmake/core.cmake)
+include(cmake/viewer.cmake)
 include(cmake/agent.cmake OPTIONAL)
 include(cmake/cli.cmake OPTIONAL)
 include(cmake/tests.cmake)

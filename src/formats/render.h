@@ -3,6 +3,9 @@
 
 #include "options/options.h"
 
+struct matcher;
+struct profile;
+
 /* Before a run: whether -o and the file's extension name a format. Says in `is_jfr` whether it is JFR. */
 bool render_check(const struct options *options, bool *is_jfr, struct error *error);
 
@@ -11,3 +14,7 @@ bool render_check(const struct options *options, bool *is_jfr, struct error *err
  * each. */
 bool render_recording(int recording, int output, const struct options *options, struct buffer *caveats,
                       struct error *error);
+
+/* The same for a profile that has been read already, in any format but JFR. `matcher` is NULL for globs. */
+bool render_profile(const struct profile *profile, int output, const struct options *options,
+                    const struct matcher *matcher, struct buffer *caveats, struct error *error);

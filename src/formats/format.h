@@ -1,0 +1,38 @@
+/* The output formats. A new one is a file with its `struct format` and a row in format.c. */
+#pragma once
+
+#include "formats/sink.h"
+#include "profile/summary.h"
+
+/* What a writer is given. */
+struct report {
+    const struct view *view;
+    const struct summary *summary;
+    uint32_t limit; /* the N of flat=N; UINT32_MAX without one */
+};
+
+struct format {
+    const char *names[2];      /* for -o */
+    const char *extensions[2]; /* in lower case, with the dot */
+    struct view_style style;
+    bool section; /* a part of the text report: it takes =N, and can be listed with other parts */
+    bool picture; /* --title and --inverted apply */
+    /* False when memory ran out. NULL for JFR, which is copied, and for a format that kiln cannot write. */
+    bool (*write)(struct sink *sink, const struct report *report);
+};
+
+extern const struct format collapsed_format, flat_format, html_format, jfr_format, traces_format;
+
+/* One format, or sections of the text report in their order. */
+struct format_choice {
+    struct format_part {
+        const struct format *format;
+        uint32_t limit;
+    } parts[2];
+    size_t count;
+};
+
+/* By `names`, as given to -o, else by the extension of `path`, else the text report. Either may be NULL. */
+bool format_choose(struct format_choice *choice, const char *names, const char *path, struct error *error);
+/* The format that a file's extension stands for, whether kiln can write it or not; else NULL. */
+const struct format *format_of_path(const char *path);

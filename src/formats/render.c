@@ -1,0 +1,110 @@
+#include "formats/render.h"
+
+#include "base/io.h"
+#include "base/util.h"
+#include "formats/jfr/reader.h"
+#include "formats/text.h"
+
+#define NO_MEMORY "out of memory while writing the profile"
+
+bool render_check(const struct options *options, bool *is_jfr, struct error *error)
+{
+    struct format_choice choice;
+    unsigned states;
+    if (!format_choose(&choice, options->format, options->file, error) ||
+        !filter_states(options->view.states, &states, error))
+        return false;
+    *is_jfr = choice.parts[0].format == &jfr_format;
+    return true;
+}
+
+static void warn_of_idle_options(const struct format *format, const struct view_options *view,
+                                 struct buffer *caveats)
+{
+    bool jfr = format == &jfr_format;
+    const struct {
+        const char *name;
+        bool idle;
+    } options[] = {
+        {"--title", view->title && !format->picture},
+        {"--inverted", view->inverted && !format->picture},
+        {"--reverse", view->reverse && !format->style.reversible},
+        {"--minwidth", jfr && view->min_width > 0},
+        {"--state", jfr && view->states},
+        {"--include", jfr && view->include.count},
+        {"--exclude", jfr && view->exclude.count},
+        {"--simple", jfr && view->simple},
+        {"--norm", jfr && view->norm},
+        {"--dot", jfr && view->dot},
+    };
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (options[i].idle)
+            buffer_printf(caveats, "%s has no effect on %s output\n", options[i].name, format->names[0]);
+}
+
+static bool write_parts(int output, const struct format_choice *choice, struct report report,
+                        struct error *error)
+{
+    struct sink sink = {.fd = output};
+    if (choice->parts[0].format->section)
+        text_write_header(&sink, &report);
+    for (size_t i = 0; i < choice->count; i++) {
+        report.limit = choice->parts[i].limit;
+        sink.bytes.failed |= !choice->parts[i].format->write(&sink, &report);
+    }
+    return sink_finish(&sink, error);
+}
+
+static bool write_view(const struct view *view, int output, const struct format_choice *choice,
+                       struct buffer *caveats, struct error *error)
+{
+    struct summary summary;
+    bool done = summary_build(&summary, view) || error_set(error, NO_MEMORY);
+    if (done) {
+        buffer_append(caveats, summary.caveats.data, summary.caveats.size);
+        if (summary.empty)
+            buffer_printf(caveats, "%s\n", summary.empty);
+        done = write_parts(output, choice, (struct report){.view = view, .summary = &summary}, error);
+    }
+    summary_free(&summary);
+    return done;
+}
+
+bool render_profile(const struct profile *profile, int output, const struct options *options,
+                    const struct matcher *matcher, struct buffer *caveats, struct error *error)
+{
+    struct format_choice choice;
+    if (!format_choose(&choice, options->format, options->file, error))
+        return false;
+    const struct format *format = choice.parts[0].format;
+    warn_of_idle_options(format, &options->view, caveats);
+    bool done = true;
+    if (output < 0 || format == &jfr_format) {
+        profile_caveats(profile, caveats);
+    } else {
+        struct view view;
+        done = view_build(&view, profile, &options->view, matcher, format->style, error) &&
+               write_view(&view, output, &choice, caveats, error);
+        view_free(&view);
+    }
+    return done && (!caveats->failed || error_set(error, NO_MEMORY));
+}
+
+bool render_recording(int recording, int output, const struct options *options, struct buffer *caveats,
+                      struct error *error)
+{
+    bool is_jfr;
+    struct source source;
+    if (!render_check(options, &is_jfr, error) ||
+        !source_from_file(&source, recording, "the recording", error))
+        return false;
+    if (is_jfr && output >= 0 && !copy_all(recording, output, (off_t)source.size))
+        return error_errno(error, "cannot write the recording");
+
+    struct profile profile;
+    bool done = (profile_init(&profile, 0) || error_set(error, NO_MEMORY)) &&
+                jfr_read(&profile, &source, error) &&
+                render_profile(&profile, output, options, NULL, caveats, error);
+    profile_free(&profile);
+    return done;
+}

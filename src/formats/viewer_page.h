@@ -1,0 +1,4 @@
+/* The page of viewer/, before and after its data. The build generates them. */
+#pragma once
+
+extern const char viewer_page_head[], viewer_page_tail[];

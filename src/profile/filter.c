@@ -1,0 +1,110 @@
+#include "profile/filter.h"
+
+#include "base/ascii.h"
+#include "base/util.h"
+
+#include <string.h>
+
+bool filter_event(const struct profile *profile, const char *name, enum event_kind *event,
+                  struct error *error)
+{
+    if (!name) {
+        *event = profile_main_event(profile);
+        return true;
+    }
+    struct buffer recorded = {0};
+    for (*event = 0; *event < EVENT_KINDS; ++*event) {
+        const struct profile_event *facts = &profile->facts.events[*event];
+        if (!facts->recorded)
+            continue;
+        const char *kind = event_types[*event].name;
+        const char *own = facts->counter ? profile_string(profile, facts->counter) : kind;
+        if (!strcmp(name, kind) || !strcmp(name, own))
+            break;
+        buffer_printf(&recorded, "%s%s", recorded.size ? ", " : "", own);
+    }
+    if (*event == EVENT_KINDS)
+        error_set(error, "%s was not recorded; the recording has %s", name,
+                  recorded.size ? buffer_text(&recorded) : "no event that kiln can show");
+    buffer_free(&recorded);
+    return *event != EVENT_KINDS;
+}
+
+static unsigned states_named(const char *prefix, size_t size)
+{
+    static const struct {
+        const char *name;
+        unsigned states;
+    } names[] = {
+        {"running", 1 << STATE_RUNNING | 1 << STATE_DEFAULT},
+        {"runnable", 1 << STATE_RUNNING | 1 << STATE_DEFAULT},
+        {"sleeping", 1 << STATE_WAITING | 1 << STATE_BLOCKED | 1 << STATE_IO},
+        {"waiting", 1 << STATE_WAITING},
+        {"blocked", 1 << STATE_BLOCKED},
+        {"io", 1 << STATE_IO},
+        {"default", 1 << STATE_DEFAULT},
+    };
+    for (size_t i = 0; size && i < COUNT_OF(names); i++)
+        if (size <= strlen(names[i].name) && ascii_same_letters(prefix, names[i].name, size))
+            return names[i].states;
+    return 0;
+}
+
+bool filter_states(const char *list, unsigned *states, struct error *error)
+{
+    *states = list ? 0 : ~0u;
+    while (list) {
+        size_t size = strcspn(list, ",");
+        unsigned named = states_named(list, size);
+        if (!named)
+            return error_set(error,
+                             "'%.*s' is no thread state; choose from running, sleeping, waiting, blocked, io "
+                             "and default",
+                             (int)min_u64(size, 100), list);
+        *states |= named;
+        list = list[size] ? list + size + 1 : NULL;
+    }
+    return true;
+}
+
+static bool any_matches(const struct text_list *patterns, size_t first, const struct matcher *matcher,
+                        const char *name)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (matcher ? matcher->matches(matcher->context, first + i, name)
+                    : glob_matches(patterns->items[i], name))
+            return true;
+    return false;
+}
+
+unsigned filter_frame(const struct view_options *options, const struct matcher *matcher, const char *name)
+{
+    return (any_matches(&options->include, 0, matcher, name) ? FILTER_INCLUDED : 0) |
+           (any_matches(&options->exclude, options->include.count, matcher, name) ? FILTER_EXCLUDED : 0);
+}
+
+static int fold_separator(char c)
+{
+    return c == '/' ? '.' : c;
+}
+
+bool glob_matches(const char *glob, const char *name)
+{
+    /* After a mismatch only the last star needs to take more. */
+    const char *after_star = NULL, *taken = NULL;
+    while (*name) {
+        if (*glob == '*') {
+            after_star = ++glob;
+            taken = name;
+        } else if (fold_separator(*glob) == fold_separator(*name)) {
+            glob++;
+            name++;
+        } else if (after_star) {
+            glob = after_star;
+            name = ++taken;
+        } else {
+            return false;
+        }
+    }
+    return !glob[strspn(glob, "*")];
+}

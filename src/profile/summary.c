@@ -1,0 +1,173 @@
+#include "profile/summary.h"
+
+#include "base/util.h"
+#include "profile/names.h"
+
+#include <inttypes.h>
+
+static const char *const measures[] = {[EVENT_CPU] = "CPU time", [EVENT_WALL] = "Wall-clock time"};
+_Static_assert(COUNT_OF(measures) == EVENT_KINDS, "every event says what it measures");
+
+/* Up to two decimals. The arithmetic is in integers, since %f follows the locale. */
+static void append_ratio(struct buffer *text, uint64_t amount, uint64_t unit)
+{
+    unsigned __int128 hundredths = ((unsigned __int128)amount * 100 + unit / 2) / unit;
+    unsigned fraction = (unsigned)(hundredths % 100);
+    buffer_printf(text, "%" PRIu64, (uint64_t)(hundredths / 100));
+    if (fraction % 10)
+        buffer_printf(text, ".%02u", fraction);
+    else if (fraction)
+        buffer_printf(text, ".%u", fraction / 10);
+}
+
+static void append_time(struct buffer *text, uint64_t ns)
+{
+    static const struct {
+        uint64_t least, size;
+        const char *symbol;
+    } units[] = {
+        {7200 * NS_PER_S, 3600 * NS_PER_S, "h"},
+        {120 * NS_PER_S, 60 * NS_PER_S, "min"},
+        {NS_PER_S, NS_PER_S, "s"},
+        {NS_PER_MS, NS_PER_MS, "ms"},
+        {NS_PER_US, NS_PER_US, "us"},
+        {0, 1, "ns"},
+    };
+    size_t i = 0;
+    while (ns < units[i].least)
+        i++;
+    append_ratio(text, ns, units[i].size);
+    buffer_printf(text, " %s", units[i].symbol);
+}
+
+static struct buffer *add_fact(struct summary *summary, const char *label)
+{
+    struct summary_fact *fact = &summary->facts[summary->fact_count++];
+    fact->label = label;
+    return &fact->text;
+}
+
+static void describe_subject(struct buffer *text, const struct profile *profile)
+{
+    const struct profile_facts *facts = &profile->facts;
+    buffer_append_text(text, profile_string(profile, facts->main_class));
+    if (facts->pid)
+        buffer_printf(text, "%spid %" PRId64, text->size ? ", " : "", facts->pid);
+    if (facts->jvm_name)
+        buffer_printf(text, "%s%s", text->size ? ", " : "", profile_string(profile, facts->jvm_name));
+    if (facts->jvm_version)
+        buffer_printf(text, "%s%s", text->size ? " " : "", profile_string(profile, facts->jvm_version));
+}
+
+static void describe_event(struct summary *summary, const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    const struct profile_event *event = &profile->facts.events[view->event];
+    buffer_append_text(&summary->measure,
+                       event->counter ? profile_string(profile, event->counter) : measures[view->event]);
+    if (!view->counted)
+        summary->unit = unit_names[event->unit];
+    if (event->engine)
+        buffer_append_text(add_fact(summary, "Engine"), profile_string(profile, event->engine));
+    if (event->mixed_intervals)
+        buffer_append_text(add_fact(summary, "Interval"), "mixed");
+    else if (event->interval && event->unit == UNIT_NS)
+        append_time(add_fact(summary, "Interval"), event->interval);
+    else if (event->interval)
+        buffer_printf(add_fact(summary, "Interval"), "%" PRIu64 " %s", event->interval,
+                      unit_names[event->unit]);
+    if (view->total.samples != event->total.count)
+        buffer_printf(add_fact(summary, "Filters kept"), "%" PRIu64 " of %" PRIu64 " samples",
+                      view->total.samples, event->total.count);
+}
+
+static void describe_states(struct summary *summary, const struct view *view)
+{
+    static const char *const names[THREAD_STATES] = {
+        [STATE_DEFAULT] = "unknown", [STATE_RUNNING] = "running", [STATE_WAITING] = "waiting",
+        [STATE_BLOCKED] = "blocked", [STATE_IO] = "in I/O",
+    };
+    if (view->event != EVENT_WALL || view->state_values[STATE_DEFAULT] == view->total.value)
+        return;
+    struct buffer *text = add_fact(summary, "Thread states");
+    for (enum thread_state state = 0; state < THREAD_STATES; state++) {
+        if (!view->state_values[state])
+            continue;
+        buffer_append_text(text, text->size ? ", " : "");
+        append_ratio(text, basis_points(view->state_values[state], view->total.value), 100);
+        buffer_printf(text, "%% %s", names[state]);
+    }
+}
+
+static void note_other_events(struct summary *summary, const struct view *view)
+{
+    for (enum event_kind kind = 0; !view->options->event && kind < EVENT_KINDS; kind++)
+        if (kind != view->event && view->profile->facts.events[kind].total.count)
+            buffer_printf(&summary->caveats,
+                          "Only the %s samples are shown; the recording has %s samples too, which "
+                          "`kiln convert --%s` shows from a .jfr file\n",
+                          event_types[view->event].name, event_types[kind].name, event_types[kind].name);
+}
+
+static const char *explain_emptiness(const struct view *view)
+{
+    if (view->event == EVENT_KINDS)
+        return "The recording has no CPU or wall-clock samples: neither event was recorded";
+    if (view->profile->facts.events[view->event].total.count)
+        return "No sample passed the filters; a pattern of -I has to match a whole frame, and matches a "
+               "thread's name only with -t";
+    if (view->event == EVENT_CPU)
+        return "No sample was taken: the program was idle, or the run too short; -e wall shows where "
+               "threads wait";
+    return "No sample was taken: the run was shorter than the interval; profile for longer";
+}
+
+static bool terminate(struct buffer *text)
+{
+    name_flatten(text, 0);
+    buffer_text(text);
+    return !text->failed;
+}
+
+bool summary_build(struct summary *summary, const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    *summary = (struct summary){.unit = "samples"};
+    describe_subject(&summary->subject, profile);
+    if (view->event == EVENT_KINDS)
+        buffer_append_text(&summary->measure, "No event");
+    else
+        describe_event(summary, view);
+    describe_states(summary, view);
+    if (profile->facts.duration_ns)
+        append_time(add_fact(summary, "Duration"), profile->facts.duration_ns);
+    if (view->options->min_width > 0 && view->total.value) {
+        struct buffer *text = add_fact(summary, "Left out");
+        buffer_append_text(text, "frames under ");
+        append_ratio(text, (uint64_t)(view->options->min_width * 100 + 0.999), 100);
+        buffer_append_byte(text, '%');
+    }
+    if (profile->facts.recorder)
+        buffer_append_text(add_fact(summary, "Recorder"), profile_string(profile, profile->facts.recorder));
+
+    note_other_events(summary, view);
+    profile_caveats(profile, &summary->caveats);
+    if (view->counted && profile->facts.events[view->event].total.value)
+        buffer_append_text(&summary->caveats, "Some samples have no interval, so all are only counted\n");
+    buffer_text(&summary->caveats);
+    summary->empty = view->stack_count ? NULL : explain_emptiness(view);
+
+    bool whole = terminate(&summary->measure) && terminate(&summary->subject) && !summary->caveats.failed;
+    for (size_t i = 0; i < summary->fact_count; i++)
+        whole = whole && terminate(&summary->facts[i].text);
+    return whole;
+}
+
+void summary_free(struct summary *summary)
+{
+    buffer_free(&summary->measure);
+    buffer_free(&summary->subject);
+    buffer_free(&summary->caveats);
+    for (size_t i = 0; i < summary->fact_count; i++)
+        buffer_free(&summary->facts[i].text);
+}

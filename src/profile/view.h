@@ -1,0 +1,79 @@
+/* One event of a profile as the options ask for it: named, filtered, merged and sorted, for every writer. */
+#pragma once
+
+#include "profile/filter.h"
+
+/* The type of a frame that is no code: a thread, [truncated], [no stack] or [break_REASON]. */
+#define FRAME_MARKER FRAME_TYPES
+#define VIEW_TYPE_BITS 3
+_Static_assert(FRAME_MARKER < 1 << VIEW_TYPE_BITS, "a view's frame has room for its type");
+
+/* What a format needs of its names and stacks. */
+struct view_style {
+    bool dotted;     /* java.lang.Thread, even without --dot */
+    bool typed;      /* frames keep their type, in place of a suffix such as _[k] */
+    bool separated;  /* ';' stands between frames, so in a name it becomes '|' */
+    bool reversible; /* --reverse applies */
+};
+
+struct view_weight {
+    uint64_t samples;
+    uint64_t value; /* in the view's unit */
+};
+
+struct view_stack {
+    const uint32_t *frames; /* root first; see view_frame_name and view_frame_type */
+    uint32_t depth;         /* at least 1 */
+    uint32_t shared;        /* how many frames have the same names as in the stack before */
+    uint32_t wide;          /* how many frames are as wide as --minwidth, in the tree of all stacks */
+    struct view_weight weight;
+};
+
+struct view {
+    const struct profile *profile;
+    const struct view_options *options;
+    enum event_kind event; /* EVENT_KINDS where nothing was recorded */
+    bool counted;          /* some samples have no weight, so values are counts */
+    struct view_weight total;
+    uint64_t least_value; /* --minwidth in the view's unit */
+    uint64_t state_values[THREAD_STATES];
+
+    /* Sorted by their bytes. Valid UTF-8 without control characters, and never empty. */
+    struct view_name {
+        const char *text;
+        uint32_t size, arrival;
+    } * names;
+    /* Sorted by their names from the root, so the stacks through a node of the tree are neighbours. */
+    struct view_stack *stacks;
+    uint32_t name_count, stack_count;
+
+    struct interner name_store, stack_store;
+};
+
+/* The profile and the options outlive the view. `matcher` is NULL for globs. Call view_free whatever the
+ * result. */
+bool view_build(struct view *view, const struct profile *profile, const struct view_options *options,
+                const struct matcher *matcher, struct view_style style, struct error *error);
+void view_free(struct view *view);
+
+static inline uint32_t view_frame_name(uint32_t frame)
+{
+    return frame >> VIEW_TYPE_BITS;
+}
+
+/* An enum frame_type or FRAME_MARKER; 0 unless the style is `typed`. */
+static inline unsigned view_frame_type(uint32_t frame)
+{
+    return frame & ((1 << VIEW_TYPE_BITS) - 1);
+}
+
+static inline uint32_t view_frame(uint32_t name, unsigned type)
+{
+    return name << VIEW_TYPE_BITS | type;
+}
+
+static inline void view_weight_add(struct view_weight *sum, struct view_weight more)
+{
+    sum->samples += more.samples;
+    sum->value += more.value;
+}

@@ -1,0 +1,97 @@
+/** Paints the rows that are on screen, so the canvas stays the size of the window however deep the stacks are. */
+import { FRAME_TYPES } from "./frame-types";
+import { Labels } from "./labels";
+import { ROW_HEIGHT, rowTop, type Box, type Layout, type Viewport } from "./layout";
+import type { Matches } from "./search";
+import type { Tree } from "./tree";
+
+const FONT_SIZE = 12;
+const PADDING = 4;
+const LEAST_LABELLED_WIDTH = 28;
+const FADED = 0.4;
+
+export interface Scene {
+  layout: Layout;
+  viewport: Viewport;
+  matches: Matches | undefined;
+  hovered: Box | undefined;
+}
+
+interface Theme {
+  types: string[];
+  match: string;
+  label: string;
+  outline: string;
+}
+
+function readTheme(): Theme {
+  const style = getComputedStyle(document.documentElement);
+  const colour = (key: string): string => style.getPropertyValue(`--${key}`).trim();
+  const types = FRAME_TYPES.map(({ key }) => colour(key));
+  return { types, match: colour("match"), label: colour("label"), outline: colour("text") };
+}
+
+export class Painter {
+  private readonly context: CanvasRenderingContext2D;
+  private readonly labels: Labels;
+
+  constructor(
+    private readonly canvas: HTMLCanvasElement,
+    private readonly tree: Tree,
+  ) {
+    const context = canvas.getContext("2d");
+    if (!context) throw new Error("This browser cannot draw on a canvas.");
+    this.context = context;
+    this.labels = new Labels((text) => context.measureText(text).width);
+  }
+
+  paint(scene: Scene): void {
+    const { layout, viewport } = scene;
+    const theme = readTheme();
+    this.clear(viewport);
+    const first = Math.max(0, Math.floor(viewport.offset / ROW_HEIGHT));
+    const end = Math.min(layout.rows.length, Math.ceil((viewport.offset + viewport.height) / ROW_HEIGHT));
+    for (let depth = first; depth < end; depth++) {
+      for (const box of layout.rows[depth]) this.paintBox(box, rowTop(viewport, depth), scene, theme);
+    }
+  }
+
+  private clear({ width, height }: Viewport): void {
+    const { canvas, context } = this;
+    canvas.width = Math.floor(width * devicePixelRatio);
+    canvas.height = Math.floor(height * devicePixelRatio);
+    canvas.style.width = `${canvas.width / devicePixelRatio}px`;
+    canvas.style.height = `${canvas.height / devicePixelRatio}px`;
+    context.scale(devicePixelRatio, devicePixelRatio);
+    context.font = `${FONT_SIZE}px ${getComputedStyle(canvas).fontFamily}`;
+  }
+
+  private paintBox(box: Box, top: number, scene: Scene, theme: Theme): void {
+    const { context, tree } = this;
+    const pixel = 1 / devicePixelRatio;
+    const snap = (length: number): number => Math.round(length / pixel) * pixel;
+    const x = snap(box.x);
+    const y = snap(top);
+    const span = snap(box.x + box.width) - x;
+    const width = span > 3 ? span - pixel : span;
+    const height = snap(top + ROW_HEIGHT - 1) - y;
+    const matched = scene.matches?.[tree.name[box.node]] === 1;
+    const isCaller = box.node < scene.layout.focus;
+    const faded = !matched && (isCaller || scene.matches !== undefined);
+
+    context.globalAlpha = faded ? FADED : 1;
+    context.fillStyle = matched ? theme.match : theme.types[tree.type[box.node]];
+    context.fillRect(x, y, matched ? Math.max(width, pixel) : width, height);
+    if (width >= LEAST_LABELLED_WIDTH) {
+      context.globalAlpha = faded ? 0.7 : 1;
+      context.fillStyle = theme.label;
+      const room = width - 2 * PADDING;
+      context.fillText(this.labels.fit(tree.nameOf(box.node), room), x + PADDING, snap(y + FONT_SIZE + 0.6), room);
+    }
+    if (box === scene.hovered) {
+      context.globalAlpha = 1;
+      context.strokeStyle = theme.outline;
+      context.strokeRect(x + 0.5, y + 0.5, width - 1, height - 1);
+    }
+  }
+}
