@@ -70,11 +70,12 @@ bool filter_states(const char *list, unsigned *states, struct error *error)
 static bool any_matches(const struct text_list *patterns, size_t first, const struct matcher *matcher,
                         const char *name)
 {
+    /* Every pattern sees every name, so that a matcher can tell which ones never match. */
+    bool matched = false;
     for (size_t i = 0; i < patterns->count; i++)
-        if (matcher ? matcher->matches(matcher->context, first + i, name)
-                    : glob_matches(patterns->items[i], name))
-            return true;
-    return false;
+        matched |= matcher ? matcher->matches(matcher->context, first + i, name)
+                           : glob_matches(patterns->items[i], name);
+    return matched;
 }
 
 unsigned filter_frame(const struct view_options *options, const struct matcher *matcher, const char *name)
