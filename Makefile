@@ -49,7 +49,7 @@ fuzz:
 
 bench: all
 	@scripts/need bench
-	@scripts/build $(BUILD) bench
+	@scripts/build $(BUILD) bench_tools
 	@PYTHONPATH=scripts $(PYTHON) -m bench $(if $(ROWS),--rows $(ROWS)) $(if $(ROUNDS),--rounds $(ROUNDS))
 
 install: all

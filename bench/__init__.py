@@ -1,0 +1,1 @@
+"""kiln beside async-profiler and Flight Recorder. README.md has the methods."""
