@@ -27,6 +27,7 @@ test: units
 
 test-all: $(if $(filter rest,$(SUITE)),all,units) sanitize
 	@scripts/need test-all
+	@scripts/build $(BUILD) unit_tests
 	@$(PYTHON) scripts/jdks.py
 	@$(PYTHON) scripts/maven.py >/dev/null
 	scripts/venv test python -m pytest --suite $(SUITE)

@@ -1,4 +1,4 @@
-"""Runs the benchmarks and prints their table. A run that lost its samples is an error; a missed target is not."""
+"""Runs the benchmarks and prints their table. Lost samples are an error; a missed target is not."""
 
 import argparse
 import os

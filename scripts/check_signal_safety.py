@@ -17,6 +17,8 @@ SAFE = {
     "clock_gettime",
     # The toolchain's.
     *("_GLOBAL_OFFSET_TABLE_", "__stack_chk_fail", "__memcpy_chk", "__memmove_chk", "__memset_chk"),
+    # The linker's bounds of the table of reads that may fault.
+    *("__start_kiln_peeks", "__stop_kiln_peeks"),
 }
 
 

@@ -1,4 +1,4 @@
-"""What the tests share: the command, JVMs to profile, and readers of kiln's text. Fixtures are in conftest.py.
+"""What the tests share: the command, JVMs, and readers of kiln's text. Fixtures are in conftest.py.
 
 def test_spinning(start_jvm):
     jvm = start_jvm("Spin", "an argument", options=["-Xint"])
@@ -77,7 +77,7 @@ def java_command(jdk, program, *arguments, options=(), classpath=None):
 
 
 class Process:
-    """A running child in a process group of its own. `stdout` and `stderr` hold what it has written so far."""
+    """A running child in a process group of its own. `stdout` and `stderr` hold its output so far."""
 
     def __init__(self, command, **how):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
