@@ -1,0 +1,44 @@
+/* The types that kiln writes. A new event is a name here and a row in schema.c. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum jfr_type_id {
+    TYPE_BOOLEAN = 4,
+    TYPE_INT = 10,
+    TYPE_LONG,
+
+    TYPE_STRING = 20,
+    TYPE_CLASS,
+    TYPE_THREAD,
+    TYPE_CLASS_LOADER,
+    TYPE_FRAME_TYPE,
+    TYPE_THREAD_STATE,
+    TYPE_STACK_TRACE,
+    TYPE_STACK_FRAME,
+    TYPE_METHOD,
+    TYPE_PACKAGE,
+    TYPE_SYMBOL,
+
+    TYPE_FIRST_EVENT = 50,
+    TYPE_EXECUTION_SAMPLE = TYPE_FIRST_EVENT,
+    TYPE_WALL_CLOCK_SAMPLE,
+    TYPE_ACTIVE_RECORDING,
+    TYPE_ACTIVE_SETTING,
+    TYPE_JVM_INFORMATION,
+    TYPE_SAMPLE_SUMMARY,
+    TYPE_COUNTER,
+    TYPE_NOTICE,
+
+    TYPE_FIRST_ANNOTATION = 200,
+    TYPE_LABEL = TYPE_FIRST_ANNOTATION,
+    TYPE_CATEGORY,
+    TYPE_CONTENT_TYPE,
+    TYPE_TIMESTAMP,
+    TYPE_TIMESPAN,
+    TYPE_DATA_AMOUNT,
+    TYPE_UNSIGNED,
+};
+
+/* Appends the metadata event. The JDK keeps the chunk before's types where `id` is the same as there. */
+void jfr_put_metadata(struct buffer *out, uint64_t ticks, uint64_t id);

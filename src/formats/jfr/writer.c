@@ -1,0 +1,373 @@
+#include "formats/jfr/writer.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "formats/jfr/encode.h"
+#include "formats/jfr/pools.h"
+#include "formats/jfr/schema.h"
+#include "profile/profile.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* An event that every chunk repeats. */
+struct fact {
+    enum jfr_type_id type;
+    struct buffer fields; /* those after the time */
+    bool written;         /* in this chunk */
+};
+
+struct jfr_writer {
+    int fd;
+    /* CLOCK_MONOTONIC at tick 0. All chunks share it: the JDK reads them all by the first one's clock. */
+    uint64_t origin_ns;
+    uint64_t epoch_ns; /* the time of day at tick 0 */
+    uint64_t chunk_offset;
+    struct jfr_header header;    /* of size 0 until the chunk's first flush */
+    struct jfr_snapshot flushed; /* the last good state */
+    struct jfr_pools pools;
+    struct buffer events;
+    struct buffer facts;        /* struct fact */
+    struct interner fact_names; /* a name's id is its fact's index */
+    struct buffer front;        /* what a flush writes before the events */
+    bool failed;
+    struct error failure;
+};
+
+static const struct {
+    enum jfr_type_id type;
+    bool batched; /* has fields for a count and a span; otherwise it is repeated */
+} sample_events[EVENT_KINDS] = {
+    [EVENT_CPU] = {TYPE_EXECUTION_SAMPLE, false},
+    [EVENT_WALL] = {TYPE_WALL_CLOCK_SAMPLE, true},
+};
+
+/* These belong to an event; the other settings belong to the recording. */
+static const char *const sampling_settings[] = {"interval", "wall", "alluser"};
+
+static uint64_t ticks_of(const struct jfr_writer *writer, uint64_t time_ns)
+{
+    int64_t ticks = (int64_t)(time_ns - writer->origin_ns);
+    return ticks > 0 ? (uint64_t)ticks : 0;
+}
+
+static size_t fact_count(const struct jfr_writer *writer)
+{
+    return writer->facts.size / sizeof(struct fact);
+}
+
+static struct fact *fact_at(const struct jfr_writer *writer, size_t index)
+{
+    return (struct fact *)writer->facts.data + index;
+}
+
+/* Takes `fields` over. */
+static void set_fact(struct jfr_writer *writer, enum jfr_type_id type, const char *name, struct buffer fields)
+{
+    uint32_t index = interner_add(&writer->fact_names, name, strlen(name), 0);
+    if (index == fact_count(writer))
+        buffer_append(&writer->facts, &(struct fact){0}, sizeof(struct fact));
+    writer->facts.failed |= fields.failed || writer->fact_names.failed;
+    if (writer->facts.failed) {
+        buffer_free(&fields);
+        return;
+    }
+    buffer_free(&fact_at(writer, index)->fields);
+    *fact_at(writer, index) = (struct fact){.type = type, .fields = fields};
+}
+
+void jfr_write_setting(struct jfr_writer *writer, const char *name, const char *value)
+{
+    enum jfr_type_id owner = TYPE_ACTIVE_RECORDING;
+    for (size_t i = 0; i < COUNT_OF(sampling_settings); i++)
+        if (!strcmp(name, sampling_settings[i]))
+            owner = TYPE_EXECUTION_SAMPLE;
+    struct buffer fields = {0};
+    JFR_PUT(&fields, owner);
+    jfr_put_text(&fields, name);
+    jfr_put_text(&fields, value);
+    set_fact(writer, TYPE_ACTIVE_SETTING, name, fields);
+}
+
+void jfr_write_jvm(struct jfr_writer *writer, const char *name, const char *version, const char *main_class,
+                   int pid)
+{
+    struct buffer fields = {0};
+    jfr_put_text(&fields, name);
+    jfr_put_text(&fields, version);
+    jfr_put_text(&fields, NULL); /* the JVM's arguments */
+    jfr_put_text(&fields, NULL); /* and its flags file */
+    jfr_put_text(&fields, main_class);
+    JFR_PUT(&fields, (uint64_t)INT64_MIN /* its start: not available */, (uint64_t)pid);
+    set_fact(writer, TYPE_JVM_INFORMATION, "jdk.JVMInformation", fields);
+}
+
+static void write_recorder(struct jfr_writer *writer)
+{
+    struct buffer fields = {0};
+    JFR_PUT(&fields, 1 /* id */);
+    jfr_put_text(&fields, "kiln " KILN_VERSION);
+    jfr_put_text(&fields, NULL); /* destination */
+    JFR_PUT(&fields, INT64_MAX /* age: no limit */, 0 /* size: no limit */,
+            writer->header.start_ns / NS_PER_MS, INT64_MAX /* duration: no limit */);
+    set_fact(writer, TYPE_ACTIVE_RECORDING, "jdk.ActiveRecording", fields);
+    jfr_write_setting(writer, JFR_KILN_FORMAT_SETTING, JFR_KILN_FORMAT);
+}
+
+/* The chunk reaches the file at its first flush, so a rotation leaves no empty chunk behind. */
+static void begin_chunk(struct jfr_writer *writer, uint64_t now_ns, bool odd)
+{
+    uint64_t ticks = ticks_of(writer, now_ns);
+    writer->chunk_offset = writer->flushed.size;
+    writer->header = (struct jfr_header){
+        .major = 2, .start_ns = writer->epoch_ns + ticks, .start_ticks = ticks, .ticks_per_second = NS_PER_S};
+    jfr_pools_begin(&writer->pools, odd);
+    for (size_t i = 0; i < fact_count(writer); i++)
+        fact_at(writer, i)->written = false;
+}
+
+/* Takes up the clock of the chunks that the file has, and says whether their number is odd. */
+static bool follow_earlier_chunks(struct jfr_writer *writer)
+{
+    uint8_t bytes[JFR_HEADER_SIZE];
+    struct jfr_header header;
+    bool odd = false;
+    for (uint64_t at = 0; at < writer->flushed.size; at += header.size, odd = !odd) {
+        if (!pread_all(writer->fd, bytes, sizeof bytes, (off_t)at) || !jfr_header_decode(&header, bytes) ||
+            header.size < JFR_HEADER_SIZE || header.size > writer->flushed.size - at)
+            break;
+        uint64_t epoch_ns = header.start_ns - header.start_ticks;
+        if (at == 0 && header.ticks_per_second == NS_PER_S && epoch_ns < writer->epoch_ns) {
+            writer->origin_ns -= writer->epoch_ns - epoch_ns;
+            writer->epoch_ns = epoch_ns;
+        }
+    }
+    return odd;
+}
+
+struct jfr_writer *jfr_writer_create(int fd, uint64_t now_ns, struct error *error)
+{
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (size < 0) {
+        error_errno(error, "a recording must go to a regular file");
+        return NULL;
+    }
+    if (fcntl(fd, F_GETFL) & O_APPEND) {
+        error_set(error, "a recording cannot go to a file that is open for appending; use > in place of >>");
+        return NULL;
+    }
+    struct jfr_writer *writer = calloc(1, sizeof *writer);
+    if (!writer) {
+        error_set(error, "out of memory for the recording");
+        return NULL;
+    }
+    writer->fd = fd;
+    writer->origin_ns = now_ns;
+    writer->epoch_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - now_ns);
+    writer->flushed.size = (uint64_t)size;
+    begin_chunk(writer, now_ns, follow_earlier_chunks(writer));
+    write_recorder(writer);
+    return writer;
+}
+
+void jfr_writer_destroy(struct jfr_writer *writer)
+{
+    if (!writer)
+        return;
+    for (size_t i = 0; i < fact_count(writer); i++)
+        buffer_free(&fact_at(writer, i)->fields);
+    buffer_free(&writer->facts);
+    interner_free(&writer->fact_names);
+    buffer_free(&writer->events);
+    buffer_free(&writer->front);
+    jfr_pools_free(&writer->pools);
+    free(writer);
+}
+
+uint32_t jfr_add_method(struct jfr_writer *writer, const struct jfr_method *method)
+{
+    return jfr_pools_method(&writer->pools, method);
+}
+
+uint32_t jfr_add_stack(struct jfr_writer *writer, const struct jfr_frame *frames, size_t count,
+                       bool truncated)
+{
+    return jfr_pools_stack(&writer->pools, frames, count, truncated);
+}
+
+uint32_t jfr_add_thread(struct jfr_writer *writer, int tid, const char *name, int64_t java_id)
+{
+    return jfr_pools_thread(&writer->pools, tid, name, java_id);
+}
+
+/* An event of so few numbers that its size takes one byte. */
+static void put_short_event(struct buffer *out, const uint64_t *values, size_t count)
+{
+    if (!buffer_reserve(out, 1 + count * JFR_MAX_VARINT))
+        return;
+    uint8_t *start = out->data + out->size, *at = start + 1;
+    for (size_t i = 0; i < count; i++)
+        at = jfr_encode(at, values[i]);
+    *start = (uint8_t)(at - start);
+    out->size += (size_t)(at - start);
+}
+
+/* How many values each kind of sample has, its type included. */
+enum sample_width {
+    SINGLE = 5,
+    BATCH = 7,
+    SUMMARY = 9,
+};
+
+static void put_sample(struct jfr_writer *writer, const struct jfr_sample *sample, enum sample_width width,
+                       uint32_t observations)
+{
+    enum jfr_type_id type = sample_events[sample->event].type;
+    /* async-profiler's converter tells CPU from wall samples by whether they have a state. */
+    enum thread_state state = sample->state == STATE_DEFAULT ? STATE_RUNNING : sample->state;
+    if (sample->event == EVENT_CPU)
+        state = STATE_DEFAULT;
+    const uint64_t values[SUMMARY] = {
+        width == SUMMARY ? TYPE_SAMPLE_SUMMARY : type,
+        ticks_of(writer, sample->time_ns),
+        jfr_pools_thread_key(&writer->pools, sample->thread),
+        jfr_pools_key(&writer->pools, sample->stack),
+        jfr_state_key(state),
+        sample->count,
+        sample->span_ns,
+        observations,
+        type,
+    };
+    uint32_t copies = width == SINGLE ? sample->count : sample->count > 0;
+    while (copies-- && !writer->events.failed)
+        put_short_event(&writer->events, values, width);
+}
+
+void jfr_write_sample(struct jfr_writer *writer, const struct jfr_sample *sample)
+{
+    put_sample(writer, sample, sample_events[sample->event].batched ? BATCH : SINGLE, 1);
+}
+
+void jfr_write_summary(struct jfr_writer *writer, const struct jfr_sample *sample, uint32_t observations)
+{
+    put_sample(writer, sample, SUMMARY, observations);
+}
+
+void jfr_write_counter(struct jfr_writer *writer, uint64_t now_ns, enum counter counter, uint64_t growth)
+{
+    if (!growth)
+        return;
+    uint32_t name = jfr_pools_symbol(&writer->pools, counter_names[counter]);
+    const uint64_t values[] = {TYPE_COUNTER, ticks_of(writer, now_ns), jfr_pools_key(&writer->pools, name),
+                               growth};
+    put_short_event(&writer->events, values, COUNT_OF(values));
+}
+
+void jfr_write_notice(struct jfr_writer *writer, uint64_t now_ns, const char *text)
+{
+    size_t start = jfr_begin_event(&writer->events, TYPE_NOTICE, ticks_of(writer, now_ns));
+    jfr_put_text(&writer->events, text);
+    jfr_end_event(&writer->events, start);
+}
+
+static void put_facts(struct jfr_writer *writer, uint64_t ticks)
+{
+    for (size_t i = 0; i < fact_count(writer); i++) {
+        struct fact *fact = fact_at(writer, i);
+        if (fact->written)
+            continue;
+        size_t start = jfr_begin_event(&writer->front, fact->type, ticks);
+        buffer_append(&writer->front, fact->fields.data, fact->fields.size);
+        jfr_end_event(&writer->front, start);
+        fact->written = true;
+    }
+}
+
+/* Fills `front` and brings `header` up to date. Facts and constants go before the events that need them, so a
+ * file that is cut anywhere has all that its samples refer to. */
+static void prepare_flush(struct jfr_writer *writer, uint64_t now_ns)
+{
+    struct jfr_header *header = &writer->header;
+    uint64_t ticks = max_u64(ticks_of(writer, now_ns), header->start_ticks + header->duration_ns);
+    if (!header->size) {
+        buffer_extend(&writer->front, JFR_HEADER_SIZE);
+        header->metadata = JFR_HEADER_SIZE;
+        jfr_put_metadata(&writer->front, header->start_ticks, header->start_ns);
+    }
+    put_facts(writer, header->size ? ticks : header->start_ticks);
+    if (jfr_pools_pending(&writer->pools)) {
+        uint64_t at = header->size + writer->front.size;
+        int64_t delta = header->checkpoint ? -(int64_t)(at - header->checkpoint) : 0;
+        jfr_pools_put_checkpoint(&writer->pools, &writer->front, ticks, delta);
+        header->checkpoint = at;
+    }
+    header->size += writer->front.size + writer->events.size;
+    header->duration_ns = ticks - header->start_ticks;
+}
+
+static bool write_flush(struct jfr_writer *writer)
+{
+    struct buffer *front = &writer->front, *events = &writer->events;
+    if (front->failed || events->failed || writer->facts.failed || jfr_pools_failed(&writer->pools))
+        return error_set(&writer->failure, "out of memory for the recording");
+    struct jfr_snapshot *old = &writer->flushed;
+    struct jfr_snapshot next = {.size = writer->chunk_offset + writer->header.size,
+                                .header_offset = writer->chunk_offset};
+    bool first = old->size == writer->chunk_offset;
+    jfr_header_encode(&writer->header, next.header);
+    if (first)
+        memcpy(front->data, next.header, JFR_HEADER_SIZE);
+    if (pwrite_all(writer->fd, front->data, front->size, (off_t)old->size) &&
+        pwrite_all(writer->fd, events->data, events->size, (off_t)(old->size + front->size)) &&
+        (first || pwrite_all(writer->fd, next.header, JFR_HEADER_SIZE, (off_t)next.header_offset))) {
+        *old = next;
+        return true;
+    }
+    error_errno(&writer->failure, "cannot write the recording");
+    /* The header may be half new. If it cannot be restored, readers still recover what comes before the cut.
+     */
+    if (ftruncate(writer->fd, (off_t)old->size) == 0 && !first)
+        pwrite_all(writer->fd, old->header, JFR_HEADER_SIZE, (off_t)old->header_offset);
+    return false;
+}
+
+bool jfr_flush(struct jfr_writer *writer, uint64_t now_ns, struct error *error)
+{
+    prepare_flush(writer, now_ns);
+    writer->failed = writer->failed || !write_flush(writer);
+    jfr_recycle(&writer->front);
+    jfr_recycle(&writer->events);
+    if (writer->failed)
+        *error = writer->failure;
+    return !writer->failed;
+}
+
+bool jfr_rotate(struct jfr_writer *writer, uint64_t now_ns, struct error *error)
+{
+    bool ok = jfr_flush(writer, now_ns, error);
+    begin_chunk(writer, now_ns, !writer->pools.odd);
+    return ok;
+}
+
+struct jfr_sizes jfr_writer_sizes(const struct jfr_writer *writer)
+{
+    return (struct jfr_sizes){.pending = writer->events.size + jfr_pools_pending(&writer->pools),
+                              .chunk = writer->flushed.size - writer->chunk_offset,
+                              .file = writer->flushed.size};
+}
+
+struct jfr_snapshot jfr_writer_snapshot(const struct jfr_writer *writer)
+{
+    return writer->flushed;
+}
+
+bool jfr_snapshot_copy(const struct jfr_snapshot *snapshot, int from, int to, struct error *error)
+{
+    bool has_header = snapshot->header[0]; /* not before the first flush */
+    if (!copy_all(from, to, (off_t)snapshot->size) ||
+        (has_header && !pwrite_all(to, snapshot->header, JFR_HEADER_SIZE, (off_t)snapshot->header_offset)))
+        return error_errno(error, "cannot copy the recording");
+    return true;
+}
