@@ -1,0 +1,209 @@
+#include "formats/jfr/constants.h"
+
+#include "formats/jfr/decode.h"
+
+#include <string.h>
+
+enum {
+    MAX_HOPS = 8 /* from a class to its symbol to a pooled string is three; more is a cycle */
+};
+
+static void keep(struct jfr_constants *constants, struct jfr_type *type, uint64_t key,
+                 const struct jfr_row *row)
+{
+    size_t start = constants->rows.size;
+    uint64_t *kept = buffer_extend(&constants->rows, (1 + type->slot_count) * sizeof *kept);
+    if (!kept)
+        return;
+    kept[0] = 0;
+    memcpy(kept + 1, row->slots, type->slot_count * sizeof *kept);
+    constants->failed |= !map_put(&type->constants, jfr_salted(key), start + 1);
+}
+
+bool jfr_constants_read(struct jfr_constants *constants, struct cursor *in)
+{
+    for (int i = 0; i < 3; i++)
+        jfr_number(in); /* time, duration and the way to the checkpoint before */
+    cursor_byte(in);    /* flags */
+    for (uint64_t pools = jfr_count(in); pools; pools--) {
+        struct jfr_type *type = jfr_type_of(&constants->metadata, jfr_number(in));
+        if (!type || in->cause)
+            return cursor_fail(in, "a constant pool has a type that the metadata does not declare");
+        for (uint64_t left = jfr_count(in); left; left--) {
+            uint64_t key = jfr_number(in);
+            struct jfr_row row;
+            if (!jfr_read_row(&constants->records, in, type, &row))
+                return false;
+            if (type->shape != SHAPE_NONE)
+                keep(constants, type, key, &row);
+        }
+    }
+    return !in->cause && !jfr_constants_failed(constants);
+}
+
+void jfr_constants_free(struct jfr_constants *constants)
+{
+    jfr_metadata_free(&constants->metadata);
+    jfr_records_free(&constants->records);
+    buffer_free(&constants->rows);
+    buffer_free(&constants->frames);
+}
+
+bool jfr_constants_failed(const struct jfr_constants *constants)
+{
+    return constants->failed || constants->metadata.failed || jfr_records_failed(&constants->records) ||
+           constants->rows.failed || constants->frames.failed;
+}
+
+/* A constant's entry in `rows`, or NULL. */
+static uint64_t *find_key(const struct jfr_constants *constants, const struct jfr_type *type, uint64_t key)
+{
+    uint64_t place = type ? map_get(&type->constants, jfr_salted(key)) : 0;
+    return place ? (uint64_t *)(constants->rows.data + place - 1) : NULL;
+}
+
+static uint64_t *find(const struct jfr_constants *constants, struct jfr_value value, enum jfr_shape shape)
+{
+    bool fits = value.field && value.field->pooled && value.field->type->shape == shape;
+    return fits ? find_key(constants, value.field->type, value.raw) : NULL;
+}
+
+uint32_t jfr_resolve_string(struct jfr_constants *constants, struct jfr_value value)
+{
+    static const struct jfr_field inline_string = {.op = OP_STRING};
+    for (int hops = 0; hops < MAX_HOPS && value.field; hops++) {
+        const struct jfr_type *type = value.field->type;
+        if (value.field->op == OP_STRING) {
+            struct jfr_text *text = (struct jfr_text *)(constants->records.texts.data + value.raw);
+            if (!text->is_key && !text->string)
+                text->string =
+                    profile_add_string(constants->profile, (const char *)(text + 1), text->key_or_size);
+            if (!text->is_key)
+                return text->string;
+            type = constants->metadata.by_shape[SHAPE_STRING];
+            value.raw = text->key_or_size;
+        } else if (!value.field->pooled) {
+            return 0;
+        }
+        const uint64_t *row = find_key(constants, type, value.raw);
+        if (!row)
+            return 0;
+        value = jfr_value(type, row + 1, SLOT_TEXT);
+        if (type->op == OP_STRING)
+            value.field = &inline_string;
+    }
+    return 0;
+}
+
+/* Resolves a constant the first time, with `resolve`. Gives `missing` where there is none. */
+static inline uint32_t
+once(struct jfr_constants *constants, struct jfr_value value, enum jfr_shape shape,
+     uint32_t (*resolve)(struct jfr_constants *, const struct jfr_type *, const uint64_t *), uint32_t missing)
+{
+    uint64_t *row = find(constants, value, shape);
+    if (!row)
+        return missing;
+    if (!row[0])
+        row[0] = (uint64_t)resolve(constants, value.field->type, row + 1) + 1;
+    return (uint32_t)(row[0] - 1);
+}
+
+static uint32_t string_in(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots,
+                          unsigned slot)
+{
+    return jfr_resolve_string(constants, jfr_value(type, slots, slot));
+}
+
+static uint32_t to_frame_type(struct jfr_constants *constants, const struct jfr_type *type,
+                              const uint64_t *slots)
+{
+    const char *name = profile_string(constants->profile, string_in(constants, type, slots, SLOT_TEXT));
+    for (enum frame_type known = 0; known < FRAME_TYPES; known++)
+        if (!strcmp(name, jfr_frame_type_names[known]))
+            return known;
+    return FRAME_COMPILED;
+}
+
+static uint32_t to_state(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots)
+{
+    const char *name = profile_string(constants->profile, string_in(constants, type, slots, SLOT_TEXT));
+    for (enum thread_state known = 0; known < THREAD_STATES; known++)
+        if (!strcmp(name, jfr_state_names[known]))
+            return known;
+    return *name ? STATE_WAITING : STATE_DEFAULT; /* the JDK has several more ways to wait */
+}
+
+static uint32_t to_thread(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots)
+{
+    uint32_t name = string_in(constants, type, slots, SLOT_JAVA_NAME);
+    if (!name)
+        name = string_in(constants, type, slots, SLOT_OS_NAME);
+    /* async-profiler's stand-in for a name that it does not know. */
+    if (!slots[SLOT_JAVA_ID] && !strncmp(profile_string(constants->profile, name), "[tid=", 5))
+        name = 0;
+    return profile_add_thread(
+        constants->profile,
+        (struct profile_thread){(int64_t)slots[SLOT_TID], (int64_t)slots[SLOT_JAVA_ID], name});
+}
+
+static uint32_t to_method(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots)
+{
+    struct profile_method method;
+    method.holder = string_in(constants, type, slots, SLOT_HOLDER);
+    method.name = string_in(constants, type, slots, SLOT_METHOD_NAME);
+    method.descriptor = string_in(constants, type, slots, SLOT_DESCRIPTOR);
+    const char *descriptor = profile_string(constants->profile, method.descriptor);
+    if (!strcmp(descriptor, JFR_NATIVE_DESCRIPTOR) || !strcmp(descriptor, JFR_KERNEL_DESCRIPTOR))
+        method.descriptor = 0;
+    return method.name ? profile_add_method(constants->profile, method) : 0;
+}
+
+static uint32_t to_frame(struct jfr_constants *constants, const struct jfr_raw_frame *raw)
+{
+    struct profile *profile = constants->profile;
+    const struct jfr_field *const *fields = constants->records.frame_type->slots;
+    struct profile_frame frame = {.line = raw->line > 0 ? raw->line : 0, .bci = raw->bci > 0 ? raw->bci : 0};
+    frame.method =
+        once(constants, (struct jfr_value){fields[SLOT_METHOD], raw->method}, SHAPE_METHOD, to_method, 0);
+    frame.type = once(constants, (struct jfr_value){fields[SLOT_FRAME_TYPE], raw->type}, SHAPE_FRAME_TYPE,
+                      to_frame_type, FRAME_COMPILED);
+    if (!frame.method) {
+        struct profile_method unknown = {.name = profile_add_text(profile, "[unknown]")};
+        frame = (struct profile_frame){.method = profile_add_method(profile, unknown), .type = FRAME_NATIVE};
+    }
+    return profile_add_frame(profile, frame);
+}
+
+static uint32_t to_stack(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots)
+{
+    if (!type->slots[SLOT_FRAMES])
+        return 0;
+    const uint32_t *words = (const uint32_t *)(constants->records.stacks.data + slots[SLOT_FRAMES]);
+    uint32_t depth = *words++;
+    constants->frames.size = 0;
+    uint32_t *frames = buffer_extend(&constants->frames, depth * sizeof *frames);
+    if (!frames)
+        return 0;
+    for (uint32_t i = 0; i < depth; i++) {
+        struct jfr_raw_frame *raw = (struct jfr_raw_frame *)constants->records.frames.items.data + words[i];
+        if (!raw->resolved)
+            raw->resolved = (uint64_t)to_frame(constants, raw) + 1;
+        frames[i] = (uint32_t)(raw->resolved - 1);
+    }
+    return profile_add_stack(constants->profile, frames, depth, slots[SLOT_TRUNCATED]);
+}
+
+uint32_t jfr_resolve_thread(struct jfr_constants *constants, struct jfr_value value)
+{
+    return once(constants, value, SHAPE_THREAD, to_thread, 0);
+}
+
+uint32_t jfr_resolve_stack(struct jfr_constants *constants, struct jfr_value value)
+{
+    return once(constants, value, SHAPE_STACK, to_stack, 0);
+}
+
+enum thread_state jfr_resolve_state(struct jfr_constants *constants, struct jfr_value value)
+{
+    return once(constants, value, SHAPE_STATE, to_state, STATE_DEFAULT);
+}

@@ -1,0 +1,49 @@
+/* What the reader wants from a recording. A shape names a type and the fields to take from it, wherever a
+ * chunk's metadata puts them; each goes to a slot of a row. To read a new event, add its shape here and in
+ * shapes.c, and its function to the table in facts.c or samples.c. */
+#pragma once
+
+enum jfr_shape {
+    SHAPE_NONE,
+    SHAPE_STRING,
+    SHAPE_SYMBOL,
+    SHAPE_FRAME_TYPE,
+    SHAPE_STATE,
+    SHAPE_THREAD,
+    SHAPE_CLASS,
+    SHAPE_METHOD,
+    SHAPE_FRAME,
+    SHAPE_STACK,
+
+    SHAPE_RECORDING,
+    SHAPE_SETTING,
+    SHAPE_JVM,
+
+    SHAPE_EXECUTION_SAMPLE,
+    SHAPE_WALL_SAMPLE,
+    SHAPE_SUMMARY,
+    SHAPE_COUNTER,
+    SHAPE_NOTICE,
+    SHAPE_COUNT
+};
+
+/* clang-format off */
+enum {
+    SLOT_TEXT = 0, /* of each shape that is only a text or a name */
+    SLOT_OS_NAME = 0, SLOT_TID, SLOT_JAVA_NAME, SLOT_JAVA_ID,
+    SLOT_HOLDER = 0, SLOT_METHOD_NAME, SLOT_DESCRIPTOR,
+    SLOT_METHOD = 0, SLOT_FRAME_TYPE, SLOT_LINE, SLOT_BCI,
+    SLOT_TRUNCATED = 0, SLOT_FRAMES,
+    SLOT_OWNER = 0, SLOT_SETTING, SLOT_VALUE,
+    SLOT_JVM_NAME = 0, SLOT_JVM_VERSION, SLOT_COMMAND, SLOT_PID,
+    SLOT_TIME = 0, SLOT_THREAD, SLOT_STACK, SLOT_STATE, SLOT_SAMPLES, SLOT_SPAN, SLOT_OBSERVATIONS, SLOT_EVENT_TYPE,
+    SLOT_COUNTER = 0, SLOT_GROWTH,
+    JFR_SLOTS = 8,
+    SLOT_UNWANTED = JFR_SLOTS,
+};
+/* clang-format on */
+
+enum jfr_shape jfr_shape_of(const char *type);
+/* SLOT_UNWANTED for a field that the shape does not name. */
+unsigned jfr_slot_of(enum jfr_shape shape, const char *field);
+unsigned jfr_slot_count(enum jfr_shape shape);
