@@ -72,15 +72,6 @@ static const char *format_word(const struct options *options)
     return options->format ? options->format : dot ? dot + 1 : "";
 }
 
-static bool is_text(const struct options *options)
-{
-    static const char *const starts[] = {"flat", "traces", "collapsed", "folded", "txt"};
-    for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (!strncmp(format_word(options), starts[i], strlen(starts[i])))
-            return true;
-    return !options->format && !options->file;
-}
-
 static bool warn_unused_groups(struct parser *parser)
 {
     const struct options *options = parser->options;
@@ -96,14 +87,9 @@ static bool warn_unused_groups(struct parser *parser)
     if (records(parser) && options->action && !options->file)
         return warn_unused(parser, view ? view : given[GROUP_OUTPUT],
                            "without a file; give it to stop or dump");
-    if (!strcmp(format_word(options), "jfr"))
-        return warn_unused(parser, view,
-                           "on a JFR recording, which keeps everything; give it to kiln convert");
-    /* Collapsed stacks can be reversed too. */
-    bool picture_only = options->view.title || options->view.min_width > 0 || options->view.inverted;
-    return !is_text(options) || !picture_only ||
-           parser_warn(parser,
-                       "title, minwidth and inverted have no effect on text; they shape flame graphs");
+    /* What one rendered format makes no use of is for render_recording to say. */
+    return strcmp(format_word(options), "jfr") != 0 ||
+           warn_unused(parser, view, "on a JFR recording, which keeps everything; give it to kiln convert");
 }
 
 bool parser_finish(struct parser *parser)

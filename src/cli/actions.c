@@ -1,0 +1,147 @@
+#include "cli/actions.h"
+
+#include "base/clock.h"
+#include "cli/attach/attach.h"
+#include "cli/attach/target.h"
+#include "cli/messages.h"
+#include "cli/session.h"
+#include "cli/signals.h"
+#include "formats/render.h"
+
+#include <sys/file.h>
+#include <unistd.h>
+
+struct job {
+    const struct options *options;
+    struct process jvm;
+    struct exchange exchange; /* holds the exit code and the error throughout */
+    struct delivery delivery;
+};
+
+static void disconnect(struct exchange *exchange)
+{
+    if (exchange->socket >= 0)
+        close(exchange->socket);
+    exchange->socket = -1;
+}
+
+static bool connect_agent(struct job *job, struct exchange *exchange)
+{
+    exchange->pid = job->jvm.pid;
+    exchange->code = attach_agent(&job->jvm, job->options->library, &exchange->socket, &exchange->error);
+    return exchange->code == EXIT_OK;
+}
+
+static bool ask(struct job *job, const char *file, int fd)
+{
+    return connect_agent(job, &job->exchange) &&
+           exchange_send(&job->exchange, CONTROL_REQUEST, job->options, job->options->action, file, fd) &&
+           exchange_await_result(&job->exchange);
+}
+
+/* Gives `ok`, which is the result of a step on this side of the connection. */
+static bool here(struct job *job, bool ok)
+{
+    if (!ok)
+        job->exchange.code = EXIT_USAGE;
+    return ok;
+}
+
+static bool open_delivery(struct job *job)
+{
+    return here(job, delivery_open(&job->delivery, job->options, job->jvm.pid, &job->exchange.error));
+}
+
+static bool profile(struct job *job)
+{
+    struct session session = {.exchange = &job->exchange, .delivery = &job->delivery};
+    job->exchange.text_to_stderr = true;
+    return open_delivery(job) && connect_agent(job, &job->exchange) && session_start(&session, &job->jvm) &&
+           session_finish(&session, true);
+}
+
+/* A start that is reported as failed must leave no profiler running. */
+static void undo_start(struct job *job)
+{
+    struct exchange exchange = {.socket = -1, .text_to_stderr = true};
+    if (connect_agent(job, &exchange) &&
+        exchange_send(&exchange, CONTROL_REQUEST, job->options, ACTION_STOP, NULL, -1))
+        exchange_await_result(&exchange);
+    disconnect(&exchange);
+}
+
+static bool start_with_file(struct job *job)
+{
+    struct delivery *delivery = &job->delivery;
+    struct error *error = &job->exchange.error;
+    if (!open_delivery(job))
+        return false;
+    if (!delivery->output.path)
+        return here(
+            job, error_set(
+                     error,
+                     "start returns before there is a profile to print; give -f a file, or give it to stop"));
+    if (!delivery_is_direct(delivery)) {
+        struct session session = {.exchange = &job->exchange, .delivery = delivery};
+        return connect_agent(job, &job->exchange) && session_start(&session, &job->jvm) &&
+               session_detach(&session);
+    }
+    if (!ask(job, delivery->output.path, delivery->recording))
+        return false;
+    if (output_file_publish(&delivery->output, error))
+        return true;
+    undo_start(job);
+    return here(job, false);
+}
+
+/* Once stop has returned, a script may read the file that start was given. */
+static void await_owner(const struct job *job)
+{
+    int lock = process_lock(&job->jvm, LOCK_OWNING, LOCK_EX, monotonic_ns() + EXCHANGE_PATIENCE_NS);
+    if (lock >= 0)
+        close(lock);
+}
+
+static bool report(struct job *job)
+{
+    struct delivery *delivery = &job->delivery;
+    job->exchange.text_to_stderr = true;
+    if (!open_delivery(job) || !ask(job, delivery->output.path, delivery->recording))
+        return false;
+    if (job->options->action == ACTION_STOP)
+        await_owner(job);
+    if (!delivery->output.regular)
+        signals_release();
+    return job->exchange.same_file || here(job, delivery_finish(delivery, &job->exchange.error));
+}
+
+static bool act(struct job *job)
+{
+    switch (job->options->action) {
+    case ACTION_NONE:
+        return profile(job);
+    case ACTION_START:
+    case ACTION_RESUME:
+        return job->options->file ? start_with_file(job) : ask(job, NULL, -1);
+    case ACTION_STOP:
+    case ACTION_DUMP:
+        return report(job);
+    default:
+        return ask(job, NULL, -1);
+    }
+}
+
+int actions_run(const struct options *options, const char *target)
+{
+    struct job job = {
+        .options = options, .exchange.socket = -1, .delivery = {.output.fd = -1, .recording = -1}};
+    struct error *error = &job.exchange.error;
+    bool is_jfr;
+    if (options->format && !render_check(options, &is_jfr, error))
+        return message_fail(EXIT_USAGE, error);
+    bool done = here(&job, target_find(&job.jvm, target, error)) && act(&job);
+    disconnect(&job.exchange);
+    delivery_close(&job.delivery);
+    process_close(&job.jvm);
+    return done ? EXIT_OK : message_fail(job.exchange.code, error);
+}

@@ -1,0 +1,104 @@
+#include "cli/attach/target.h"
+
+#include "base/units.h"
+#include "cli/attach/perfdata.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+struct name {
+    const char *text;
+    size_t length;
+};
+
+/* "com.example.Shop" gives "Shop", and "/srv/shop.jar" gives "shop.jar". */
+static struct name short_name(const char *command)
+{
+    const char *end = command + strcspn(command, " "), *start = command;
+    bool archive = end - start > 4 && (!memcmp(end - 4, ".jar", 4) || !memcmp(end - 4, ".war", 4));
+    for (const char *at = command; at < end; at++)
+        if (*at == '/' || (*at == '.' && !archive))
+            start = at + 1;
+    return (struct name){start, (size_t)(end - start)};
+}
+
+bool target_matches(const char *command, const char *word)
+{
+    struct name name = short_name(command);
+    size_t length = strlen(word), whole = (size_t)(name.text - command) + name.length;
+    if (!length || length > whole)
+        return false;
+    /* The short name, the whole, or the whole without its module or some of its folders. */
+    const char *start = command + whole - length;
+    return !memcmp(start, word, length) && (start == name.text || start == command || start[-1] == '/');
+}
+
+/* Appends "PID NAME" to `listed` if it is a JVM that this user may attach to and that `word` names. */
+static bool is_named(const struct process *process, const char *word, struct buffer *listed)
+{
+    struct process_maps maps;
+    struct error ignored;
+    if (process->threads < 2 || (geteuid() && process->uid != geteuid()) ||
+        !process_read_maps(process, &maps, &ignored) || !maps.hotspot)
+        return false;
+    struct buffer data = {0};
+    perfdata_read(process, &maps, &data);
+    const char *command = perfdata_text(&data, "sun.rt.javaCommand");
+    bool named = !strcmp(word, "jps") ? data.size : target_matches(command, word);
+    if (named) {
+        struct name name = short_name(command);
+        buffer_printf(listed, "%s%d %.*s", listed->size ? ", " : "", process->pid, (int)name.length,
+                      name.text);
+    }
+    buffer_free(&data);
+    return named;
+}
+
+static bool find_by_name(struct process *found, const char *word, struct error *error)
+{
+    DIR *folder = opendir("/proc");
+    if (!folder)
+        return error_errno(error, "cannot list the processes in /proc");
+    struct buffer listed = {0};
+    int count = 0;
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        struct process process;
+        uint64_t pid;
+        if (!units_parse_count(entry->d_name, &pid))
+            continue;
+        if (process_open(&process, (int)pid, error) && is_named(&process, word, &listed) && !count++)
+            *found = process;
+        else
+            process_close(&process);
+    }
+    closedir(folder);
+    if (count > 1)
+        error_set(error, "'%.100s' fits %d JVMs; give the pid of one: %s", word, count, buffer_text(&listed));
+    else if (!count && !strcmp(word, "jps"))
+        error_set(error, "jps shows no JVM for this user; give a pid");
+    else if (!count)
+        error_set(error, "no JVM runs '%.100s'; give a pid, or a name that jps shows", word);
+    buffer_free(&listed);
+    return count == 1;
+}
+
+bool target_find(struct process *process, const char *word, struct error *error)
+{
+    uint64_t pid;
+    process->folder = -1;
+    if (!units_parse_count(word, &pid))
+        return find_by_name(process, word, error);
+    if (pid > INT_MAX)
+        return error_set(error, "there is no process %.100s; jps lists the running JVMs", word);
+    if (!process_open(process, (int)pid, error))
+        return false;
+    if (process->group_leader != process->pid)
+        return error_set(error, "%d is a thread; give the pid of its process, %d", process->pid,
+                         process->group_leader);
+    if (geteuid() && process->uid != geteuid())
+        return error_set(error, "process %d belongs to user %u; run kiln as that user or as root",
+                         process->pid, process->uid);
+    return true;
+}

@@ -1,0 +1,98 @@
+#include "cli/delivery.h"
+
+#include "base/util.h"
+#include "cli/messages.h"
+#include "formats/render.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum {
+    SCRATCH_ROOM = 16 << 20 /* a disk with less is passed over */
+};
+
+static int open_nameless(const char *folder)
+{
+    struct statvfs disk;
+    char *name;
+    if (!folder || statvfs(folder, &disk) || (disk.f_blocks && disk.f_bavail * disk.f_frsize < SCRATCH_ROOM))
+        return -1;
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0 || asprintf(&name, "%s/kiln-XXXXXX", folder) < 0)
+        return fd;
+    fd = mkostemp(name, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(name);
+    free(name);
+    return fd;
+}
+
+/* On a disk if there is one: in memory, a long recording would count against the JVM's container. */
+static bool open_scratch(struct delivery *delivery, struct error *error)
+{
+    char *path = delivery->output.regular ? strdup(delivery->output.path) : NULL;
+    const char *folders[] = {getenv("TMPDIR"), "/var/tmp", "/tmp", path ? dirname(path) : NULL};
+    for (size_t i = 0; delivery->recording < 0 && i < COUNT_OF(folders); i++)
+        delivery->recording = open_nameless(folders[i]);
+    free(path);
+    if (delivery->recording < 0)
+        delivery->recording = memfd_create("kiln", MFD_CLOEXEC);
+    return delivery->recording >= 0 ||
+           error_errno(error, "cannot make a temporary file; set TMPDIR to a folder for it");
+}
+
+bool delivery_open(struct delivery *delivery, const struct options *options, int pid, struct error *error)
+{
+    *delivery = (struct delivery){.options = *options, .output.fd = -1, .recording = -1};
+    if (options->file) {
+        if (!options_expand_file(&delivery->file, options->file, pid, 0, error))
+            return false;
+        delivery->options.file = buffer_text(&delivery->file);
+    }
+    if (!render_check(&delivery->options, &delivery->is_jfr, error) ||
+        !output_file_open(&delivery->output, delivery->options.file, error))
+        return false;
+    if (!delivery->is_jfr)
+        return open_scratch(delivery, error);
+    delivery->options.view = (struct view_options){0}; /* the parser has warned of them */
+    if (isatty(delivery->output.fd))
+        return error_set(error, "JFR is not for a terminal; give a file with -f");
+    if (!delivery->output.regular)
+        return open_scratch(delivery, error);
+    delivery->recording = delivery->output.fd;
+    return true;
+}
+
+bool delivery_is_direct(const struct delivery *delivery)
+{
+    return delivery->recording == delivery->output.fd;
+}
+
+bool delivery_finish(struct delivery *delivery, struct error *error)
+{
+    struct buffer caveats = {0};
+    int output = delivery_is_direct(delivery) ? -1 : delivery->output.fd;
+    bool done = render_recording(delivery->recording, output, &delivery->options, &caveats, error) &&
+                output_file_publish(&delivery->output, error);
+    if (done)
+        message_notice("kiln: warning: ", buffer_text(&caveats));
+    else if (delivery->output.regular)
+        error_set(error, "%s; %s was not written", error->text, delivery->options.file);
+    buffer_free(&caveats);
+    return done;
+}
+
+void delivery_close(struct delivery *delivery)
+{
+    if (delivery->recording >= 0 && !delivery_is_direct(delivery))
+        close(delivery->recording);
+    delivery->recording = -1;
+    output_file_close(&delivery->output);
+    buffer_free(&delivery->file);
+}

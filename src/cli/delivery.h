@@ -1,0 +1,21 @@
+/* Where a recording goes: the file that the agent records into, and the user's output. */
+#pragma once
+
+#include "base/output_file.h"
+#include "options/options.h"
+
+struct delivery {
+    struct options options; /* a view of the caller's, with `file` filled in */
+    struct buffer file;
+    struct output_file output;
+    bool is_jfr;
+    int recording; /* the output's own descriptor for JFR, else a nameless file */
+};
+
+/* Proves before the run that the output can be written. Call delivery_close whatever the result. */
+bool delivery_open(struct delivery *delivery, const struct options *options, int pid, struct error *error);
+/* Whether the agent records straight into the output's file. */
+bool delivery_is_direct(const struct delivery *delivery);
+/* Renders the recording, publishes the output and prints the caveats. */
+bool delivery_finish(struct delivery *delivery, struct error *error);
+void delivery_close(struct delivery *delivery);

@@ -1,0 +1,119 @@
+#include "cli/exchange.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/units.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    SHOWN_MAX = 1 << 20
+};
+
+bool exchange_send(struct exchange *exchange, enum control_kind kind, const struct options *options,
+                   enum action action, const char *file, int fd)
+{
+    struct buffer keys = {0};
+    options_write_request(&keys, options, action, file);
+    errno = ENOMEM;
+    bool sent = !keys.failed && control_send(exchange->socket, kind, keys.data, keys.size, fd);
+    if (!sent) {
+        exchange->code = EXIT_COMMAND_FAILED;
+        error_errno(&exchange->error, "cannot send the command to JVM %d", exchange->pid);
+    }
+    buffer_free(&keys);
+    return sent;
+}
+
+static bool take_result(struct exchange *exchange, const struct control_packet *packet)
+{
+    int code = packet->size ? (uint8_t)packet->payload[0] : EXIT_COMMAND_FAILED;
+    exchange->code =
+        code == EXIT_OK || code == EXIT_USAGE || code == EXIT_REFUSED ? code : EXIT_COMMAND_FAILED;
+    return error_set(&exchange->error, "%s",
+                     packet->size > 1 ? packet->payload + 1 : "the agent gave no reason");
+}
+
+static bool show(struct exchange *exchange, struct control_packet *packet)
+{
+    exchange->shown += packet->size + 1;
+    if (exchange->shown > SHOWN_MAX)
+        return error_set(&exchange->error, "JVM %d sends more text than kiln's agent would", exchange->pid);
+    if (packet->kind == CONTROL_NOTICE || exchange->text_to_stderr) {
+        message_notice("", packet->payload);
+        return true;
+    }
+    message_clean(packet->payload, packet->size, "\n\t");
+    if (write_all(STDOUT_FILENO, packet->payload, packet->size))
+        return true;
+    exchange->code = EXIT_USAGE;
+    return error_errno(&exchange->error, "cannot write to stdout");
+}
+
+/* False when there is a result. */
+static bool take_packet(struct exchange *exchange, struct control_packet *packet)
+{
+    if (packet->fd >= 0)
+        close(packet->fd);
+    switch (packet->kind) {
+    case CONTROL_TEXT:
+    case CONTROL_NOTICE:
+        return show(exchange, packet);
+    case CONTROL_PROGRESS:
+        units_parse_count(packet->payload, &exchange->samples);
+        return true;
+    case CONTROL_SAME_FILE:
+        exchange->same_file = true;
+        return true;
+    case CONTROL_RESULT:
+        return take_result(exchange, packet);
+    default:
+        return true; /* a later release's */
+    }
+}
+
+enum exchange_event exchange_wait(struct exchange *exchange, uint64_t deadline_ns, bool signals, int output)
+{
+    struct pollfd watched[] = {
+        {exchange->socket, POLLIN, 0}, {signals ? signals_descriptor() : -1, POLLIN, 0}, {output, 0, 0}};
+    struct control_packet packet;
+    exchange->code = EXIT_COMMAND_FAILED;
+    while (poll_until(watched, COUNT_OF(watched), deadline_ns)) {
+        if (watched[0].revents) {
+            if (!control_receive(exchange->socket, &packet, &exchange->error))
+                return errno == ECONNRESET ? EXCHANGE_CLOSED : EXCHANGE_RESULT;
+            if (!take_packet(exchange, &packet))
+                return EXCHANGE_RESULT;
+        }
+        if (watched[1].revents)
+            return EXCHANGE_SIGNAL;
+        if (watched[2].revents)
+            return EXCHANGE_OUTPUT_CLOSED;
+        if (monotonic_ns() > deadline_ns)
+            break;
+    }
+    return EXCHANGE_DEADLINE;
+}
+
+bool exchange_conclude(struct exchange *exchange, enum exchange_event event)
+{
+    if (event == EXCHANGE_RESULT)
+        return exchange->code == EXIT_OK;
+    exchange->code = EXIT_COMMAND_FAILED;
+    if (event == EXCHANGE_CLOSED)
+        return error_set(&exchange->error,
+                         "JVM %d ended, or its agent hung up, before it answered; see the JVM's stderr",
+                         exchange->pid);
+    return error_set(&exchange->error,
+                     "JVM %d stopped answering; if it was paused, ask kiln status once it runs",
+                     exchange->pid);
+}
+
+bool exchange_await_result(struct exchange *exchange)
+{
+    return exchange_conclude(exchange,
+                             exchange_wait(exchange, monotonic_ns() + EXCHANGE_PATIENCE_NS, false, -1));
+}

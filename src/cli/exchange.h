@@ -1,0 +1,39 @@
+/* The command's end of the control connection. Whatever the agent sends is untrusted: it is bounded in size
+ * and time, and cleaned before it is shown. */
+#pragma once
+
+#include "base/util.h"
+#include "options/control.h"
+#include "options/options.h"
+
+/* For a running agent to answer. It may have a large recording to copy, or a long collection to sit out. */
+#define EXCHANGE_PATIENCE_NS (60 * NS_PER_S)
+
+struct exchange {
+    int socket, pid;
+    bool text_to_stderr; /* stdout is the profile's, or the application's */
+
+    bool same_file;   /* CONTROL_SAME_FILE has come */
+    uint64_t samples; /* the last CONTROL_PROGRESS */
+    size_t shown;     /* bytes */
+    enum exit_code code;
+    struct error error; /* set with any code but EXIT_OK */
+};
+
+enum exchange_event {
+    EXCHANGE_RESULT, /* in `code` and `error`: the agent's, or else that of a broken exchange */
+    EXCHANGE_CLOSED,
+    EXCHANGE_DEADLINE,
+    EXCHANGE_SIGNAL,        /* one is held back, for signals_take */
+    EXCHANGE_OUTPUT_CLOSED, /* nobody reads `output` any more */
+};
+
+/* `file` is the output's absolute path or NULL; `fd` is -1 for none. */
+bool exchange_send(struct exchange *exchange, enum control_kind kind, const struct options *options,
+                   enum action action, const char *file, int fd);
+/* Shows what the agent says until one of the events. `output` is -1 for none. */
+enum exchange_event exchange_wait(struct exchange *exchange, uint64_t deadline_ns, bool signals, int output);
+/* Makes a result of EXCHANGE_CLOSED or EXCHANGE_DEADLINE. Gives whether the result is EXIT_OK. */
+bool exchange_conclude(struct exchange *exchange, enum exchange_event event);
+/* Waits for a result, through any signal. */
+bool exchange_await_result(struct exchange *exchange);

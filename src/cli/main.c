@@ -1,0 +1,117 @@
+#include "base/io.h"
+#include "cli/actions.h"
+#include "cli/convert.h"
+#include "cli/launch.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "Usage: kiln [ACTION] [OPTIONS] TARGET\n"
+    "       kiln [OPTIONS] -- COMMAND...\n"
+    "       kiln convert [OPTIONS] INPUT... [OUTPUT]\n"
+    "\n"
+    "Profiles a JVM. TARGET is a pid, a main class or jar as jps shows it, or the word jps for\n"
+    "the only JVM. After -- comes a command to launch and profile to its end.\n"
+    "\n"
+    "  kiln -d 30 -f profile.html 1234\n"
+    "  kiln -e wall -t -f profile.html -- java -jar app.jar\n"
+    "\n"
+    "Actions (with none: start, wait for -d, stop):\n"
+    "  start                   start profiling and return\n"
+    "  resume                  the same, keeping the last session's samples\n"
+    "  dump                    write the profile so far and go on\n"
+    "  stop                    stop and write the profile\n"
+    "  status                  say whether the profiler runs\n"
+    "  metrics                 print the profiler's own counters\n"
+    "  list                    list the events that can be sampled\n";
+
+static int print(const char *text, bool with_options)
+{
+    struct buffer whole = {0};
+    buffer_append_text(&whole, text);
+    if (with_options)
+        options_help_command(&whole);
+    int code = EXIT_OK;
+    if (whole.failed || !write_all(STDOUT_FILENO, whole.data, whole.size))
+        code = message_failf(EXIT_USAGE, "cannot write to stdout: %s", strerror(errno));
+    buffer_free(&whole);
+    return code;
+}
+
+static bool check_operands(const struct options *options, struct error *error)
+{
+    const struct text_list *operands = &options->operands;
+    if (options->launch && !*options->launch)
+        return error_set(error, "nothing follows --; give the command to launch");
+    if (options->launch && (operands->count || options->action))
+        return error_set(error,
+                         "'%.100s' does not go with --, which launches a command; leave out one of them",
+                         operands->count ? operands->items[0] : options_action_name(options->action));
+    if (!options->launch && !operands->count)
+        return error_set(error,
+                         "no target; give a pid, a main class, or -- and a command (kiln --help has more)");
+    if (operands->count > 1)
+        return error_set(
+            error, "'%.100s' is no action, and there can be only one target; kiln --help lists the actions",
+            operands->items[0]);
+    return true;
+}
+
+/* The JVM would look for a relative path in its own folder. */
+static const char *absolute(struct buffer *into, const char *path)
+{
+    char *folder = path && *path != '/' ? getcwd(NULL, 0) : NULL;
+    if (!folder)
+        return path;
+    buffer_printf(into, "%s/%s", folder, path);
+    free(folder);
+    return buffer_text(into);
+}
+
+static int run(struct options *options)
+{
+    struct error error;
+    if (!signals_hold(options->launch))
+        return message_failf(EXIT_USAGE, "cannot take signals: %s", strerror(errno));
+    if (options->help)
+        return print(usage, true);
+    if (options->action == ACTION_VERSION && !options->operands.count && !options->launch)
+        return print("kiln " KILN_VERSION "\n", false);
+    if (!check_operands(options, &error))
+        return message_fail(EXIT_USAGE, &error);
+    messages_set_level(options->log_level);
+    for (size_t i = 0; i < options->warnings.count; i++)
+        message_notice("kiln: warning: ", options->warnings.items[i]);
+
+    struct buffer library = {0};
+    options->library = absolute(&library, options->library);
+    int code = options->launch ? launch_run(options) : actions_run(options, options->operands.items[0]);
+    buffer_free(&library);
+    return code;
+}
+
+int main(int argc, char **argv)
+{
+    /* A closed stream's number must not go to the output's file. Writing to it still fails. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)!open("/dev/null", O_RDONLY);
+
+    if (argc > 1 && !strcmp(argv[1], "convert")) {
+        signal(SIGPIPE, SIG_IGN);
+        signal(SIGXFSZ, SIG_IGN);
+        return convert_main(argc - 1, argv + 1);
+    }
+    struct options options;
+    struct error error;
+    int code = options_parse_command(&options, argc, argv, &error) ? run(&options)
+                                                                   : message_fail(EXIT_USAGE, &error);
+    options_free(&options);
+    return code;
+}

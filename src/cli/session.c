@@ -1,0 +1,193 @@
+#include "cli/session.h"
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "cli/messages.h"
+#include "cli/signals.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define PROGRESS_PERIOD_NS (250 * NS_PER_MS)
+/* For a JVM to end the session. After that, what it has flushed is delivered. */
+#define STOP_PATIENCE_NS (20 * NS_PER_S)
+
+static bool wants_to_end(struct session *session)
+{
+    struct signalfd_siginfo signal;
+    return session->on_signal ? session->on_signal(session->context) : signals_take(&signal);
+}
+
+static void release_lock(struct session *session)
+{
+    if (session->lock >= 0)
+        close(session->lock);
+    session->lock = -1;
+}
+
+static bool fail_here(struct session *session)
+{
+    session->exchange->code = EXIT_USAGE;
+    return false;
+}
+
+static enum exchange_event stop(struct exchange *exchange)
+{
+    control_send(exchange->socket, CONTROL_STOP, NULL, 0, -1);
+    return exchange_wait(exchange, monotonic_ns() + STOP_PATIENCE_NS, false, -1);
+}
+
+/* For an error of this process's own. The profiler has stopped by the time that it is shown. */
+static bool abandon(struct session *session)
+{
+    struct error error = session->exchange->error;
+    stop(session->exchange);
+    session->exchange->error = error;
+    release_lock(session);
+    return fail_here(session);
+}
+
+/* A launched JVM answers once it is initialised, which a debugger can put off for any time. */
+static bool await_start(struct session *session)
+{
+    if (!session->on_signal)
+        return exchange_await_result(session->exchange);
+    enum exchange_event event;
+    while ((event = exchange_wait(session->exchange, NO_DEADLINE, true, -1)) == EXCHANGE_SIGNAL)
+        if (wants_to_end(session))
+            return error_set(&session->exchange->error, "interrupted before the JVM had started") ||
+                   fail_here(session);
+    return exchange_conclude(session->exchange, event);
+}
+
+bool session_start(struct session *session, const struct process *jvm)
+{
+    struct delivery *delivery = session->delivery;
+    enum action action = delivery->options.action == ACTION_RESUME ? ACTION_RESUME : ACTION_START;
+    session->lock =
+        delivery->output.regular ? process_lock(jvm, LOCK_OWNING, LOCK_SH, monotonic_ns() + NS_PER_S) : -1;
+    if (!exchange_send(session->exchange, CONTROL_REQUEST_OWNED, &delivery->options, action,
+                       delivery->output.path, delivery->recording) ||
+        !await_start(session)) {
+        release_lock(session);
+        return false;
+    }
+    session->started_ns = monotonic_ns();
+    return !delivery_is_direct(delivery) ||
+           output_file_name_temporary(&delivery->output, &session->exchange->error) || abandon(session);
+}
+
+static enum exchange_event await_end(struct session *session, bool with_progress)
+{
+    struct exchange *exchange = session->exchange;
+    const struct output_file *output = &session->delivery->output;
+    uint64_t duration = session->delivery->options.sampling.timeout_ns;
+    /* The agent keeps the deadline. This one is for a JVM that has frozen. */
+    uint64_t last = duration ? session->started_ns + duration + STOP_PATIENCE_NS : NO_DEADLINE;
+    for (;;) {
+        uint64_t now = monotonic_ns();
+        if (with_progress && progress_wanted())
+            progress_show(now - session->started_ns, duration, exchange->samples);
+        uint64_t wake = with_progress ? min_u64(now + PROGRESS_PERIOD_NS, last) : last;
+        enum exchange_event event = exchange_wait(exchange, wake, true, output->regular ? -1 : output->fd);
+        if (event == EXCHANGE_SIGNAL && wants_to_end(session))
+            return stop(exchange);
+        if (event != EXCHANGE_SIGNAL && (event != EXCHANGE_DEADLINE || wake == last))
+            return event;
+    }
+}
+
+static bool deliver(struct session *session, enum exchange_event event)
+{
+    struct exchange *exchange = session->exchange;
+    struct delivery *delivery = session->delivery;
+    if (event == EXCHANGE_RESULT && (exchange->code != EXIT_OK || exchange->same_file))
+        return exchange->code == EXIT_OK;
+    if (event == EXCHANGE_CLOSED)
+        message_notice("kiln: warning: ",
+                       "the JVM was killed or crashed; its last second or two may be missing");
+    /* A reader that has stalled must not make the command deaf to Ctrl-C. */
+    if (!delivery->output.regular && !session->on_signal)
+        signals_release();
+    if (!delivery_finish(delivery, &exchange->error))
+        return fail_here(session);
+    exchange->code = event == EXCHANGE_DEADLINE ? EXIT_COMMAND_FAILED : EXIT_OK;
+    return event != EXCHANGE_DEADLINE ||
+           error_set(&exchange->error, "JVM %d stopped answering; the profile holds only what came before",
+                     exchange->pid);
+}
+
+bool session_finish(struct session *session, bool with_progress)
+{
+    enum exchange_event event = await_end(session, with_progress && isatty(STDERR_FILENO));
+    progress_erase();
+    if (event == EXCHANGE_OUTPUT_CLOSED) {
+        error_set(&session->exchange->error,
+                  "the output's pipe was closed before the profile was written; give a file with -f");
+        return abandon(session);
+    }
+    bool delivered = deliver(session, event);
+    release_lock(session);
+    return delivered;
+}
+
+/* Every descriptor of kiln's own is closed on exec, so the rest are the caller's. */
+static void leave_caller(void)
+{
+    setsid();
+    (void)!chdir("/");
+    DIR *descriptors = opendir("/proc/self/fd");
+    for (struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (entry->d_name[0] != '.' && !fcntl(fd, F_GETFD))
+            close(fd);
+    }
+    if (descriptors)
+        closedir(descriptors);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        (void)!open("/dev/null", O_RDWR);
+}
+
+/* Nobody reads a detached process's stderr, so its error goes beside the file that is missing. */
+static void leave_error(const struct output_file *missing, const struct error *error)
+{
+    struct buffer path = {0}, line = {0};
+    buffer_printf(&path, "%s.error", missing->path);
+    buffer_printf(&line, "kiln: %s\n", error->text);
+    int fd = missing->regular ? open(buffer_text(&path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
+    if (fd >= 0) {
+        write_all(fd, line.data, line.size);
+        close(fd);
+    }
+    buffer_free(&path);
+    buffer_free(&line);
+}
+
+bool session_detach(struct session *session)
+{
+    int left[2];
+    pid_t owner = pipe(left) ? -1 : fork();
+    if (owner < 0) {
+        error_errno(&session->exchange->error, "cannot start the process that would write the file");
+        return abandon(session);
+    }
+    if (!owner) {
+        leave_caller();
+        if (!session_finish(session, false))
+            leave_error(&session->delivery->output, &session->exchange->error);
+        delivery_close(session->delivery);
+        _exit(session->exchange->code);
+    }
+    /* The pipe ends once the owner is out of the caller's process group and streams. */
+    char byte;
+    close(left[1]);
+    (void)!read(left[0], &byte, 1);
+    close(left[0]);
+    release_lock(session);
+    free(session->delivery->output.temporary);
+    session->delivery->output.temporary = NULL;
+    return true;
+}
