@@ -6,14 +6,14 @@ list(FILTER cli_sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(kiln_cli STATIC ${cli_sources})
 target_link_libraries(kiln_cli PUBLIC kiln_core ${PCRE2})
 
-if(NOT TARGET kiln_library)
-  return()
-endif()
-
 # Without debug information, since the copy is written out at every first attach.
 set(embedded ${CMAKE_BINARY_DIR}/embedded_library.so)
+if(TARGET kiln_library)
 add_custom_command(OUTPUT ${embedded} DEPENDS kiln_library VERBATIM
                    COMMAND ${CMAKE_OBJCOPY} --strip-debug $<TARGET_FILE:kiln_library> ${embedded})
+else()
+  file(TOUCH ${embedded})
+endif()
 set_source_files_properties(src/cli/library.S PROPERTIES OBJECT_DEPENDS ${embedded}
                             COMPILE_DEFINITIONS KILN_LIBRARY_FILE="${embedded}")
 
