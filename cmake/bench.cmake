@@ -3,4 +3,10 @@ add_library(floor MODULE EXCLUDE_FROM_ALL bench/floor.c)
 target_include_directories(floor SYSTEM PRIVATE $<TARGET_PROPERTY:kiln_agent,INTERFACE_SYSTEM_INCLUDE_DIRECTORIES>)
 set_target_properties(floor PROPERTIES LIBRARY_OUTPUT_DIRECTORY bench)
 
-add_custom_target(bench_tools DEPENDS floor)
+# Linked as the command is, so that the two start equally fast.
+add_executable(attach EXCLUDE_FROM_ALL bench/attach.c)
+target_link_libraries(attach PRIVATE kiln_cli)
+target_link_options(attach PRIVATE $<TARGET_PROPERTY:kiln,LINK_OPTIONS>)
+set_target_properties(attach PROPERTIES RUNTIME_OUTPUT_DIRECTORY bench)
+
+add_custom_target(bench_tools DEPENDS floor attach)

@@ -25,7 +25,9 @@ from builds import BUILD, ROOT
 __all__ = ["BUILD", "ROOT"]
 
 KILN = BUILD / "bin/kiln"
-AGENT = BUILD / "lib/libkiln.so"
+# Under `make sanitize` the command is instrumented, and the agent is the plain build's.
+SANITIZED = "KILN_PLAIN_AGENT" in os.environ
+AGENT = BUILD / os.environ.get("KILN_PLAIN_AGENT", "lib/libkiln.so")
 TIMEOUT = 60
 
 
