@@ -4,6 +4,7 @@
 #include "base/output_file.h"
 #include "cli/convert_operands.h"
 #include "cli/patterns.h"
+#include "formats/format.h"
 #include "formats/jfr/reader.h"
 #include "formats/render.h"
 
@@ -62,13 +63,30 @@ static bool write_output(const struct options *options, size_t input_count, bool
     return done;
 }
 
+static void warn_of_idle_options(const struct format *format, const struct view_options *view,
+                                 struct buffer *caveats)
+{
+    bool shapes = view->event || view->states || view->include.count || view->exclude.count ||
+                  view->threads || view->simple || view->norm || view->signatures || view->annotate ||
+                  view->libraries || view->dot || view->lines || view->bci || view->total || view->reverse ||
+                  view->min_width > 0;
+    if (shapes && format == &jfr_format)
+        buffer_append_text(caveats, "JFR output is a whole copy: nothing was filtered or renamed\n");
+    if (view->title && !format->picture)
+        buffer_printf(caveats, "--title has no effect on %s output\n", format->names[0]);
+    if (view->inverted && !format->picture)
+        buffer_printf(caveats, "--inverted has no effect on %s output\n", format->names[0]);
+}
+
 static bool convert(struct options *options, struct buffer *caveats, struct error *error)
 {
     size_t input_count;
-    bool is_jfr;
+    struct format_choice choice;
     struct output_file output;
-    if (!convert_split_operands(options, &input_count, error) || !render_check(options, &is_jfr, error))
+    if (!convert_split_operands(options, &input_count, error) || !format_choose(&choice, options->format, options->file, error))
         return false;
+    bool is_jfr = choice.parts[0].format == &jfr_format;
+    warn_of_idle_options(choice.parts[0].format, &options->view, caveats);
     if (is_jfr && input_count > 1)
         return error_set(error,
                          "this version of kiln cannot merge recordings into JFR; choose another format");

@@ -1,7 +1,6 @@
 #include "formats/render.h"
 
 #include "base/io.h"
-#include "base/util.h"
 #include "formats/jfr/reader.h"
 #include "formats/text.h"
 
@@ -16,30 +15,6 @@ bool render_check(const struct options *options, bool *is_jfr, struct error *err
         return false;
     *is_jfr = choice.parts[0].format == &jfr_format;
     return true;
-}
-
-static void warn_of_idle_options(const struct format *format, const struct view_options *view,
-                                 struct buffer *caveats)
-{
-    bool jfr = format == &jfr_format;
-    const struct {
-        const char *name;
-        bool idle;
-    } options[] = {
-        {"--title", view->title && !format->picture},
-        {"--inverted", view->inverted && !format->picture},
-        {"--reverse", view->reverse && !format->style.reversible},
-        {"--minwidth", jfr && view->min_width > 0},
-        {"--state", jfr && view->states},
-        {"--include", jfr && view->include.count},
-        {"--exclude", jfr && view->exclude.count},
-        {"--simple", jfr && view->simple},
-        {"--norm", jfr && view->norm},
-        {"--dot", jfr && view->dot},
-    };
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        if (options[i].idle)
-            buffer_printf(caveats, "%s has no effect on %s output\n", options[i].name, format->names[0]);
 }
 
 static bool write_parts(int output, const struct format_choice *choice, struct report report,
@@ -77,7 +52,8 @@ bool render_profile(const struct profile *profile, int output, const struct opti
     if (!format_choose(&choice, options->format, options->file, error))
         return false;
     const struct format *format = choice.parts[0].format;
-    warn_of_idle_options(format, &options->view, caveats);
+    if (options->view.reverse && format->section)
+        buffer_printf(caveats, "--reverse has no effect on %s output\n", format->names[0]);
     bool done = true;
     if (output < 0 || format == &jfr_format) {
         profile_caveats(profile, caveats);
@@ -93,18 +69,23 @@ bool render_profile(const struct profile *profile, int output, const struct opti
 bool render_recording(int recording, int output, const struct options *options, struct buffer *caveats,
                       struct error *error)
 {
-    bool is_jfr;
+    struct format_choice choice;
     struct source source;
-    if (!render_check(options, &is_jfr, error) ||
+    if (!format_choose(&choice, options->format, options->file, error) ||
         !source_from_file(&source, recording, "the recording", error))
         return false;
-    if (is_jfr && output >= 0 && !copy_all(recording, output, (off_t)source.size))
+    const struct format *format = choice.parts[0].format;
+    if (format == &jfr_format && output >= 0 && !copy_all(recording, output, (off_t)source.size))
         return error_errno(error, "cannot write the recording");
 
+    /* As in async-profiler, only the converter thins text out. */
+    struct options shown = *options;
+    if (!format->picture)
+        shown.view.min_width = 0;
     struct profile profile;
     bool done = (profile_init(&profile, 0) || error_set(error, NO_MEMORY)) &&
                 jfr_read(&profile, &source, error) &&
-                render_profile(&profile, output, options, NULL, caveats, error);
+                render_profile(&profile, output, &shown, NULL, caveats, error);
     profile_free(&profile);
     return done;
 }
