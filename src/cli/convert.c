@@ -83,7 +83,8 @@ static bool convert(struct options *options, struct buffer *caveats, struct erro
     size_t input_count;
     struct format_choice choice;
     struct output_file output;
-    if (!convert_split_operands(options, &input_count, error) || !format_choose(&choice, options->format, options->file, error))
+    if (!convert_split_operands(options, &input_count, error) ||
+        !format_choose(&choice, options->format, options->file, error))
         return false;
     bool is_jfr = choice.parts[0].format == &jfr_format;
     warn_of_idle_options(choice.parts[0].format, &options->view, caveats);
