@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from typing import NamedTuple
 
 import builds
@@ -58,7 +59,15 @@ def _writer():
     tool = builds.BUILD / "programs/write_recording"
     tool.parent.mkdir(exist_ok=True)
     sources = [builds.ROOT / "tests/tools/write_recording.c", builds.BUILD / "libkiln_core.a"]
-    harness.run(*builds.CC, f"-I{builds.ROOT}/src", *sources, "-o", tool)
+    sanitizers = re.findall(r"^KILN_SANITIZE:\w+=(.+)", (builds.BUILD / "CMakeCache.txt").read_text(), re.M)
+    harness.run(
+        *builds.CC,
+        *(f"-fsanitize={names}" for names in sanitizers),
+        f"-I{builds.ROOT}/src",
+        *sources,
+        "-o",
+        tool,
+    )
     return tool
 
 

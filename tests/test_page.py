@@ -56,7 +56,8 @@ class Graph:
         return self.page.eval_on_selector(
             "#canvas",
             """(canvas, [share, up]) => canvas.getContext("2d")
-                .getImageData(share * canvas.width, canvas.height - up * devicePixelRatio, 1, 1).data.join()""",
+                .getImageData(share * canvas.width, canvas.height - up * devicePixelRatio, 1, 1)
+                .data.join()""",
             [share, (row + 1) * ROW - 1.5],
         )
 
@@ -226,7 +227,9 @@ def test_the_page_agrees_with_collapsed_stacks_on_a_random_profile(show, tmp_pat
     def frame():
         return java(f"p/é{chance.randrange(40):02}.m", chance.choice(["compiled", "inlined", "c1"]))
 
-    graph = show([cpu(chance.randint(1, 40), *(frame() for _ in range(chance.randint(1, 6)))) for _ in range(900)])
+    graph = show(
+        [cpu(chance.randint(1, 40), *(frame() for _ in range(chance.randint(1, 6)))) for _ in range(900)]
+    )
     stacks = collapsed(kiln("convert", "-o", "collapsed", tmp_path / "a.jfr").stdout)
     for name in sorted(stacks.frames())[::4]:
         assert graph.search(name).startswith(f"{100 * stacks.share(name):.2f}% matched")

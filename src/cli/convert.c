@@ -3,15 +3,17 @@
 #include "base/io.h"
 #include "base/output_file.h"
 #include "cli/convert_operands.h"
+#include "cli/messages.h"
 #include "cli/patterns.h"
 #include "formats/format.h"
 #include "formats/jfr/reader.h"
 #include "formats/render.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+#define WARNING "kiln: warning: "
 
 static bool print_help(struct error *error)
 {
@@ -102,12 +104,8 @@ static bool convert(struct options *options, struct buffer *caveats, struct erro
 static void print_warnings(const struct options *options, const char *caveats)
 {
     for (size_t i = 0; i < options->warnings.count; i++)
-        fprintf(stderr, "kiln: warning: %s\n", options->warnings.items[i]);
-    while (*caveats) {
-        size_t size = strcspn(caveats, "\n");
-        fprintf(stderr, "kiln: warning: %.*s\n", (int)size, caveats);
-        caveats += size + (caveats[size] != 0);
-    }
+        message_notice(WARNING, options->warnings.items[i]);
+    message_notice(WARNING, caveats);
 }
 
 int convert_main(int argc, char **argv)
@@ -119,9 +117,7 @@ int convert_main(int argc, char **argv)
                 (options.help ? print_help(&error) : convert(&options, &caveats, &error));
     if (done)
         print_warnings(&options, buffer_text(&caveats));
-    else
-        fprintf(stderr, "kiln: %s\n", error.text);
     buffer_free(&caveats);
     options_free(&options);
-    return !done;
+    return done ? 0 : message_fail(EXIT_USAGE, &error);
 }

@@ -11,7 +11,7 @@ static bool write_collapsed(struct sink *sink, const struct report *report)
     for (uint32_t i = 0; i < view->stack_count && !sink->failure; i++) {
         const struct view_stack *stack = &view->stacks[i];
         ends.size = stack->shared * sizeof(size_t);
-        line.size = stack->shared ? ((const size_t *)ends.data)[stack->shared - 1] : 0;
+        line.size = ends.data && stack->shared ? ((const size_t *)ends.data)[stack->shared - 1] : 0;
         for (uint32_t depth = stack->shared; depth < stack->depth; depth++) {
             const struct view_name *name = &view->names[view_frame_name(stack->frames[depth])];
             if (depth)

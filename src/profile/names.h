@@ -5,9 +5,9 @@
 #include "profile/profile.h"
 
 /* Each appends valid UTF-8, without the type's suffix, that may still hold any character. */
-void name_frame(struct buffer *name, const struct profile *profile, uint32_t frame,
+void name_frame(struct buffer *name, const struct profile *profile, uint32_t id,
                 const struct view_options *options, bool dotted);
-void name_thread(struct buffer *name, const struct profile *profile, uint32_t thread);
+void name_thread(struct buffer *name, const struct profile *profile, uint32_t id);
 void name_class(struct buffer *name, const char *class, const struct view_options *options, bool dotted);
 
 /* "_[k]" for the kernel, "_[j]" and the like for Java where `annotate`, else "". */

@@ -8,7 +8,8 @@ import type { Tree } from "./tree";
 const FONT_SIZE = 12;
 const PADDING = 4;
 const LEAST_LABELLED_WIDTH = 28;
-const FADED = 0.4;
+const FADED = 0.45;
+const SHADE_RANGE = 0.18;
 
 export interface Scene {
   layout: Layout;
@@ -29,6 +30,11 @@ function readTheme(): Theme {
   const colour = (key: string): string => style.getPropertyValue(`--${key}`).trim();
   const types = FRAME_TYPES.map(({ key }) => colour(key));
   return { types, match: colour("match"), label: colour("label"), outline: colour("text") };
+}
+
+/** A little variety by name, so that frames of one type do not run together. */
+function shade(name: number): number {
+  return 1 - SHADE_RANGE * (((name + 1) * 0.618034) % 1);
 }
 
 export class Painter {
@@ -79,7 +85,7 @@ export class Painter {
     const isCaller = box.node < scene.layout.focus;
     const faded = !matched && (isCaller || scene.matches !== undefined);
 
-    context.globalAlpha = faded ? FADED : 1;
+    context.globalAlpha = matched ? 1 : (faded ? FADED : 1) * shade(tree.name[box.node]);
     context.fillStyle = matched ? theme.match : theme.types[tree.type[box.node]];
     context.fillRect(x, y, matched ? Math.max(width, pixel) : width, height);
     if (width >= LEAST_LABELLED_WIDTH) {

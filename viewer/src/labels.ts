@@ -48,9 +48,9 @@ export class Labels {
   /** Neighbours often share a class, so the method is what tells them apart. */
   private cut(text: string, room: number): string {
     const [, owner, method] = /^([^[].*)(?:\.|::)([^.:]+(?::\d+)?)$/.exec(text) ?? [text, "", text];
-    const spare = room - this.width(`….${method}`);
+    const spare = room - this.width(`…${method}`);
     const start = this.head(owner, spare);
-    if (start.length >= 3) return `${start}…${text.includes("::") ? ":" : "."}${method}`;
+    if (start.length >= 3) return `${start}…${method}`;
     if (this.width(method) <= room) return method;
     const kept = this.head(method, room - this.width("…"));
     return kept.length >= 2 ? `${kept}…` : "";

@@ -1,0 +1,128 @@
+/* The agent renders inside other people's processes: each allocation fails in turn, and the result is either
+ * whole or an error, with nothing leaked. */
+#include "base/util.h"
+#include "formats/render.h"
+#include "profile/profile.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+#if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && \
+    !__has_feature(address_sanitizer) && !__has_feature(thread_sanitizer)
+#define CAN_FAIL_ALLOCATIONS 1
+#else
+#define CAN_FAIL_ALLOCATIONS 0
+#endif
+
+/* Volatile, since the compiler takes it that malloc changes no variable of ours. */
+static volatile long until_failure = -1, live_blocks;
+
+#if CAN_FAIL_ALLOCATIONS
+void *__libc_realloc(void *block, size_t size), *__libc_calloc(size_t count, size_t size);
+void __libc_free(void *block);
+
+static bool grant(bool new_block)
+{
+    bool granted = until_failure-- != 0;
+    live_blocks += granted && new_block;
+    return granted;
+}
+
+void *malloc(size_t size)
+{
+    return grant(true) ? __libc_realloc(NULL, size) : NULL;
+}
+
+void *calloc(size_t nmemb, size_t size)
+{
+    return grant(true) ? __libc_calloc(nmemb, size) : NULL;
+}
+
+void *realloc(void *ptr, size_t size)
+{
+    return grant(!ptr) ? __libc_realloc(ptr, size) : NULL;
+}
+
+void free(void *ptr)
+{
+    live_blocks -= ptr != NULL;
+    __libc_free(ptr);
+}
+#endif
+
+static void fill(struct profile *profile)
+{
+    uint32_t frames[40];
+    assert_true(profile_init(profile, 0));
+    profile->facts.main_class = profile_add_text(profile, "Main");
+    profile_add_notice(profile, profile_add_text(profile, "a notice"));
+    for (uint32_t i = 0; i < COUNT_OF(frames); i++) {
+        char name[100];
+        snprintf(name, sizeof name, "%0*u", (int)i * 2, i);
+        uint32_t method =
+            profile_add_method(profile, (struct profile_method){.name = profile_add_text(profile, name)});
+        frames[i] = profile_add_frame(profile, (struct profile_frame){.method = method});
+        struct profile_sample sample = {.stack = profile_add_stack(profile, frames, i + 1, i % 2),
+                                        .weight = {1, 1, NS_PER_MS}};
+        profile_add_sample(profile, &sample, 0);
+    }
+}
+
+/* Gives the size of the output, or -1 for a failure that was reported. */
+static off_t render(const struct profile *profile, const char *format, long allocations)
+{
+    const char *pattern = "*1*";
+    struct options options = {.format = format, .view = {.threads = true, .include = {&pattern, 1}}};
+    struct buffer caveats = {0};
+    struct error error;
+    int fd = memfd_create("output", 0);
+    long live_before = live_blocks;
+    until_failure = allocations;
+    bool done = render_profile(profile, fd, &options, NULL, &caveats, &error);
+    buffer_free(&caveats);
+    assert_int_equal(live_blocks, live_before);
+    assert_true(done || strstr(error.text, "memory"));
+    off_t size = lseek(fd, 0, SEEK_CUR);
+    close(fd);
+    return done ? size : -1;
+}
+
+static void every_allocation_may_fail(void **state)
+{
+    (void)state;
+    if (!CAN_FAIL_ALLOCATIONS) {
+        print_message("malloc is not glibc's here, so it cannot be made to fail\n");
+        skip();
+    }
+    static const char *const formats[] = {"collapsed", "traces,flat", "html"};
+    struct profile profile;
+    fill(&profile);
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        off_t whole = render(&profile, formats[i], -1);
+        long failures = 0;
+        for (long allocations = 0; until_failure < 0; allocations++) {
+            off_t size = render(&profile, formats[i], allocations);
+            assert_true(size == whole || size == -1);
+            failures += size == -1;
+        }
+        until_failure = -1;
+        assert_true(whole > 0 && failures > 10);
+    }
+    profile_free(&profile);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_allocation_may_fail)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
