@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+#include <pthread.h>
 #include <setjmp.h>
 #include <string.h>
 
@@ -10,8 +11,11 @@
 
 enum {
     MAX_DEMANGLED = 4096,
-    MAX_SCOPE_COPIES = 1024,
     MAX_PACK_SUBSTITUTIONS = 40,
+    /* The C++ demangler can take 1 KiB of stack for each byte of a name, and for templates an amount that
+     * grows with the square of its length. */
+    SHORT_NAME = 192,
+    LONG_NAME_STACK = 8 << 20,
 };
 
 bool name_is_more_public(const char *name, bool is_local, const char *other, bool other_is_local)
@@ -52,23 +56,16 @@ size_t name_stem_length(const char *name)
     return stem;
 }
 
-static size_t count_pairs(const char *name, const char *firsts, const char *seconds)
-{
-    size_t count = 0;
-    for (; (name = strpbrk(name, firsts)) && name[1]; name++)
-        count += !seconds || strchr(seconds, name[1]);
-    return count;
-}
-
-/* libiberty limits its depth but not two other costs. It takes up to 64 bytes of stack for each pair of a
- * template (I) and a reference to a template parameter (RT, OT, or through a substitution). And it searches
- * a pack expansion, printing nothing, in a time that can double with every other substitution. */
+/* libiberty searches a pack expansion, printing nothing, in a time that can double with every other
+ * substitution (S_, S0_ and so on). */
 static bool is_affordable(const char *name)
 {
-    bool has_pack = strstr(name, "Dp") || strstr(name, "sp") || strstr(name, "sZ");
-    return count_pairs(name, "I", NULL) * count_pairs(name, "RO", "TS") <= MAX_SCOPE_COPIES &&
-           (!has_pack ||
-            count_pairs(name, "S", "_0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") <= MAX_PACK_SUBSTITUTIONS);
+    if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ"))
+        return true;
+    size_t count = 0;
+    for (; (name = strchr(name, 'S')); name++)
+        count += name[1 + strspn(name + 1, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")] == '_';
+    return count <= MAX_PACK_SUBSTITUTIONS;
 }
 
 struct output {
@@ -103,6 +100,46 @@ static bool run(demangler *language, const char *name, struct buffer *into)
     return false;
 }
 
+struct job {
+    const char *name;
+    struct buffer *into;
+    bool done;
+};
+
+static void *run_job(void *context)
+{
+    struct job *job = context;
+    job->done = run(cplus_demangle_v3_callback, job->name, job->into);
+    return NULL;
+}
+
+/* A thread is the one way to a larger stack that every libc has. */
+static bool run_on_large_stack(const char *name, struct buffer *into)
+{
+    struct job job = {name, into, false};
+    pthread_attr_t attributes;
+    pthread_t thread;
+    /* With the room reserved here the thread never allocates, so malloc makes no arena for it. */
+    if (!buffer_reserve(into, MAX_DEMANGLED + sizeof "...") || pthread_attr_init(&attributes))
+        return false;
+    if (!pthread_attr_setstacksize(&attributes, LONG_NAME_STACK) &&
+        !pthread_create(&thread, &attributes, run_job, &job))
+        pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    return job.done;
+}
+
+/* The demangler stops where the parameters begin, so the beginning of a long name is nearly always enough. */
+static bool run_cpp(const char *name, size_t length, struct buffer *into)
+{
+    char beginning[SHORT_NAME + 1] = "";
+    memcpy(beginning, name, min_u64(length, SHORT_NAME));
+    bool cut_in_name = length > SHORT_NAME && (name[SHORT_NAME] == 'I' || name[SHORT_NAME] == 'B');
+    if (!cut_in_name && is_affordable(beginning) && run(cplus_demangle_v3_callback, beginning, into))
+        return true;
+    return length > SHORT_NAME && is_affordable(name) && run_on_large_stack(name, into);
+}
+
 bool demangle(const char *symbol, struct buffer *into)
 {
     char name[MAX_SYMBOL_NAME];
@@ -113,7 +150,7 @@ bool demangle(const char *symbol, struct buffer *into)
     /* Rust first: its older names are valid C++ names that end in a hash. */
     if ((is_cpp || !strncmp(name, "_R", 2)) && run(rust_demangle_callback, name, into))
         return true;
-    if (!is_cpp || !is_affordable(name) || !run(cplus_demangle_v3_callback, name, into))
+    if (!is_cpp || !run_cpp(name, length, into))
         buffer_append(into, name, length);
     return is_cpp;
 }

@@ -13,5 +13,6 @@ bool name_is_more_public(const char *name, bool is_local, const char *other, boo
 /* The length without a version (@GLIBC_2.34) and a compiler's clone suffixes (.part.0.cold). */
 size_t name_stem_length(const char *name);
 /* Appends the stem, demangled and without parameters where that can be done, and says if it is C++ or Rust.
+ * Takes under 256 KiB of stack; the rare name that could need more gets a short-lived thread.
  */
 bool demangle(const char *symbol, struct buffer *into);

@@ -216,6 +216,22 @@ static struct place substitute(struct place place, struct place cfa)
     return cfi_place(cfa.load ? -1 : cfa.base, (uint64_t)((int64_t)cfa.offset + place.offset), place.load);
 }
 
+/* In a frame that GCC has realigned, the caller's rbp is "where rbp points". That rule stays in force for the
+ * last instructions, when rbp has been restored: from the `lea disp8(CFA's register), %rsp` on. */
+static bool is_stale_realignment(const struct unwind_rule *rule, uintptr_t pc)
+{
+#if defined(__x86_64__)
+    unsigned base = rule->sp.base;
+    if (rule->sp.load || base == REG_FP ||
+        !same_place(rule->fp, (struct place){.base = REG_FP, .load = true}))
+        return false;
+    return base == REG_SP ||
+           (peek8(pc) == (0x48 | base >> 3) && peek8(pc + 1) == 0x8d && peek8(pc + 2) == (0x60 | (base & 7)));
+#else
+    return false;
+#endif
+}
+
 static enum cfi_result make_rule(const struct program *program, struct unwind_rule *rule)
 {
     const struct row *row = &program->row;
@@ -231,6 +247,8 @@ static enum cfi_result make_rule(const struct program *program, struct unwind_ru
         return CFI_NONE;
     if (rule->fp.base >= BASE_UNKNOWN)
         rule->fp = (struct place){.base = BASE_UNKNOWN};
+    if (is_stale_realignment(rule, program->pc))
+        rule->fp.load = false;
     return program->entry.is_signal ? CFI_SIGNAL : CFI_RULE;
 }
 
