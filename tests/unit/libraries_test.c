@@ -74,6 +74,10 @@ static void reloading_takes_no_more_memory(void **state)
 static void follows_3000_libraries(void **state)
 {
     (void)state;
+#if defined(__SANITIZE_THREAD__)
+    print_message("TSan lists every library again at each dlopen, which would take minutes\n");
+    skip();
+#endif
     enum {
         COUNT = 3000
     };
