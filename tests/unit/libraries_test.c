@@ -36,6 +36,17 @@ static void a_record_outlives_its_library(void **state)
     assert_null(libraries_find(libraries, one.functions[SHOWN]));
 }
 
+static void a_library_that_has_gone_is_not_found_before_the_refresh(void **state)
+{
+    (void)state;
+    struct loaded one = load(fixture_path("one.so"));
+    dlclose(one.handle);
+    assert_null(libraries_find(libraries, one.functions[SHOWN]));
+    void *two = dlopen(fixture_path("two.so"), RTLD_LAZY);
+    assert_null(libraries_find(libraries, (uintptr_t)dlsym(two, "shown_two")));
+    dlclose(two);
+}
+
 static void another_file_at_the_same_path_is_a_new_library(void **state)
 {
     (void)state;
@@ -139,6 +150,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NATIVE_TEST(finds_what_the_loader_finds),
         NATIVE_TEST(a_record_outlives_its_library),
+        NATIVE_TEST(a_library_that_has_gone_is_not_found_before_the_refresh),
         NATIVE_TEST(another_file_at_the_same_path_is_a_new_library),
         NATIVE_TEST(reloading_takes_no_more_memory),
         NATIVE_TEST(a_search_is_right_during_refreshes),

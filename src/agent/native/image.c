@@ -23,7 +23,7 @@ void peek_bytes(void *to, uintptr_t from, size_t size)
         bytes[at] = peek8(from + at);
 }
 
-bool build_id_find(struct build_id *id, const uint8_t *notes, size_t size, uint64_t alignment)
+size_t build_id_find(struct build_id *id, const uint8_t *notes, size_t size, uint64_t alignment)
 {
     uint64_t unit = alignment == 8 ? 8 : 4;
     for (uint64_t at = 0; at + sizeof(Elf64_Nhdr) <= size;) {
@@ -36,11 +36,11 @@ bool build_id_find(struct build_id *id, const uint8_t *notes, size_t size, uint6
             note.n_descsz <= sizeof id->bytes && !memcmp(notes + name, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU)) {
             id->size = (uint8_t)note.n_descsz;
             memcpy(id->bytes, notes + content, id->size);
-            return true;
+            return content;
         }
         at = align_up(content + note.n_descsz, unit);
     }
-    return false;
+    return 0;
 }
 
 bool build_id_equal(const struct build_id *a, const struct build_id *b)
@@ -90,9 +90,13 @@ bool image_describe(struct image *image, uintptr_t bias, uintptr_t headers, uint
             uint8_t notes[NOTE_BYTES];
             size_t size = min_u64(segment.p_filesz, sizeof notes);
             peek_bytes(notes, address, size);
-            build_id_find(&image->build_id, notes, size, segment.p_align);
+            image->mark_address = address + build_id_find(&image->build_id, notes, size, segment.p_align);
         }
     }
+    /* In place of a build id, the position and length of the unwind table. */
+    if (!image->build_id.size)
+        image->mark_address = library->eh_frame_hdr ? library->eh_frame_hdr + 4 : headers;
+    image->mark = peek64(image->mark_address);
     image->fingerprint = image->build_id.size ? hash_bytes(hash, image->build_id.bytes, image->build_id.size)
                                               : hash_sample(hash_sample(hash, bias, &first), bias, &unwind);
     return library->begin < library->end;

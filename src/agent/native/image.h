@@ -17,6 +17,8 @@ struct image {
     uintptr_t headers, dynamic; /* the program headers; the dynamic section, or 0 */
     uint64_t fingerprint;       /* of the headers and the build id, or without one of some constant content */
     uint64_t stamp; /* without a build id: of the file at `path` when the library was first seen */
+    uintptr_t mark_address;
+    uint64_t mark; /* a word that another library at this address is unlikely to have there */
     struct image *older;
     unsigned seen; /* the last pass over the loader's list that met it */
     uint16_t header_count;
@@ -37,8 +39,8 @@ bool image_is_mapped(const struct image *image);
 /* Copies memory that may vanish; what has vanished reads as zeros. */
 void peek_bytes(void *to, uintptr_t from, size_t size);
 
-/* Looks through the content of a note segment or section. */
-bool build_id_find(struct build_id *id, const uint8_t *notes, size_t size, uint64_t alignment);
+/* Looks through the content of a note segment or section. Gives the id's offset there, or 0. */
+size_t build_id_find(struct build_id *id, const uint8_t *notes, size_t size, uint64_t alignment);
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 /* Differs for another file, and for the same file once it was written to. Never 0. */
 uint64_t file_stamp(const struct stat *status);

@@ -24,5 +24,6 @@ struct libraries *libraries_create(void);
 void libraries_destroy(struct libraries *libraries);
 /* Catches up with dlopen and dlclose; next to free when there were none. One thread at a time. */
 void libraries_refresh(struct libraries *libraries);
-/* Signal-safe, also during a refresh. The loaded library whose code holds `pc`, or NULL. */
+/* Signal-safe, also during a refresh. The loaded library whose code holds `pc`, or NULL, as for one that was
+ * loaded since the last refresh. It peeks, to see that the library is still there. */
 const struct library *libraries_find(const struct libraries *libraries, uintptr_t pc);

@@ -1,4 +1,12 @@
+#include "agent/arch/arch.h"
+#include "agent/native/image.h"
 #include "agent/native/library_list.h"
+
+/* Between a dlclose and the next refresh, the addresses may already be another library's. */
+static bool is_in_place(const struct image *image)
+{
+    return peek64(image->mark_address) == image->mark;
+}
 
 static const struct library *search(const struct library_list *list, uintptr_t pc)
 {
@@ -25,6 +33,6 @@ const struct library *libraries_find(const struct libraries *libraries, uintptr_
         unsigned version = atomic_load(&published->version);
         const struct library *library = search(atomic_load(&published->list), pc);
         if (version == atomic_load(&published->version))
-            return library;
+            return library && is_in_place(image_of(library)) ? library : NULL;
     }
 }
