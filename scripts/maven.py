@@ -11,7 +11,7 @@ from cache import CACHE, Unavailable
 
 PEER = "tools.profiler:async-profiler:4.6"
 PEER_CONVERTER = "tools.profiler:jfr-converter:4.5"
-JMC = ("org.openjdk.jmc:common:8.3.1", "org.openjdk.jmc:flightrecorder:8.3.1")
+JMC = ("org.openjdk.jmc:common:8.3.1", "org.openjdk.jmc:flightrecorder:8.3.1", "org.lz4:lz4-java:1.8.0")
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
 
 

@@ -37,12 +37,24 @@ def story(chunks, first=0):
             time = (chunk - first) * 1000 + state * 100
             # One thread is renamed in each chunk. Names of a tid that a second writer meets stay as they were.
             tid, name = (4000000 + first, f"pool-{chunk}") if state == 1 else (state, f"wörker-{state}")
-            frames = [(KERNEL, "", "futex_wake"), (CPP, "libjvm.so", "Monitor::wait"), (NATIVE, "libc.so.6", "read")]
-            frames += [(kind, f"app/Chunk{chunk}", f"m{kind}{state}") for kind in (INLINED, COMPILED, C1, INTERPRETED)]
+            frames = [
+                (KERNEL, "", "futex_wake"),
+                (CPP, "libjvm.so", "Monitor::wait"),
+                (NATIVE, "libc.so.6", "read"),
+            ]
+            frames += [
+                (kind, f"app/Chunk{chunk}", f"m{kind}{state}")
+                for kind in (INLINED, COMPILED, C1, INTERPRETED)
+            ]
             commands.append(("thread", tid, name, state))
             for kind, holder, method in frames:
                 commands.append(("frame", kind, holder, method, *(("()V", 7) if "/" in holder else ("", 0))))
-            commands += [("stack", 0), ("cpu", time, state), ("wall", time, 10 + chunk, state), ("flush", time)]
+            commands += [
+                ("stack", 0),
+                ("cpu", time, state),
+                ("wall", time, 10 + chunk, state),
+                ("flush", time),
+            ]
             names = tuple(f"{holder}.{method}:{7 if '/' in holder else 0}" for _, holder, method in frames)
             shown = [(f"{h}.{m}" if "/" in h else m) + SUFFIXES[kind] for kind, h, m in reversed(frames)]
             for event, its_state, count in (("cpu", 0, state), ("wall", state, 10 + chunk)):
@@ -129,7 +141,9 @@ def test_the_jdk_sees_one_clock_across_chunks(jdk, tmp_path):
     write(tmp_path / "kiln.jfr", story(3)[0])
     events = events_by_jdk(jdk, tmp_path / "kiln.jfr")
     times = sorted({datetime.fromisoformat(event["values"]["startTime"]).timestamp() for event in events})
-    assert [round((time - times[0]) * 10) for time in times] == [c * 10 + s for c in range(3) for s in range(4)]
+    assert [round((time - times[0]) * 10) for time in times] == [
+        c * 10 + s for c in range(3) for s in range(4)
+    ]
 
 
 @pytest.mark.consumers
@@ -146,7 +160,9 @@ def test_mission_control_reads_what_kiln_wrote(default_jdk, jmc_classpath, recor
         event, count, thread, *frames = line.split("\t")
         got[EVENTS[event], thread, tuple(frames)] += int(count)
     for (event, _, _, thread, frames), count in samples.items():
-        expected[event, thread, tuple(frame.rpartition(":")[0].replace("/", ".") for frame in frames)] += count
+        expected[event, thread, tuple(frame.rpartition(":")[0].replace("/", ".") for frame in frames)] += (
+            count
+        )
     assert got == expected
 
 
@@ -156,6 +172,8 @@ def test_mission_control_reads_what_kiln_wrote(default_jdk, jmc_classpath, recor
     [
         ("--cpu", {0}),
         ("--wall", {1, 2, 3, 4}),
+        ("--cpu --total", {0}),  # still counts, as with the peer's own recordings
+        ("--wall --total", {1, 2, 3, 4}),
         ("--wall --state runnable", {1}),
         ("--wall --state sleeping", {2, 3, 4}),
     ],
@@ -176,7 +194,9 @@ def test_the_peers_converter_reads_what_kiln_wrote(default_jdk, peer_converter, 
 @pytest.mark.jdk_at_least(11)
 def test_kiln_reads_what_the_jdk_wrote(jdk, run_jvm, tmp_path):
     path = tmp_path / "jdk.jfr"
-    run_jvm("JfrBusy", "an", "argument", options=[f"-XX:StartFlightRecording=filename={path},settings=profile"])
+    run_jvm(
+        "JfrBusy", "an", "argument", options=[f"-XX:StartFlightRecording=filename={path},settings=profile"]
+    )
     samples, events, facts = read_by_kiln(path)
     assert any(thread == "busy-é世" for _, _, _, thread, _ in samples)
     assert samples == read_by_jdk(jdk, path)
@@ -220,13 +240,17 @@ def public_recordings():
         return [pytest.param(None, marks=pytest.mark.skip(reason="there is no ../shared/profiles"))]
     with open(PUBLIC / "MANIFEST.tsv") as manifest:
         rows = csv.DictReader(manifest, delimiter="\t", quoting=csv.QUOTE_NONE)
-        return [pytest.param(row, id=row["path"]) for row in rows if re.match("(gzip; )?format 2", row["note"])]
+        return [
+            pytest.param(row, id=row["path"]) for row in rows if re.match("(gzip; )?format 2", row["note"])
+        ]
 
 
 @pytest.mark.parametrize("row", public_recordings())
 def test_public_recordings_have_their_known_counts(row, tmp_path):
     content = (PUBLIC / row["path"]).read_bytes()
-    (tmp_path / "plain.jfr").write_bytes(gzip.decompress(content) if row["note"].startswith("gzip") else content)
+    (tmp_path / "plain.jfr").write_bytes(
+        gzip.decompress(content) if row["note"].startswith("gzip") else content
+    )
     executions = re.search(r"jdk.ExecutionSample=(\d+)", row["expected"])
     batches = re.search(r"sum of WallClockSample.samples=(\d+)", row["note"])
     expected = Counter()
