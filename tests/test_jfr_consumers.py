@@ -28,14 +28,14 @@ def write(path, commands):
 
 
 def story(chunks, first=0):
-    """The commands for a recording whose chunks all differ, its samples, and its stacks as jfrconv names them."""
+    """The commands for a recording of unlike chunks, its samples, and its stacks as jfrconv has them."""
     commands = [("setting", "event", "cpu"), ("setting", "interval", 10**6), ("setting", "wall", 5 * 10**6)]
     commands += [("jvm", "Main"), ("notice", "a notice"), ("lost", 2), ("flush", 0)]
     samples, lines = Counter(), Counter()
     for chunk in range(first, first + chunks):
         for state in range(1, 5):
             time = (chunk - first) * 1000 + state * 100
-            # One thread is renamed in each chunk. Names of a tid that a second writer meets stay as they were.
+            # One thread is renamed in each chunk. The others keep their names, under a second writer too.
             tid, name = (4000000 + first, f"pool-{chunk}") if state == 1 else (state, f"wörker-{state}")
             frames = [
                 (KERNEL, "", "futex_wake"),

@@ -232,9 +232,9 @@ static bool report_cut(const struct reader *reader, const char *name, struct err
                          name, reader->size);
     struct error notice;
     error_set(&notice,
-              "%.300s is cut short or unfinished: %" PRIu64 " of its %" PRIu64
-              " bytes could be read, and samples or their stacks may be missing",
-              name, chunk->start, reader->size);
+              "%.300s is cut short or unfinished at offset %" PRIu64
+              "; samples or their stacks may be missing",
+              name, chunk->start);
     profile_add_notice(chunk->profile, profile_add_text(chunk->profile, notice.text));
     return true;
 }
