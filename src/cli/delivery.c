@@ -1,7 +1,9 @@
 #include "cli/delivery.h"
 
+#include "base/io.h"
 #include "base/util.h"
 #include "cli/messages.h"
+#include "formats/jfr/format.h"
 #include "formats/render.h"
 
 #include <fcntl.h>
@@ -10,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -72,6 +75,21 @@ bool delivery_open(struct delivery *delivery, const struct options *options, int
 bool delivery_is_direct(const struct delivery *delivery)
 {
     return delivery->recording == delivery->output.fd;
+}
+
+void delivery_trim(const struct delivery *delivery)
+{
+    struct stat status;
+    struct jfr_header header;
+    uint8_t bytes[JFR_HEADER_SIZE];
+    off_t whole = 0;
+    if (fstat(delivery->recording, &status))
+        return;
+    while (pread_all(delivery->recording, bytes, sizeof bytes, whole) && jfr_header_decode(&header, bytes) &&
+           header.size >= sizeof bytes && header.size <= (uint64_t)(status.st_size - whole))
+        whole += (off_t)header.size;
+    if (whole && whole < status.st_size)
+        (void)!ftruncate(delivery->recording, whole);
 }
 
 bool delivery_finish(struct delivery *delivery, struct error *error)

@@ -16,6 +16,8 @@ struct delivery {
 bool delivery_open(struct delivery *delivery, const struct options *options, int pid, struct error *error);
 /* Whether the agent records straight into the output's file. */
 bool delivery_is_direct(const struct delivery *delivery);
+/* After the agent's death: drops a flush that it had not finished, which the JDK's reader would fail on. */
+void delivery_trim(const struct delivery *delivery);
 /* Renders the recording, publishes the output and prints the caveats. */
 bool delivery_finish(struct delivery *delivery, struct error *error);
 void delivery_close(struct delivery *delivery);

@@ -106,9 +106,11 @@ static bool deliver(struct session *session, enum exchange_event event)
     struct delivery *delivery = session->delivery;
     if (event == EXCHANGE_RESULT && (exchange->code != EXIT_OK || exchange->same_file))
         return exchange->code == EXIT_OK;
-    if (event == EXCHANGE_CLOSED)
+    if (event == EXCHANGE_CLOSED) {
+        delivery_trim(delivery);
         message_notice("kiln: warning: ",
                        "the JVM was killed or crashed; its last second or two may be missing");
+    }
     /* A reader that has stalled must not make the command deaf to Ctrl-C. */
     if (!delivery->output.regular && !session->on_signal)
         signals_release();

@@ -51,12 +51,14 @@ bool parser_append(struct parser *parser, struct text_list *list, const char *it
 
 char *parser_keep(struct parser *parser, const char *text, size_t length)
 {
+    struct text_list *owned = &parser->options->owned;
+    if (!parser_append(parser, owned, NULL))
+        return NULL;
     char *copy = strndup(text, length);
-    if (copy && parser_append(parser, &parser->options->owned, copy))
-        return copy;
-    free(copy);
-    error_set(parser->error, "out of memory");
-    return NULL;
+    owned->items[owned->count - 1] = copy;
+    if (!copy)
+        error_set(parser->error, "out of memory");
+    return copy;
 }
 
 bool parser_warn(struct parser *parser, const char *format, ...)

@@ -182,6 +182,8 @@ void listener_explain_failure(int socket, int pid, const char *library, struct e
         error_set(error,
                   "JVM %d hung up on the attach request; if it still runs, run kiln as its user and group",
                   pid);
+    else if (strstr(reason, "live phase"))
+        error_set(error, "JVM %d is starting or shutting down; try again once it runs", pid);
     else if (strstr(reason, "EnableDynamicAgentLoading"))
         error_set(error,
                   "JVM %d does not allow agents to be attached; restart it with "

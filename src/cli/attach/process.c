@@ -17,7 +17,8 @@
 #include <unistd.h>
 
 enum {
-    PROC_FILE_MAX = 16 << 20
+    PROC_FILE_MAX = 16 << 20,
+    STAT_START_COLUMN = 22,
 };
 
 bool process_read(const struct process *process, const char *name, struct buffer *into)
@@ -132,6 +133,19 @@ bool process_read_maps(const struct process *process, struct process_maps *maps,
     free(line);
     fclose(file);
     return true;
+}
+
+uint64_t process_age_ns(const struct process *process)
+{
+    struct buffer stat = {0};
+    process_read(process, "stat", &stat);
+    const char *at = strrchr(buffer_text(&stat), ')'); /* the end of the name, which is column 2 */
+    for (int column = 2; at && column < STAT_START_COLUMN; column++)
+        at = strchr(at + 1, ' ');
+    uint64_t start = at ? strtoull(at, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
+    uint64_t now = clock_ns(CLOCK_BOOTTIME);
+    buffer_free(&stat);
+    return now - min_u64(start, now);
 }
 
 bool process_has_thread(const struct process *process, const char *name)

@@ -35,6 +35,7 @@ bool process_refresh(struct process *process, struct error *error);
 /* Appends a file of its /proc folder. */
 bool process_read(const struct process *process, const char *name, struct buffer *into);
 bool process_read_maps(const struct process *process, struct process_maps *maps, struct error *error);
+uint64_t process_age_ns(const struct process *process);
 /* Whether the kernel's name for one of its threads begins so. */
 bool process_has_thread(const struct process *process, const char *name);
 /* Opens an absolute path as the process sees it. No link is followed in a file system that is not ours. */

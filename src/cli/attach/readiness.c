@@ -8,6 +8,7 @@
 
 /* In `java ... & kiln $!` the shell's child may not have become java yet. */
 #define EXEC_GRACE_NS (250 * NS_PER_MS)
+#define STARTED_AGE_NS (2 * NS_PER_S)
 
 enum verdict {
     READY,
@@ -63,6 +64,21 @@ static struct flags flags_from_proc(const struct process *process)
     return flags;
 }
 
+/* For a JVM without counters. Newer ones catch SIGQUIT, and drop it, before the thread that answers it
+ * exists, and that thread exists before agents may load. From JDK 14 on, one thread starts after both. JDK 8
+ * gives its threads no names, and catches SIGQUIT only once it answers. */
+static bool seems_started(const struct process *process, const struct process_maps *maps,
+                          const struct flags *flags)
+{
+    if (process_has_thread(process, "Notification Th"))
+        return true;
+    if (process_age_ns(process) < STARTED_AGE_NS)
+        return false;
+    if (maps->old_layout)
+        return process->threads > 1 && (process->catches_quit || flags->reduced_signals);
+    return process_has_thread(process, "Signal Dispatch") || process_has_thread(process, "Attach Listener");
+}
+
 /* Gives whether the JVM has finished starting. */
 static bool inspect_jvm(const struct process *process, const struct process_maps *maps, struct flags *flags)
 {
@@ -76,13 +92,7 @@ static bool inspect_jvm(const struct process *process, const struct process_maps
     note_flags(flags, perfdata_text(&data, "java.rt.vmArgs"));
     flags->attach_disabled |= *perfdata_text(&data, "sun.rt.jvmCapabilities") == '0';
     buffer_free(&data);
-    if (counters)
-        return started_at;
-    /* Newer JVMs catch SIGQUIT, and drop it, before the thread that answers it exists. JDK 8 does not, and
-     * gives its threads no names. */
-    if (maps->old_layout)
-        return process->threads > 1 && (process->catches_quit || flags->reduced_signals);
-    return process_has_thread(process, "Signal Dispatch") || process_has_thread(process, "Attach Listener");
+    return counters ? started_at : seems_started(process, maps, flags);
 }
 
 static enum verdict judge(struct process *process, struct readiness *readiness, struct error *error)
