@@ -214,10 +214,10 @@ def test_a_detached_owner_writes_the_file_and_ends(jvm, out, ending):
     assert idle_samples((out / "p.collapsed").read_text())
 
 
-def test_a_detached_owner_leaves_its_error_beside_the_file(jvm, out):
+def test_a_detached_owners_error_reaches_stop_and_a_file(jvm, out):
     kiln("start", *WALL, "-f", out / "p.html", jvm.pid)
     (out / "p.html").mkdir()
-    jvm.wait()
+    assert kiln("stop", jvm.pid, status=1).stderr.endswith("p.html was not written\n")
     wait_until(lambda: not processes_naming(out), "the owner's end")
     assert "Is a directory" in (out / "p.html.error").read_text()
 

@@ -8,7 +8,6 @@
 #include "cli/signals.h"
 #include "formats/render.h"
 
-#include <sys/file.h>
 #include <unistd.h>
 
 struct job {
@@ -94,25 +93,36 @@ static bool start_with_file(struct job *job)
     return here(job, false);
 }
 
-/* Once stop has returned, a script may read the file that start was given. */
-static void await_owner(const struct job *job)
+/* Where the session's own file is the result, the outcome of its owner's writing it is stop's. */
+static bool await_owner(struct job *job, struct exchange *owner)
 {
-    int lock = process_lock(&job->jvm, LOCK_OWNING, LOCK_EX, monotonic_ns() + EXCHANGE_PATIENCE_NS);
-    if (lock >= 0)
-        close(lock);
+    enum exchange_event event = exchange_wait(owner, monotonic_ns() + EXCHANGE_PATIENCE_NS, true, -1);
+    if (!job->exchange.same_file || (event == EXCHANGE_RESULT && owner->code == EXIT_OK))
+        return true;
+    job->exchange.code = owner->code;
+    job->exchange.error = owner->error;
+    if (event != EXCHANGE_RESULT)
+        error_set(&job->exchange.error, "the profiler has stopped, but its file is not written yet; if it "
+                                        "does not appear, use kiln dump -f FILE");
+    return false;
 }
 
 static bool report(struct job *job)
 {
     struct delivery *delivery = &job->delivery;
     job->exchange.text_to_stderr = true;
-    if (!open_delivery(job) || !ask(job, delivery->output.path, delivery->recording))
+    if (!open_delivery(job))
         return false;
-    if (job->options->action == ACTION_STOP)
-        await_owner(job);
+    struct exchange owner = {.socket = job->options->action == ACTION_STOP ? receipt_ask(&job->jvm) : -1,
+                             .text_to_stderr = true};
+    bool ok = ask(job, delivery->output.path, delivery->recording) &&
+              (owner.socket < 0 || await_owner(job, &owner));
+    disconnect(&owner);
+    if (!ok || job->exchange.same_file)
+        return ok;
     if (!delivery->output.regular)
         signals_release();
-    return job->exchange.same_file || here(job, delivery_finish(delivery, &job->exchange.error));
+    return here(job, delivery_finish(delivery, &job->exchange.error));
 }
 
 static bool act(struct job *job)

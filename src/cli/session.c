@@ -8,7 +8,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #define PROGRESS_PERIOD_NS (250 * NS_PER_MS)
@@ -19,13 +18,6 @@ static bool wants_to_end(struct session *session)
 {
     struct signalfd_siginfo signal;
     return session->on_signal ? session->on_signal(session->context) : signals_take(&signal);
-}
-
-static void release_lock(struct session *session)
-{
-    if (session->lock >= 0)
-        close(session->lock);
-    session->lock = -1;
 }
 
 static bool fail_here(struct session *session)
@@ -46,7 +38,6 @@ static bool abandon(struct session *session)
     struct error error = session->exchange->error;
     stop(session->exchange);
     session->exchange->error = error;
-    release_lock(session);
     return fail_here(session);
 }
 
@@ -67,14 +58,11 @@ bool session_start(struct session *session, const struct process *jvm)
 {
     struct delivery *delivery = session->delivery;
     enum action action = delivery->options.action == ACTION_RESUME ? ACTION_RESUME : ACTION_START;
-    session->lock =
-        delivery->output.regular ? process_lock(jvm, LOCK_OWNING, LOCK_SH, monotonic_ns() + NS_PER_S) : -1;
     if (!exchange_send(session->exchange, CONTROL_REQUEST_OWNED, &delivery->options, action,
                        delivery->output.path, delivery->recording) ||
-        !await_start(session)) {
-        release_lock(session);
+        !await_start(session))
         return false;
-    }
+    receipt_offer(&session->receipt, delivery->output.regular ? jvm : NULL);
     session->started_ns = monotonic_ns();
     return !delivery_is_direct(delivery) ||
            output_file_name_temporary(&delivery->output, &session->exchange->error) || abandon(session);
@@ -126,13 +114,14 @@ bool session_finish(struct session *session, bool with_progress)
 {
     enum exchange_event event = await_end(session, with_progress && isatty(STDERR_FILENO));
     progress_erase();
+    receipt_gather(&session->receipt);
     if (event == EXCHANGE_OUTPUT_CLOSED) {
         error_set(&session->exchange->error,
                   "the output's pipe was closed before the profile was written; give a file with -f");
         return abandon(session);
     }
     bool delivered = deliver(session, event);
-    release_lock(session);
+    receipt_send(&session->receipt, session->exchange->code, &session->exchange->error);
     return delivered;
 }
 
@@ -188,7 +177,8 @@ bool session_detach(struct session *session)
     close(left[1]);
     (void)!read(left[0], &byte, 1);
     close(left[0]);
-    release_lock(session);
+    if (session->receipt.listener >= 0)
+        close(session->receipt.listener);
     free(session->delivery->output.temporary);
     session->delivery->output.temporary = NULL;
     return true;

@@ -5,6 +5,7 @@
 #include "cli/attach/process.h"
 #include "cli/delivery.h"
 #include "cli/exchange.h"
+#include "cli/receipt.h"
 
 struct session {
     struct exchange *exchange;
@@ -13,7 +14,7 @@ struct session {
     bool (*on_signal)(void *context);
     void *context;
 
-    int lock;
+    struct receipt receipt;
     uint64_t started_ns;
 };
 

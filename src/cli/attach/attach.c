@@ -6,7 +6,6 @@
 #include "cli/staging.h"
 
 #include <stdio.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 /* For each of: another kiln's turn and the JVM's start, its listener, and the load. */
@@ -94,7 +93,7 @@ static enum exit_code attach_in_turn(struct process *process, const char *librar
 enum exit_code attach_agent(struct process *process, const char *library, int *control, struct error *error)
 {
     /* Two first attaches at once would send two signals and load two agents. */
-    int lock = process_lock(process, LOCK_LOADING, LOCK_EX, monotonic_ns() + PATIENCE_NS);
+    int lock = process_lock(process, monotonic_ns() + PATIENCE_NS);
     enum exit_code code = EXIT_USAGE;
     if (!signals_pending())
         code = attach_in_turn(process, library, control, error);

@@ -227,10 +227,10 @@ void process_leave_user(void)
     errno = cause;
 }
 
-int process_lock(const struct process *process, enum process_lock lock, int operation, uint64_t deadline_ns)
+int process_lock(const struct process *process, uint64_t deadline_ns)
 {
-    int fd = openat(process->folder, lock == LOCK_LOADING ? "fd" : "environ", O_RDONLY | O_CLOEXEC);
-    for (uint64_t since = monotonic_ns(); fd >= 0 && flock(fd, operation | LOCK_NB);) {
+    int fd = openat(process->folder, "fd", O_RDONLY | O_CLOEXEC);
+    for (uint64_t since = monotonic_ns(); fd >= 0 && flock(fd, LOCK_EX | LOCK_NB);) {
         if (errno != EWOULDBLOCK || monotonic_ns() > deadline_ns || !pause_briefly(since)) {
             close(fd);
             return -1;

@@ -47,10 +47,6 @@ bool process_signal(const struct process *process, int number);
 bool process_become_user(const struct process *process, struct error *error);
 void process_leave_user(void);
 
-/* Commands wait for each other by flock on files in /proc/PID that only its user and root can open. */
-enum process_lock {
-    LOCK_LOADING, /* held while a command chooses and loads the library */
-    LOCK_OWNING,  /* shared by commands that have yet to write a session's output */
-};
-/* Gives the descriptor to close, or -1 if the lock could not be had by the deadline or before a signal. */
-int process_lock(const struct process *process, enum process_lock lock, int operation, uint64_t deadline_ns);
+/* Commands take turns to attach, by a lock on a folder in /proc/PID that only its user and root can open.
+ * Gives the descriptor to close, or -1 if the lock could not be had by the deadline or before a signal. */
+int process_lock(const struct process *process, uint64_t deadline_ns);
