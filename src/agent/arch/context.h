@@ -11,6 +11,8 @@ struct machine {
 };
 
 void context_read(const ucontext_t *context, struct machine *machine);
+/* Sets the pc, the sp and the frame pointer. */
+void context_write(ucontext_t *context, const struct machine *machine);
 /* If the fault was a peek's, makes the context go on as if it had read 0. */
 bool context_recover_peek(ucontext_t *context);
 /* If our signal made a system call fail with EINTR, and doing it again is the same as having begun it a

@@ -26,6 +26,18 @@ enum {
     DWARF_PC = 16,
 };
 
+/* Where a frame with a frame pointer keeps things, in bytes from that pointer. */
+enum {
+    FP_SAVED_FP = 0,
+    FP_RETURN_PC = 8,
+    FP_CALLER_SP = 16,
+    /* HotSpot's interpreted frames. JDK 9 put the class's mirror before the bytecode pointer. */
+    FP_SENDER_SP = -8,
+    FP_METHOD = -24,
+    FP_BCP_JDK8 = -56,
+    FP_BCP = -64,
+};
+
 /* -1 for one that is not a general register. */
 static inline int arch_register_of_dwarf(uint64_t dwarf)
 {

@@ -24,6 +24,14 @@ void context_read(const ucontext_t *context, struct machine *machine)
         machine->registers[i] = (uintptr_t)saved[slots[i]];
 }
 
+void context_write(ucontext_t *context, const struct machine *machine)
+{
+    greg_t *saved = context->uc_mcontext.gregs;
+    saved[REG_RIP] = (greg_t)machine->pc;
+    saved[REG_RSP] = (greg_t)machine->registers[REG_SP];
+    saved[REG_RBP] = (greg_t)machine->registers[REG_FP];
+}
+
 bool context_recover_peek(ucontext_t *context)
 {
     greg_t *saved = context->uc_mcontext.gregs;

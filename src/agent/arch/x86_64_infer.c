@@ -1,0 +1,379 @@
+/* Only the instructions that move whole registers about are modelled. That is enough: correct code gets its stack
+ * pointer, frame pointer and return address back through no others. */
+#include "agent/arch/infer.h"
+
+#include "agent/arch/x86_64_decode.h"
+#include "base/util.h"
+
+enum { STORES = 24, BRANCHES = 32, WORD = 8, BASE_ALIGNED = BASE_UNKNOWN + 1 };
+
+/* Values are places: they are in terms of the registers at the first pc. */
+struct run {
+    const struct code *code;
+    uintptr_t pc;
+    struct place registers[ARCH_REGISTERS];
+    struct {
+        struct place address, value;
+    } stores[STORES];
+    uint32_t branches[BRANCHES]; /* those that were passed by; one that is met again is taken */
+    unsigned store_count, branch_count;
+};
+
+enum step {
+    STEP_ON,
+    STEP_RETURN,
+    STEP_JUMP_AWAY,     /* to other code, which will return for us */
+    STEP_JUMP_REGISTER, /* to `rm` */
+    STEP_JUMP_MEMORY,
+    STEP_CALL,
+    STEP_DEAD_END,
+};
+
+static const struct place unknown = {.base = BASE_UNKNOWN};
+
+static struct place plus(struct place value, int64_t amount)
+{
+    if (value.load && amount)
+        return unknown;
+    value.offset = (int32_t)(value.offset + (uint64_t)amount);
+    return value;
+}
+
+static bool is_same(struct place a, struct place b)
+{
+    return a.base == b.base && a.offset == b.offset && a.load == b.load;
+}
+
+static struct place load(const struct run *run, struct place address)
+{
+    if (address.base == BASE_UNKNOWN)
+        return unknown;
+    for (unsigned i = run->store_count; i > 0 && run->store_count - i < STORES; i--)
+        if (is_same(run->stores[(i - 1) % STORES].address, address))
+            return run->stores[(i - 1) % STORES].value;
+    if (address.load || address.base == BASE_ALIGNED)
+        return unknown;
+    address.load = true;
+    return address;
+}
+
+static void store(struct run *run, struct place address, struct place value)
+{
+    unsigned slot = run->store_count++ % STORES;
+    run->stores[slot].address = address;
+    run->stores[slot].value = value;
+}
+
+static void push(struct run *run, struct place value)
+{
+    struct place *sp = &run->registers[REG_SP];
+    /* On a stack of unknown position, what is pushed can still be popped. */
+    *sp = plus(sp->load || sp->base == BASE_UNKNOWN ? (struct place){.base = BASE_ALIGNED} : *sp, -WORD);
+    store(run, *sp, value);
+}
+
+static struct place pop(struct run *run)
+{
+    struct place value = load(run, run->registers[REG_SP]);
+    run->registers[REG_SP] = plus(run->registers[REG_SP], WORD);
+    return value;
+}
+
+static struct place address_of(const struct run *run, const struct x86_instruction *in)
+{
+    return in->rm == BASE_UNKNOWN ? unknown : plus(run->registers[in->rm], in->displacement);
+}
+
+static struct place read_rm(const struct run *run, const struct x86_instruction *in)
+{
+    return in->memory ? load(run, address_of(run, in)) : run->registers[in->rm];
+}
+
+static void write_rm(struct run *run, const struct x86_instruction *in, struct place value)
+{
+    if (!in->memory)
+        run->registers[in->rm] = value;
+    else if (in->rm == REG_SP || in->rm == REG_FP)
+        store(run, address_of(run, in), value);
+}
+
+static void arithmetic(struct run *run, const struct x86_instruction *in)
+{
+    enum { ADD = 0, SUB = 5, CMP = 7 };
+    unsigned operation = in->reg & 7;
+    if (in->memory || operation == CMP)
+        return;
+    struct place *target = &run->registers[in->rm];
+    bool linear = in->wide && (operation == ADD || operation == SUB);
+    *target = linear ? plus(*target, operation == ADD ? in->immediate : -in->immediate) : unknown;
+}
+
+static enum step jump(struct run *run, int64_t distance)
+{
+    run->pc += (uintptr_t)distance;
+    return run->pc >= run->code->begin && run->pc < run->code->end ? STEP_ON : STEP_JUMP_AWAY;
+}
+
+static enum step branch(struct run *run, int64_t distance)
+{
+    for (unsigned i = 0; i < run->branch_count && i < BRANCHES; i++)
+        if (run->branches[i] == (uint32_t)run->pc)
+            return jump(run, distance);
+    run->branches[run->branch_count++ % BRANCHES] = (uint32_t)run->pc;
+    return STEP_ON;
+}
+
+static enum step group_ff(struct run *run, const struct x86_instruction *in)
+{
+    switch (in->reg & 7) {
+    case 2:
+        return STEP_CALL;
+    case 4:
+        return in->memory ? STEP_JUMP_MEMORY : STEP_JUMP_REGISTER;
+    case 6:
+        push(run, read_rm(run, in));
+        return STEP_ON;
+    default:
+        return STEP_ON;
+    }
+}
+
+static void move_data(struct run *run, const struct x86_instruction *in)
+{
+    struct place *registers = run->registers;
+    switch (in->opcode) {
+    case 0x50 ... 0x57:
+        push(run, registers[in->embedded]);
+        break;
+    case 0x58 ... 0x5f:
+        registers[in->embedded] = pop(run);
+        break;
+    case 0x68: /* push an immediate, or the flags */
+    case 0x6a:
+    case 0x9c:
+        push(run, unknown);
+        break;
+    case 0x9d:
+        pop(run);
+        break;
+    case 0x8f:
+        write_rm(run, in, pop(run));
+        break;
+    case 0x89:
+        write_rm(run, in, in->wide ? registers[in->reg] : unknown);
+        break;
+    case 0x8b:
+        registers[in->reg] = in->wide ? read_rm(run, in) : unknown;
+        break;
+    case 0x8d:
+        registers[in->reg] = in->wide ? address_of(run, in) : unknown;
+        break;
+    case 0x81:
+    case 0x83:
+        arithmetic(run, in);
+        break;
+    case 0x03: /* add and subtract a register, as a stub does that allocates on its stack */
+    case 0x2b:
+        registers[in->reg] = unknown;
+        break;
+    case 0xc9: /* leave */
+        registers[REG_SP] = registers[REG_FP];
+        registers[REG_FP] = pop(run);
+        break;
+    default:
+        break;
+    }
+}
+
+static enum step step(struct run *run, struct x86_instruction *in)
+{
+    if (!x86_decode(run->pc, in))
+        return STEP_DEAD_END;
+    run->pc += in->length;
+    switch (in->opcode) {
+    case 0xc3:
+        return STEP_RETURN;
+    case 0xe8:
+        return STEP_CALL;
+    case 0xe9:
+    case 0xeb:
+        return jump(run, in->immediate);
+    case 0x70 ... 0x7f:
+    case X86_TWO_BYTE + 0x80 ... X86_TWO_BYTE + 0x8f:
+        return branch(run, in->immediate);
+    case 0xff:
+        return group_ff(run, in);
+    case 0xcc: /* int3, hlt, ud2 */
+    case 0xf4:
+    case X86_TWO_BYTE + 0x0b:
+        return STEP_DEAD_END;
+    default:
+        move_data(run, in);
+        return STEP_ON;
+    }
+}
+
+static void begin(struct run *run, uintptr_t pc)
+{
+    run->pc = pc;
+    run->store_count = 0;
+    for (unsigned i = 0; i < ARCH_REGISTERS; i++)
+        run->registers[i] = (struct place){.base = (uint8_t)i};
+}
+
+static bool is_known(const struct unwind_rule *rule)
+{
+    return rule->sp.base < ARCH_REGISTERS && rule->pc.base < ARCH_REGISTERS && rule->fp.base < ARCH_REGISTERS;
+}
+
+/* The return address is on top of the stack, and the frame is gone or was never built. */
+static bool frameless(const struct run *run, struct unwind_rule *rule)
+{
+    struct place sp = run->registers[REG_SP];
+    *rule = (struct unwind_rule){plus(sp, WORD), load(run, sp), run->registers[REG_FP]};
+    return is_known(rule);
+}
+
+/* A frame of `size` bytes is complete. */
+static bool framed(const struct run *run, uint32_t size, struct unwind_rule *rule)
+{
+    struct place caller = plus(run->registers[REG_SP], size);
+    *rule = (struct unwind_rule){caller, load(run, plus(caller, -WORD)), load(run, plus(caller, -2 * WORD))};
+    return is_known(rule);
+}
+
+static bool infer_compiled(struct run *run, struct unwind_rule *rule)
+{
+    /* An epilogue has moved sp within NEAR instructions of its end; further ahead, the frame is still whole. */
+    enum { NEAR = 6, FAR = 64 };
+    const struct code *code = run->code;
+    bool prologue = run->pc < code->frame_complete;
+    struct x86_instruction in;
+    for (unsigned total = 0, still = 0; total < FAR && (prologue || still < NEAR); total++) {
+        if (prologue && run->pc >= code->frame_complete)
+            return framed(run, code->frame_size, rule);
+        struct place sp = run->registers[REG_SP];
+        enum step result = step(run, &in);
+        if (result == STEP_RETURN || result == STEP_JUMP_AWAY)
+            return frameless(run, rule);
+        if (result != STEP_ON && !(prologue && result == STEP_CALL))
+            break;
+        still = is_same(sp, run->registers[REG_SP]) ? still + 1 : 0;
+    }
+    /* Something was pushed for a moment, and is about to be popped. */
+    struct place sp = run->registers[REG_SP];
+    return !prologue && sp.base == REG_SP && !sp.load && sp.offset > 0 && framed(run, code->frame_size, rule);
+}
+
+static bool infer_interpreter(struct run *run, struct unwind_rule *rule)
+{
+    enum { FAR = 80 };
+    struct x86_instruction in;
+    for (unsigned total = 0; total < FAR; total++) {
+        enum step result = step(run, &in);
+        const struct place *registers = run->registers;
+        if (result == STEP_RETURN || result == STEP_JUMP_AWAY)
+            return frameless(run, rule);
+        if (result == STEP_JUMP_REGISTER) { /* how it returns, having popped the address */
+            *rule = (struct unwind_rule){registers[REG_SP], registers[in.rm], registers[REG_FP]};
+            return is_known(rule);
+        }
+        if (result != STEP_ON || in.opcode == 0xc9 || (in.memory && in.rm == REG_FP))
+            return false;
+        if (is_same(registers[REG_FP], registers[REG_SP])) { /* a method's entry has just made its frame */
+            struct place fp = registers[REG_FP];
+            *rule = (struct unwind_rule){registers[REG_SENDER_SP], load(run, plus(fp, FP_RETURN_PC)), load(run, fp)};
+            return is_known(rule);
+        }
+    }
+    return false;
+}
+
+/* An adapter into the interpreter has put its caller's sp in a register. One into compiled code has not, but its
+ * caller is found by the frame pointer, so any sp that is not too high serves. */
+static bool adapter_exit(const struct run *run, const struct x86_instruction *jump_in, struct unwind_rule *rule)
+{
+    frameless(run, rule);
+    rule->sp = jump_in->rm == X86_RCX ? run->registers[REG_SENDER_SP] : (struct place){.base = REG_SP};
+    return is_known(rule);
+}
+
+static bool infer_stub(struct run *run, struct unwind_rule *rule)
+{
+    enum { FAR = 400 };
+    uintptr_t start = run->pc;
+    struct x86_instruction in;
+    for (unsigned total = 0; total < FAR; total++) {
+        switch (step(run, &in)) {
+        case STEP_ON:
+            break;
+        case STEP_CALL:
+            run->registers[X86_RAX] = unknown;
+            break;
+        case STEP_DEAD_END: /* start again, and take the last branch this time */
+            if (!run->branch_count)
+                return false;
+            run->branches[0] = run->branches[(run->branch_count - 1) % BRANCHES];
+            run->branch_count = 1;
+            begin(run, start);
+            break;
+        case STEP_JUMP_REGISTER:
+            return run->code->kind == CODE_ADAPTER ? adapter_exit(run, &in, rule) : frameless(run, rule);
+        default:
+            return frameless(run, rule);
+        }
+    }
+    return false;
+}
+
+bool infer_rule(const struct code *code, uintptr_t pc, struct unwind_rule *rule)
+{
+    struct run run;
+    run.code = code;
+    run.branch_count = 0;
+    begin(&run, pc);
+    switch (code->kind) {
+    case CODE_COMPILED:
+        return infer_compiled(&run, rule);
+    case CODE_INTERPRETER:
+        return infer_interpreter(&run, rule);
+    default:
+        return infer_stub(&run, rule);
+    }
+}
+
+bool infer_call_before(uintptr_t pc, uintptr_t *target)
+{
+    enum { MOVABS_R10 = 0xba49, CALL_R10 = 0xd2ff41, LONGEST = 7 };
+    *target = 0;
+    if (peek8(pc - 5) == 0xe8) {
+        *target = pc + (uintptr_t)(int64_t)(int32_t)peek32(pc - 4);
+        return true;
+    }
+    if (peek32(pc - 4) >> 8 == CALL_R10 && peek16(pc - 13) == MOVABS_R10) { /* HotSpot's far call */
+        *target = peek64(pc - 11);
+        return true;
+    }
+    for (unsigned length = 2; length <= LONGEST; length++) {
+        struct x86_instruction in;
+        if (peek8(pc - length) == 0xff && x86_decode(pc - length, &in) && in.length == length && in.reg == 2)
+            return true;
+    }
+    return false;
+}
+
+uint32_t infer_locals_size(uintptr_t function)
+{
+    enum { FAR = 40 };
+    struct code code = {.kind = CODE_STUB, .begin = function, .end = UINTPTR_MAX};
+    struct run run;
+    struct x86_instruction in;
+    run.code = &code;
+    run.branch_count = 0;
+    begin(&run, function);
+    for (unsigned total = 0; total < FAR && step(&run, &in) == STEP_ON && !run.branch_count;)
+        total++;
+    struct place sp = run.registers[REG_SP], fp = run.registers[REG_FP];
+    bool built = sp.base == REG_SP && fp.base == REG_SP && !sp.load && !fp.load && fp.offset >= sp.offset;
+    return built ? (uint32_t)(fp.offset - sp.offset) : 0;
+}

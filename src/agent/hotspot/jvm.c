@@ -1,0 +1,158 @@
+#include "agent/hotspot/jvm.h"
+
+#include "agent/os/faults.h"
+#include "agent/walk/code_cache.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A launcher may have loaded libjvm privately, but its function tables lead to it. */
+static void *open_libjvm(JavaVM *vm)
+{
+    Dl_info info;
+    void *handle = dladdr(*vm, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    return handle ? handle : RTLD_DEFAULT;
+}
+
+/* The address of a flag's value, or NULL. `chosen` says whether anyone set it. */
+static bool *find_flag(const struct layout *layout, const char *name, bool *chosen)
+{
+    enum { ORIGIN_MASK = 15 };
+    if (layout->flag.table == ABSENT || layout->flag.count == ABSENT || layout->flag.size == ABSENT ||
+        layout->flag.name == ABSENT || layout->flag.address == ABSENT || layout->flag.origin == ABSENT)
+        return NULL;
+    uintptr_t flag = peek64(layout->flag.table);
+    for (uint64_t left = peek64(layout->flag.count); left--; flag += layout->flag.size) {
+        const char *found = (const char *)peek64(flag + layout->flag.name);
+        if (found && !strcmp(found, name)) {
+            *chosen = peek32(flag + layout->flag.origin) & ORIGIN_MASK;
+            return (bool *)peek64(flag + layout->flag.address);
+        }
+    }
+    return NULL;
+}
+
+/* Without DebugNonSafepoints the compilers describe only safepoints, so an inlined method between two is invisible.
+ * The flag is read at each compilation and stays on. One that the user turned off is left alone. */
+static void enable_debug_info(struct jvm *jvm, bool starting)
+{
+    bool chosen = false, *flag = find_flag(&jvm->layout, "DebugNonSafepoints", &chosen);
+    bool always = flag && (*flag || (starting && !chosen));
+    if (flag && !chosen)
+        *flag = true;
+    if (!always && jvm->has_layout)
+        jvm->debug_info_from = flag && !chosen ? code_cache_newest(&jvm->layout) + 1 : UINT32_MAX;
+    jvm->debug_info_known = always || (flag && jvm->has_layout);
+}
+
+static void read_running_layout(struct jvm *jvm)
+{
+    jvm->has_layout = jvm->has_layout && layout_read_jvm(&jvm->layout, &jvm->no_layout);
+}
+
+struct jvm *jvm_open(JavaVM *vm, bool starting, struct error *error)
+{
+    static struct jvm jvm;
+    if (jvm.vm)
+        return &jvm;
+    if ((*vm)->GetEnv(vm, (void **)&jvm.jvmti, JVMTI_VERSION_1_0) != JNI_OK) {
+        error_set(error, "this JVM has no tool interface (JVMTI); use a server JVM");
+        return NULL;
+    }
+    /* A starting JVM has yet to install the handlers that ours must precede. */
+    if (!starting && !faults_install()) {
+        error_errno(error, "cannot handle SIGSEGV");
+        return NULL;
+    }
+    void *libjvm = open_libjvm(vm);
+    struct vmstructs tables;
+    vmstructs_open(&tables, libjvm, getenv("KILN_HIDE_LAYOUT"));
+    jvm.has_layout = layout_resolve(&jvm.layout, &tables, &jvm.no_layout);
+    jvm.agct.call = (agct_function)dlsym(libjvm, "AsyncGetCallTrace");
+    if (!starting)
+        read_running_layout(&jvm);
+    enable_debug_info(&jvm, starting);
+    jvm.vm = vm;
+    return &jvm;
+}
+
+/* Up to the first of `ends`. */
+static void read_property(const struct jvm *jvm, const char *key, const char *ends, char *into, size_t size)
+{
+    char *value;
+    if ((*jvm->jvmti)->GetSystemProperty(jvm->jvmti, key, &value) != JVMTI_ERROR_NONE)
+        return;
+    snprintf(into, size, "%.*s", (int)strcspn(value, ends), value);
+    jvm_free(jvm, value);
+}
+
+/* HotSpot keeps each thread's own structure under a pthread key, and its JNIEnv inside that. */
+static void find_thread_key(struct jvm *jvm, JNIEnv *env, uintptr_t java_thread)
+{
+    jvm->agct.env_offset = (intptr_t)((uintptr_t)env - java_thread);
+    jvm->agct.env_functions = (uintptr_t)*env;
+    for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX && !jvm->agct.has_key; key++) {
+        jvm->agct.key = key;
+        jvm->agct.has_key = (uintptr_t)pthread_getspecific(key) == java_thread;
+    }
+}
+
+bool jvm_prepare(struct jvm *jvm, struct error *error)
+{
+    if (jvm->thread_address)
+        return true;
+    if (!faults_install())
+        return error_errno(error, "cannot handle SIGSEGV");
+    if (!jvm->layout.code_begin)
+        read_running_layout(jvm);
+    read_property(jvm, "java.vm.name", "", jvm->name, sizeof jvm->name);
+    read_property(jvm, "java.vm.version", "", jvm->version, sizeof jvm->version);
+    /* The arguments may hold secrets. */
+    read_property(jvm, "sun.java.command", " ", jvm->main_class, sizeof jvm->main_class);
+
+    JNIEnv *env = jvm_env(jvm);
+    jthread self;
+    jclass class = (*env)->FindClass(env, "java/lang/Thread");
+    jvm->thread_id = class ? (*env)->GetFieldID(env, class, "tid", "J") : NULL;
+    jfieldID address = jvm->thread_id ? (*env)->GetFieldID(env, class, "eetop", "J") : NULL;
+    (*env)->ExceptionClear(env);
+    if (!address || (!jvm->has_layout && !jvm->agct.call) ||
+        (*jvm->jvmti)->GetCurrentThread(jvm->jvmti, &self) != JVMTI_ERROR_NONE)
+        return error_set(error, "kiln profiles HotSpot JVMs, and this is %s", jvm->name);
+    find_thread_key(jvm, env, (uintptr_t)(*env)->GetLongField(env, self, address));
+    jvm->thread_address = address;
+    return true;
+}
+
+bool jvm_listen(struct jvm *jvm, jvmtiEvent event, bool on)
+{
+    jvmtiEnv *jvmti = jvm->jvmti;
+    return (!on || (*jvmti)->SetEventCallbacks(jvmti, &jvm->callbacks, sizeof jvm->callbacks) == JVMTI_ERROR_NONE) &&
+           (*jvmti)->SetEventNotificationMode(jvmti, on ? JVMTI_ENABLE : JVMTI_DISABLE, event, NULL) == JVMTI_ERROR_NONE;
+}
+
+JNIEnv *jvm_env(const struct jvm *jvm)
+{
+    JNIEnv *env;
+    return (*jvm->vm)->GetEnv(jvm->vm, (void **)&env, JNI_VERSION_1_6) == JNI_OK ? env : NULL;
+}
+
+JNIEnv *jvm_attach(const struct jvm *jvm, const char *name)
+{
+    JNIEnv *env;
+    JavaVMAttachArgs arguments = {.version = JNI_VERSION_1_6, .name = (char *)name};
+    return (*jvm->vm)->AttachCurrentThreadAsDaemon(jvm->vm, (void **)&env, &arguments) == JNI_OK ? env : NULL;
+}
+
+void jvm_detach(const struct jvm *jvm)
+{
+    (*jvm->vm)->DetachCurrentThread(jvm->vm);
+}
+
+void jvm_free(const struct jvm *jvm, void *memory)
+{
+    (*jvm->jvmti)->Deallocate(jvm->jvmti, memory);
+}

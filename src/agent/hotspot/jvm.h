@@ -1,0 +1,38 @@
+/* The JVM that we are a guest in. There is one, and it is never let go. */
+#pragma once
+
+#include "agent/hotspot/layout.h"
+#include "agent/walk/agct.h"
+
+#include <jvmti.h>
+
+struct jvm {
+    JavaVM *vm;
+    jvmtiEnv *jvmti;
+    jvmtiEventCallbacks callbacks;
+
+    struct layout layout;
+    bool has_layout;
+    struct error no_layout;   /* why not */
+    uint32_t debug_info_from; /* the first compile id with debug information between safepoints */
+    bool debug_info_known;    /* false where that could not be found out */
+
+    struct agct agct;
+    jfieldID thread_address, thread_id; /* of java.lang.Thread */
+    char name[64], version[64], main_class[256];
+};
+
+/* As the library is loaded, at the JVM's start or later. Later calls give the same one. */
+struct jvm *jvm_open(JavaVM *vm, bool starting, struct error *error);
+/* From a Java thread, once the JVM is initialised and before any sampling. Later calls do nothing. */
+bool jvm_prepare(struct jvm *jvm, struct error *error);
+
+/* Turns an event on or off, with whatever `callbacks` holds for it. */
+bool jvm_listen(struct jvm *jvm, jvmtiEvent event, bool on);
+/* NULL on a thread that is not attached. */
+JNIEnv *jvm_env(const struct jvm *jvm);
+/* Attaches the calling thread as a daemon; NULL if the JVM refuses. */
+JNIEnv *jvm_attach(const struct jvm *jvm, const char *name);
+void jvm_detach(const struct jvm *jvm);
+/* For what JVMTI allocated. */
+void jvm_free(const struct jvm *jvm, void *memory);

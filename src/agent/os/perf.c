@@ -1,0 +1,108 @@
+#include "agent/os/perf.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A page of control and one of records. */
+static size_t ring_size(void)
+{
+    return 2 * (size_t)getpagesize();
+}
+
+bool perf_open(struct perf_event *event, int tid, const struct perf_request *request)
+{
+    /* The event runs free. It is never re-armed by PERF_EVENT_IOC_REFRESH, which costs two system calls a sample and
+     * freezes Linux 6.16 and 6.17. */
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = request->period_ns,
+        .sample_type = request->kernel_frames ? PERF_SAMPLE_CALLCHAIN : 0,
+        .disabled = 1,
+        .exclude_kernel = request->all_user,
+        .exclude_callchain_user = 1,
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0)
+        return false;
+    struct f_owner_ex owner = {F_OWNER_TID, tid};
+    void *ring = MAP_FAILED;
+    if (!fcntl(fd, F_SETOWN_EX, &owner) && !fcntl(fd, F_SETSIG, request->signal) && !fcntl(fd, F_SETFL, O_ASYNC))
+        ring = mmap(NULL, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (ring == MAP_FAILED) {
+        int cause = errno == EPERM ? ENOMEM : errno; /* the limit on locked memory */
+        close(fd);
+        errno = cause;
+        return false;
+    }
+    *event = (struct perf_event){fd, ring};
+    return true;
+}
+
+bool perf_enable(const struct perf_event *event)
+{
+    return !ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void perf_close(struct perf_event *event)
+{
+    /* A child between fork and exec may keep the event alive. */
+    ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+    munmap(event->ring, ring_size());
+    close(event->fd);
+    event->ring = NULL;
+}
+
+void perf_set_period(const struct perf_event *event, uint64_t period_ns)
+{
+    ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period_ns);
+}
+
+static uint64_t word_at(const struct perf_event_mmap_page *ring, uint64_t position)
+{
+    /* Linux gives the records' place only from 4.1 on. */
+    uint64_t page = ring->data_size ? ring->data_size : ring_size() / 2;
+    return *(const uint64_t *)((const char *)ring + page + (position & (page - 1)));
+}
+
+/* A sample is its header, and with kernel frames their number and each of them. */
+static uint32_t read_chain(const struct perf_event_mmap_page *ring, uint64_t at, uint64_t end, uint64_t *kernel,
+                           uint32_t room)
+{
+    uint32_t count = 0;
+    for (at += 2 * sizeof at; at < end && count < room; at += sizeof at)
+        if ((kernel[count] = word_at(ring, at)) < PERF_CONTEXT_MAX)
+            count++;
+    return count;
+}
+
+uint32_t perf_take(const struct perf_event *event, uint64_t *kernel, uint32_t *count)
+{
+    struct perf_event_mmap_page *ring = event->ring;
+    uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE), tail = ring->data_tail;
+    uint32_t periods = 0, room = *count;
+    *count = 0;
+    while (tail < head && !periods) {
+        union {
+            uint64_t word;
+            struct perf_event_header header;
+        } first = {word_at(ring, tail)};
+        uint64_t end = first.header.size ? tail + first.header.size : head;
+        if (first.header.type == PERF_RECORD_SAMPLE) {
+            periods = 1;
+            *count = read_chain(ring, tail, end, kernel, room);
+        } else if (first.header.type == PERF_RECORD_LOST) { /* in a system call too long for the ring */
+            periods = (uint32_t)word_at(ring, tail + 2 * sizeof tail);
+        }
+        tail = end;
+    }
+    /* The kernel may write over the records only after we have read them. */
+    __atomic_store_n(&ring->data_tail, tail, __ATOMIC_RELEASE);
+    return periods;
+}

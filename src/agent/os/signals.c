@@ -1,0 +1,117 @@
+#include "agent/os/signals.h"
+
+#include "agent/arch/context.h"
+#include "base/util.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+/* Real-time signals would pile up in a thread that blocks them. Of the others, the first two are ones that neither
+ * the JVM, its Flight Recorder nor other profilers take, so that those can start beside us at any time. */
+static const int candidates[] = {SIGSTKFLT, SIGPWR, SIGVTALRM, SIGPROF};
+
+enum { STANDARD_SIGNALS = 32 };
+
+static struct gate {
+    _Alignas(64) void *_Atomic state; /* NULL while closed */
+    atomic_int inside;
+    signal_handler handler;
+    struct sigaction before;
+} gates[STANDARD_SIGNALS];
+
+static uint32_t our_mark(void)
+{
+    return (uint32_t)((uintptr_t)gates >> 6) | 1; /* differs between copies of this library */
+}
+
+static void forward(const struct sigaction *before, int number, siginfo_t *info, void *context)
+{
+    /* The handler before ours may have been put ahead of it again, and forward in turn. */
+    if (before->sa_handler == SIG_DFL || before->sa_handler == SIG_IGN || info->si_errno == (int)our_mark())
+        return;
+    if (!info->si_errno)
+        info->si_errno = (int)our_mark();
+    if (before->sa_flags & SA_SIGINFO)
+        before->sa_sigaction(number, info, context);
+    else
+        before->sa_handler(number);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    struct gate *gate = &gates[number];
+    int saved_errno = errno;
+    /* Sequentially consistent, as in signal_close: either we see the gate closed, or it sees us inside. */
+    gate->inside++;
+    void *state = gate->state;
+    bool ours = state && gate->handler(state, info, context);
+    gate->inside--;
+    errno = saved_errno;
+    if (ours)
+        context_restart_syscall(context);
+    else
+        forward(&gate->before, number, info, context);
+}
+
+bool signal_was_taken(int number)
+{
+    struct sigaction now;
+    return !sigaction(number, NULL, &now) && now.sa_sigaction != on_signal;
+}
+
+static bool is_free(int number)
+{
+    struct sigaction now;
+    return !gates[number].state && !sigaction(number, NULL, &now) &&
+           (now.sa_sigaction == on_signal || now.sa_handler == SIG_DFL || now.sa_handler == SIG_IGN);
+}
+
+static int choose(void)
+{
+    for (size_t i = 0; i < COUNT_OF(candidates); i++)
+        if (is_free(candidates[i]))
+            return candidates[i];
+    for (size_t i = 0; i < COUNT_OF(candidates); i++)
+        if (!gates[candidates[i]].state)
+            return candidates[i];
+    return 0;
+}
+
+int signal_open(int wanted, signal_handler handler, void *state, struct error *error)
+{
+    int number = wanted ? wanted : choose();
+    struct gate *gate = &gates[number];
+    /* SA_ONSTACK is for threads whose own stacks are tiny, as Go's are. */
+    struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    sigfillset(&ours.sa_mask);
+    const int synchronous[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    for (size_t i = 0; i < COUNT_OF(synchronous); i++)
+        sigdelset(&ours.sa_mask, synchronous[i]);
+    if (!number || (signal_was_taken(number) && (sigaction(number, NULL, &gate->before) || sigaction(number, &ours, NULL)))) {
+        error_errno(error, "cannot handle signal %d", number);
+        return 0;
+    }
+    gate->handler = handler;
+    gate->state = state;
+    return number;
+}
+
+void signal_close(int number)
+{
+    gates[number].state = NULL;
+    while (gates[number].inside)
+        usleep(100);
+}
+
+union sigval signal_value(uint32_t index)
+{
+    return (union sigval){.sival_ptr = (void *)((uintptr_t)our_mark() << 32 | index)};
+}
+
+bool signal_index(const siginfo_t *info, uint32_t *index)
+{
+    uintptr_t value = (uintptr_t)info->si_value.sival_ptr;
+    *index = (uint32_t)value;
+    return (info->si_code == SI_TIMER || info->si_code == SI_QUEUE) && value >> 32 == our_mark();
+}

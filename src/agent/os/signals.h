@@ -1,0 +1,24 @@
+/* The signals by which threads are sampled. A handler, once installed, stays for good and is inert between
+ * sessions: a signal that is still on its way would kill a process that had none. */
+#pragma once
+
+#include "base/error.h"
+
+#include <signal.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+/* Runs with every other asynchronous signal blocked, and need not keep errno. False for a signal that is not its
+ * own, which then goes to whatever handler was there before. */
+typedef bool (*signal_handler)(void *state, const siginfo_t *info, const ucontext_t *context);
+
+/* Returns the signal's number, or 0. With `wanted` 0 it picks one that nothing else in the process handles. */
+int signal_open(int wanted, signal_handler handler, void *state, struct error *error);
+/* Returns when no thread is in the handler, nor can enter it. */
+void signal_close(int number);
+/* Whether something else has put its own handler in place of ours. */
+bool signal_was_taken(int number);
+
+/* A value for a timer or a queued signal, by which the handler knows its own and gets `index` back. */
+union sigval signal_value(uint32_t index);
+bool signal_index(const siginfo_t *info, uint32_t *index);

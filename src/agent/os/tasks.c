@@ -1,0 +1,142 @@
+#include "agent/os/tasks.h"
+
+#include "base/clock.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int task_self(void)
+{
+    return (int)syscall(SYS_gettid);
+}
+
+clockid_t task_clock(int tid)
+{
+    enum { SCHEDULED_TIME = 2, PER_THREAD = 4 };
+    return (clockid_t)(~(unsigned)tid << 3 | PER_THREAD | SCHEDULED_TIME);
+}
+
+size_t task_count(void)
+{
+    struct stat folder; /* has a link from each thread's folder, beside the usual two */
+    return !stat("/proc/self/task", &folder) && folder.st_nlink > 2 ? folder.st_nlink - 2 : 0;
+}
+
+bool task_list(struct buffer *tids)
+{
+    DIR *folder = opendir("/proc/self/task");
+    if (!folder)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int tid = (int)strtol(entry->d_name, NULL, 10);
+        if (tid > 0)
+            buffer_append(tids, &tid, sizeof tid);
+    }
+    closedir(folder);
+    return !tids->failed;
+}
+
+/* The file's one line, without its newline. */
+static bool read_line(int tid, const char *file, char *line, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, file);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, line, size);
+    close(fd);
+    if (length > 0)
+        line[length - 1] = 0;
+    return length > 0;
+}
+
+bool task_name(int tid, char name[TASK_NAME_SIZE])
+{
+    return read_line(tid, "comm", name, TASK_NAME_SIZE);
+}
+
+bool task_signal(int tid, int number, union sigval value)
+{
+    siginfo_t info = {.si_signo = number, .si_code = SI_QUEUE};
+    info.si_value = value;
+    return !syscall(SYS_rt_tgsigqueueinfo, getpid(), tid, number, &info);
+}
+
+static bool is_wait(long call)
+{
+    static const long waits[] = {
+        SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_rt_sigtimedwait, SYS_rt_sigsuspend,
+        SYS_wait4, SYS_waitid,    SYS_restart_syscall, SYS_semop,           SYS_semtimedop,
+#ifdef SYS_pause
+        SYS_pause,
+#endif
+    };
+    for (size_t i = 0; i < COUNT_OF(waits); i++)
+        if (call == waits[i])
+            return true;
+    return false;
+}
+
+/* The line is "running", "CALL ARGUMENT... SP PC", or "-1 SP PC" for a thread that waits for a page. */
+enum task_activity task_find(int tid, struct task_position *position)
+{
+    char line[256], *at;
+    *position = (struct task_position){0};
+    if (!read_line(tid, "syscall", line, sizeof line))
+        return TASK_UNKNOWN;
+    if (line[0] == 'r')
+        return TASK_RUNNING;
+    long call = strtol(line, &at, 10);
+    for (bool first = true; *at == ' '; first = false) {
+        position->sp = position->pc;
+        position->pc = strtoul(at + 1, &at, 16);
+        if (first && call == SYS_futex)
+            position->futex = position->pc;
+    }
+    return !position->sp ? TASK_UNKNOWN : is_wait(call) ? TASK_WAITING : TASK_IN_IO;
+}
+
+bool task_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+    enum { STACK_SIZE = 1 << 20 };
+    /* SIGPIPE and SIGXFSZ among them, so that a failed write is only an error. */
+    const int blocked[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXFSZ, SIGALRM, SIGCHLD, SIGUSR1};
+    sigset_t mask, before;
+    sigemptyset(&mask);
+    for (size_t i = 0; i < COUNT_OF(blocked); i++)
+        sigaddset(&mask, blocked[i]);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_sigmask(SIG_BLOCK, &mask, &before);
+    int failure = pthread_create(thread, &attributes, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    if (!failure)
+        pthread_setname_np(*thread, name);
+    errno = failure;
+    return !failure;
+}
+
+void task_condition_init(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
+}
+
+void task_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)
+{
+    struct timespec deadline = timespec_of(deadline_ns);
+    pthread_cond_timedwait(condition, lock, &deadline);
+}

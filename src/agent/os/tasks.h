@@ -1,0 +1,43 @@
+/* This process's threads, as Linux shows them. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <time.h>
+
+enum { TASK_NAME_SIZE = 16 };
+
+/* Signal-safe. */
+int task_self(void);
+/* Signal-safe. The clock of the CPU time that a thread has used. */
+clockid_t task_clock(int tid);
+
+/* How many there are, by one cheap call; 0 if it cannot be told. */
+size_t task_count(void);
+/* Appends their ids, as ints. */
+bool task_list(struct buffer *tids);
+bool task_name(int tid, char name[TASK_NAME_SIZE]);
+bool task_signal(int tid, int number, union sigval value);
+
+enum task_activity {
+    TASK_UNKNOWN, /* the kernel does not say */
+    TASK_RUNNING,
+    TASK_WAITING, /* for time to pass, or for another thread or process */
+    TASK_IN_IO,
+};
+
+struct task_position {
+    uintptr_t pc, sp;
+    uintptr_t futex; /* the word that it waits on, or 0 */
+};
+
+/* Where a thread sleeps. It is not woken. */
+enum task_activity task_find(int tid, struct task_position *position);
+
+/* A thread of ours, which takes none of the application's asynchronous signals. */
+bool task_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+/* A condition variable whose timed waits go by monotonic_ns. */
+void task_condition_init(pthread_cond_t *condition);
+void task_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns);

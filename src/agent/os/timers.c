@@ -1,0 +1,48 @@
+#include "agent/os/timers.h"
+
+#include "agent/os/tasks.h"
+#include "base/clock.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+/* These go straight to the kernel: the C libraries disagree on how to name the thread, and old ones allocate. */
+bool thread_timer_start(int *timer, int tid, int signal, union sigval value, uint64_t first_ns, uint64_t interval_ns)
+{
+    struct {
+        union sigval value;
+        int signal, how, tid, padding[11];
+    } event = {value, signal, SIGEV_THREAD_ID, tid, {0}};
+    if (syscall(SYS_timer_create, task_clock(tid), &event, timer))
+        return false;
+    struct itimerspec times = {.it_interval = timespec_of(interval_ns), .it_value = timespec_of(first_ns)};
+    if (!syscall(SYS_timer_settime, *timer, 0, &times, NULL))
+        return true;
+    int cause = errno;
+    thread_timer_stop(*timer);
+    errno = cause;
+    return false;
+}
+
+void thread_timer_stop(int timer)
+{
+    syscall(SYS_timer_delete, timer);
+}
+
+bool process_timer_start(uint64_t interval_ns)
+{
+    struct itimerval before;
+    if (!getitimer(ITIMER_PROF, &before) && timerisset(&before.it_interval)) {
+        errno = EBUSY;
+        return false;
+    }
+    struct timeval interval = {(time_t)(interval_ns / NS_PER_S), (suseconds_t)(interval_ns % NS_PER_S / NS_PER_US)};
+    return !setitimer(ITIMER_PROF, &(struct itimerval){interval, interval}, NULL);
+}
+
+void process_timer_stop(void)
+{
+    setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
+}

@@ -1,0 +1,30 @@
+/* How the wall clock learns a sleeping thread's stack, and that it still holds, without waking the thread. */
+#pragma once
+
+#include "agent/os/tasks.h"
+#include "agent/sources/wall.h"
+
+/* Where a sleeper cannot be walked from outside, it is signalled once and its handler leaves the stack here. */
+struct kept_stack {
+    atomic_bool done; /* the handler has let go of it */
+    bool stale;       /* it may name sites of a cache that has been replaced */
+    uint8_t state, stop;
+    uint32_t size;
+    uint64_t cpu_ns;
+    uint64_t entries[];
+};
+
+/* Whether the thread is still where `thread->wall.stack` says. As a rule this makes no system call. */
+bool sleeper_unmoved(struct thread *thread, uint64_t tick, uint64_t interval_ns);
+
+enum sleeper_result {
+    SLEEPER_WALKED,
+    SLEEPER_AWAKE,
+    SLEEPER_HIDDEN, /* asleep, where only its own handler can walk it */
+};
+
+/* Sets `thread->wall.state` unless it is awake, and the stack too if it was walked. */
+enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread, uint64_t tick);
+
+/* Signal-safe. Whether the thread waits to enter a monitor, asleep or spinning. */
+bool thread_is_contending(const struct layout *layout, uintptr_t java_thread);

@@ -1,0 +1,258 @@
+#include "agent/sources/threads.h"
+
+#include "agent/os/pages.h"
+#include "agent/os/tasks.h"
+#include "base/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_NAME = 512 };
+
+bool threads_init(struct threads *threads, struct sampler *sampler, struct thread_hooks hooks)
+{
+    *threads = (struct threads){.lock = PTHREAD_MUTEX_INITIALIZER, .hooks = hooks, .sampler = sampler};
+    threads->all = pages_map(MOST_THREADS * sizeof *threads->all);
+    return threads->all;
+}
+
+void identities_free(struct identity *first)
+{
+    for (struct identity *next; first; first = next) {
+        next = first->next_retired;
+        free(first);
+    }
+}
+
+void threads_destroy(struct threads *threads)
+{
+    for (uint32_t i = 0; i < threads->slots_used; i++)
+        free(threads->all[i].sampled.identity);
+    identities_free(threads->retired);
+    pages_unmap(threads->all, MOST_THREADS * sizeof *threads->all);
+    map_free(&threads->by_tid);
+    buffer_free(&threads->free_slots);
+    buffer_free(&threads->leaving);
+    buffer_free(&threads->replaced);
+    *threads = (struct threads){0};
+}
+
+static void push_index(struct buffer *indexes, uint32_t index)
+{
+    buffer_append(indexes, &index, sizeof index);
+}
+
+static bool pop_index(struct buffer *indexes, uint32_t *index)
+{
+    if (!indexes->size)
+        return false;
+    indexes->size -= sizeof *index;
+    memcpy(index, indexes->data + indexes->size, sizeof *index);
+    return true;
+}
+
+static struct thread *find(const struct threads *threads, int tid)
+{
+    uint64_t place = map_get(&threads->by_tid, (uint64_t)tid);
+    return place ? &threads->all[place - 1] : NULL;
+}
+
+static void replace_identity(struct threads *threads, struct thread *thread, struct identity *identity)
+{
+    struct identity *old = atomic_exchange(&thread->sampled.identity, identity);
+    if (old) {
+        old->next_retired = threads->retired;
+        threads->retired = old;
+    }
+}
+
+static void set_name(struct threads *threads, struct thread *thread, const char *name, int64_t java_id)
+{
+    const struct identity *old = thread->sampled.identity;
+    size_t length = strnlen(name, LONGEST_NAME);
+    if (old && old->java_id == java_id && !strncmp(old->name, name, LONGEST_NAME))
+        return;
+    struct identity *identity = calloc(1, sizeof *identity + length + 1);
+    if (!identity)
+        return;
+    identity->java_id = java_id;
+    memcpy(identity->name, name, length);
+    replace_identity(threads, thread, identity);
+}
+
+static struct thread *add(struct threads *threads, int tid, uintptr_t java_thread, const char *name, int64_t java_id)
+{
+    uint32_t index = threads->slots_used;
+    if ((!pop_index(&threads->free_slots, &index) && index == MOST_THREADS) ||
+        !map_put(&threads->by_tid, (uint64_t)tid, index + 1)) {
+        sampler_count(threads->sampler, COUNTER_threads_unsampled, 1);
+        return NULL;
+    }
+    struct thread *thread = &threads->all[index];
+    /* `present` is being read meanwhile, and is false already. */
+    memset((void *)&thread->ours, 0, sizeof *thread - offsetof(struct thread, ours));
+    thread->index = index;
+    thread->seen = threads->scans;
+    thread->sampled.tid = tid;
+    thread->sampled.java_thread = java_thread;
+    set_name(threads, thread, name, java_id);
+    threads->slots_used += index == threads->slots_used;
+    threads->hooks.add(threads->hooks.state, thread, threads->started);
+    return thread;
+}
+
+/* A thread that left the JVM may come back, as main does to end it. Or it has ended and this is its tid's next owner. */
+static bool was_replaced(const struct thread *thread)
+{
+    return thread->left_at_cpu_ns && clock_ns(task_clock(thread->sampled.tid)) < thread->left_at_cpu_ns;
+}
+
+void threads_name_java(struct threads *threads, int tid, uintptr_t java_thread, const char *name, int64_t java_id,
+                       bool adding)
+{
+    pthread_mutex_lock(&threads->lock);
+    struct thread *thread = find(threads, tid);
+    if (adding && thread && was_replaced(thread)) {
+        map_remove(&threads->by_tid, (uint64_t)tid);
+        push_index(&threads->replaced, thread->index);
+        thread = NULL;
+    }
+    if (thread && (adding || thread->sampled.java_thread == java_thread)) {
+        thread->sampled.java_thread = java_thread;
+        thread->left_at_cpu_ns = 0;
+        set_name(threads, thread, name, java_id);
+    } else if (adding) {
+        add(threads, tid, java_thread, name, java_id);
+    }
+    pthread_mutex_unlock(&threads->lock);
+}
+
+void threads_leave(struct threads *threads)
+{
+    pthread_mutex_lock(&threads->lock);
+    struct thread *thread = find(threads, task_self());
+    if (thread) {
+        thread->sampled.java_thread = 0;
+        thread->left_at_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        push_index(&threads->leaving, thread->index);
+        threads->hooks.leave(threads->hooks.state, thread);
+    }
+    pthread_mutex_unlock(&threads->lock);
+}
+
+void threads_add_ours(struct threads *threads, const char *name)
+{
+    pthread_mutex_lock(&threads->lock);
+    int tid = task_self();
+    struct thread *thread = find(threads, tid);
+    if (thread || (thread = add(threads, tid, 0, name, 0))) {
+        set_name(threads, thread, name, 0);
+        thread->ours = true;
+    }
+    pthread_mutex_unlock(&threads->lock);
+}
+
+void threads_take_active(struct threads *threads, struct map *active)
+{
+    for (uint32_t i = 0; i < threads->slots_used; i++) {
+        struct thread *thread = threads_at(threads, i);
+        uintptr_t java_thread = thread && thread->sampled.ran ? thread->sampled.java_thread : 0;
+        if (java_thread && atomic_exchange(&thread->sampled.ran, false))
+            map_put(active, java_thread, (uint64_t)thread->sampled.tid);
+    }
+}
+
+/* Lets go of the lock meanwhile. */
+static void remove_slot(struct threads *threads, struct thread *thread)
+{
+    if (find(threads, thread->sampled.tid) == thread)
+        map_remove(&threads->by_tid, (uint64_t)thread->sampled.tid);
+    pthread_mutex_unlock(&threads->lock);
+    threads->hooks.remove(threads->hooks.state, thread);
+    pthread_mutex_lock(&threads->lock);
+    replace_identity(threads, thread, NULL);
+    push_index(&threads->free_slots, thread->index);
+}
+
+static void remove_if_ended(struct threads *threads, struct thread *thread)
+{
+    struct timespec used;
+    if (thread && find(threads, thread->sampled.tid) == thread && clock_gettime(task_clock(thread->sampled.tid), &used))
+        remove_slot(threads, thread);
+}
+
+/* One that is still there after this round is left to a scan. */
+static void remove_leavers(struct threads *threads)
+{
+    uint32_t index;
+    for (size_t left = threads->leaving.size / sizeof index; left-- && pop_index(&threads->leaving, &index);)
+        remove_if_ended(threads, threads_at(threads, index));
+    while (pop_index(&threads->replaced, &index))
+        remove_slot(threads, &threads->all[index]);
+}
+
+static void meet(struct threads *threads, int tid)
+{
+    char name[TASK_NAME_SIZE];
+    pthread_mutex_lock(&threads->lock);
+    struct thread *thread = find(threads, tid);
+    if (thread)
+        thread->seen = threads->scans;
+    else if (task_name(tid, name))
+        add(threads, tid, 0, name, 0);
+    pthread_mutex_unlock(&threads->lock);
+}
+
+static void scan(struct threads *threads)
+{
+    struct buffer tids = {0};
+    if (task_list(&tids))
+        for (size_t i = 0; i < tids.size / sizeof(int); i++)
+            meet(threads, ((const int *)tids.data)[i]);
+    buffer_free(&tids);
+    /* A listing can skip a thread while others end, so its clock has the last word. */
+    pthread_mutex_lock(&threads->lock);
+    for (uint32_t i = 0; i < threads->slots_used; i++)
+        if (threads->all[i].seen != threads->scans)
+            remove_if_ended(threads, threads_at(threads, i));
+    threads->started = true;
+    pthread_mutex_unlock(&threads->lock);
+}
+
+static void rename_native(struct threads *threads)
+{
+    for (uint32_t i = 0; i < threads->slots_used; i++) {
+        struct thread *thread = threads_at(threads, i);
+        char name[TASK_NAME_SIZE];
+        if (!thread || !thread->sampled.ran || thread->sampled.java_thread || !task_name(thread->sampled.tid, name))
+            continue;
+        pthread_mutex_lock(&threads->lock);
+        const struct identity *identity = thread->sampled.identity;
+        if (!identity || !identity->java_id)
+            set_name(threads, thread, name, 0);
+        thread->sampled.ran = false;
+        pthread_mutex_unlock(&threads->lock);
+    }
+}
+
+void threads_refresh(struct threads *threads, bool thorough)
+{
+    pthread_mutex_lock(&threads->lock);
+    remove_leavers(threads);
+    size_t known = threads->by_tid.count;
+    threads->scans++;
+    pthread_mutex_unlock(&threads->lock);
+    if (thorough || task_count() != known)
+        scan(threads);
+    if (thorough)
+        rename_native(threads);
+}
+
+struct identity *threads_take_retired(struct threads *threads)
+{
+    pthread_mutex_lock(&threads->lock);
+    struct identity *retired = threads->retired;
+    threads->retired = NULL;
+    pthread_mutex_unlock(&threads->lock);
+    return retired;
+}

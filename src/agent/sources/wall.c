@@ -1,0 +1,259 @@
+#include "agent/sources/sleepers.h"
+
+#include "agent/os/signals.h"
+#include "base/clock.h"
+#include "base/hash.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define TICKER "kiln wall clock"
+
+static bool on_signal(void *state, const siginfo_t *info, const ucontext_t *context)
+{
+    struct wall_source *wall = state;
+    uint32_t index;
+    if (info->si_code != SI_QUEUE || !signal_index(info, &index))
+        return false;
+    struct thread *thread = threads_at(wall->threads, index);
+    uint32_t count = thread ? atomic_exchange(&thread->wall.owed, 0) : 0;
+    if (!count)
+        return true;
+    struct kept_stack *kept = atomic_exchange(&thread->wall.wanted, NULL);
+    enum thread_state doing = kept ? kept->state
+                              : thread_is_contending(wall->walker.layout, thread->sampled.java_thread) ? STATE_BLOCKED
+                                                                                                      : STATE_RUNNING;
+    struct shot shot;
+    thread->sampled.rest_until_ns = 0; /* the ticker rests for us */
+    if (shot_take(&shot, wall->sampler, &thread->sampled, context, EVENT_WALL, doing)) {
+        shot_record(&shot, wall->sampler, count, NULL, 0);
+        if (kept) {
+            memcpy(kept->entries, shot.trace.entries, shot.trace.count * sizeof *kept->entries);
+            kept->size = shot.trace.count;
+            kept->stop = shot.sample.stop;
+            kept->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        }
+        shot_finish(&shot);
+    } else {
+        sampler_count(wall->sampler, COUNTER_samples_lost, count);
+    }
+    if (kept)
+        kept->done = true;
+    return true;
+}
+
+/* The ticks that a sleeper has gathered, as one sample. */
+static struct sample take_batch(const struct wall_source *wall, struct thread *thread)
+{
+    struct thread_wall *sleeper = &thread->wall;
+    struct sample sample = {
+        .time_ns = wall->origin_ns + (sleeper->tick - sleeper->slept) * wall->interval_ns,
+        .span_ns = (sleeper->slept - 1) * wall->interval_ns,
+        .identity = thread->sampled.identity,
+        .tid = thread->sampled.tid,
+        .count = sleeper->slept,
+        .entry_count = sleeper->stack_size,
+        .event = EVENT_WALL,
+        .state = sleeper->state,
+        .stop = sleeper->stop,
+    };
+    sleeper->slept = 0;
+    return sample;
+}
+
+static void end_sleep(struct wall_source *wall, struct thread *thread)
+{
+    if (thread->wall.slept)
+        sampler_record(wall->sampler, &thread->sampled, take_batch(wall, thread), thread->wall.stack);
+    free(thread->wall.stack);
+    thread->wall.stack = NULL;
+}
+
+/* While it waits for a CPU the thread does not move, so the ticks that pass meanwhile belong to the same stack. */
+static void signal_thread(struct wall_source *wall, struct thread *thread, uint32_t ticks)
+{
+    if (atomic_fetch_add(&thread->wall.owed, ticks))
+        return;
+    thread->wall.signal_tick = thread->wall.tick;
+    if (task_signal(thread->sampled.tid, wall->signal, signal_value(thread->index)))
+        sampler_count(wall->sampler, COUNTER_wall_signals, 1);
+    else /* it has ended */
+        thread->wall.owed = 0;
+}
+
+static void ask_for_stack(const struct wall_source *wall, struct thread_wall *sleeper)
+{
+    if (sleeper->kept)
+        return;
+    sleeper->kept = malloc(sizeof *sleeper->kept + wall->sampler->trace_capacity * sizeof(uint64_t));
+    if (!sleeper->kept)
+        return;
+    *sleeper->kept = (struct kept_stack){.state = sleeper->state};
+    sleeper->wanted = sleeper->kept;
+}
+
+static void visit(struct wall_source *wall, struct thread *thread, uint64_t tick)
+{
+    struct thread_wall *sleeper = &thread->wall;
+    uint32_t ticks = (uint32_t)(tick - sleeper->tick);
+    enum sleeper_result result = SLEEPER_WALKED;
+    if (!sleeper->stack || !sleeper_unmoved(thread, tick, wall->interval_ns)) {
+        end_sleep(wall, thread);
+        result = sleeper_walk(wall, thread, tick);
+    }
+    sleeper->tick = tick;
+    if (result == SLEEPER_HIDDEN)
+        ask_for_stack(wall, sleeper);
+    if (result == SLEEPER_WALKED)
+        sleeper->slept += ticks;
+    else
+        signal_thread(wall, thread, ticks);
+}
+
+static void take_tick(struct wall_source *wall, uint64_t tick)
+{
+    enum { AHEAD = 8 };
+    struct thread *all = wall->threads->all;
+    wall->tick = tick;
+    for (uint32_t i = 0, count = wall->threads->slots_used; i < count; i++) {
+        if (i + AHEAD < count && all[i + AHEAD].present)
+            __builtin_prefetch((const void *)all[i + AHEAD].wall.watch);
+        if (all[i].present && all[i].wall.tick < tick && !all[i].ours)
+            visit(wall, &all[i], tick);
+    }
+}
+
+/* Tick N falls at a random moment of the Nth interval, so that no rhythm of the program's can hide from it. A tick
+ * that comes late counts for those that were missed. */
+static void *run_ticker(void *argument)
+{
+    struct wall_source *wall = argument;
+    threads_add_ours(wall->threads, TICKER);
+    pthread_mutex_lock(&wall->lock);
+    for (uint64_t random = wall->origin_ns, rest_until_ns = 0; !wall->stopping;) {
+        random = hash_mix(random, wall->tick);
+        uint64_t due_ns = wall->origin_ns + wall->tick * wall->interval_ns + random % wall->interval_ns, now_ns;
+        do /* at least once, so that the collector gets the lock */
+            task_wait_until(&wall->stop_asked, &wall->lock, max_u64(due_ns, rest_until_ns));
+        while ((now_ns = monotonic_ns()) < max_u64(due_ns, rest_until_ns) && !wall->stopping);
+        if (now_ns < due_ns)
+            break;
+        uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        take_tick(wall, max_u64(wall->tick + 1, (now_ns - wall->origin_ns) / wall->interval_ns));
+        /* Never more than half a core. */
+        rest_until_ns = monotonic_ns() + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+    }
+    pthread_mutex_unlock(&wall->lock);
+    return NULL;
+}
+
+bool wall_start(struct wall_source *wall, struct sampler *sampler, struct threads *threads, const struct walker *walker,
+                struct error *error)
+{
+    if (!sampler->options.wall_interval_ns)
+        return true;
+    wall->sampler = sampler;
+    wall->threads = threads;
+    wall->walker = *walker;
+    wall->interval_ns = sampler->options.wall_interval_ns;
+    wall->origin_ns = monotonic_ns();
+    pthread_mutex_init(&wall->lock, NULL);
+    task_condition_init(&wall->stop_asked);
+    wall->entries = malloc(sampler->trace_capacity * sizeof *wall->entries);
+    if (!wall->entries)
+        return error_errno(error, "cannot start the wall clock");
+    wall->signal = signal_open(0, on_signal, wall, error);
+    wall->ticking = wall->signal && task_start(&wall->ticker, TICKER, run_ticker, wall);
+    return wall->ticking || (wall->signal && error_errno(error, "cannot start a thread in the JVM"));
+}
+
+void wall_add_thread(struct wall_source *wall, struct thread *thread)
+{
+    thread->wall.tick = wall->tick;
+}
+
+static void forget(struct wall_source *wall, struct thread *thread)
+{
+    end_sleep(wall, thread);
+    sampler_record_unsampled(wall->sampler, &thread->sampled, EVENT_WALL, atomic_exchange(&thread->wall.owed, 0));
+    free(thread->wall.kept);
+    thread->wall.kept = NULL;
+}
+
+void wall_remove_thread(struct wall_source *wall, struct thread *thread)
+{
+    if (!wall->interval_ns) {
+        thread->present = false;
+        return;
+    }
+    pthread_mutex_lock(&wall->lock);
+    forget(wall, thread);
+    thread->present = false;
+    pthread_mutex_unlock(&wall->lock);
+}
+
+static void flush_thread(struct wall_source *wall, struct thread *thread, sample_sink sink, void *state)
+{
+    struct thread_wall *sleeper = &thread->wall;
+    if (sleeper->slept) {
+        struct sample batch = take_batch(wall, thread);
+        sink(state, &batch, sleeper->stack);
+    }
+    uint64_t waited_ns = (sleeper->tick - sleeper->signal_tick) * wall->interval_ns;
+    uint32_t ignored = sleeper->owed && waited_ns >= NS_PER_S ? atomic_exchange(&sleeper->owed, 0) : 0;
+    if (ignored)
+        sampler_record(wall->sampler, &thread->sampled,
+                       (struct sample){.time_ns = monotonic_ns() - waited_ns, .span_ns = waited_ns, .count = ignored,
+                                       .event = EVENT_WALL, .state = STATE_RUNNING, .stop = BREAK_signal_blocked},
+                       NULL);
+}
+
+void wall_flush(struct wall_source *wall, sample_sink sink, void *state, struct site_cache *cache)
+{
+    if (!wall->interval_ns)
+        return;
+    pthread_mutex_lock(&wall->lock);
+    for (uint32_t i = 0; i < wall->threads->slots_used; i++) {
+        struct thread *thread = threads_at(wall->threads, i);
+        if (thread)
+            flush_thread(wall, thread, sink, state);
+        if (thread && cache)
+            end_sleep(wall, thread);
+        if (thread && cache && thread->wall.kept)
+            thread->wall.kept->stale = true;
+    }
+    if (cache)
+        wall->walker.cache = cache;
+    pthread_mutex_unlock(&wall->lock);
+}
+
+/* Threads that were signalled may still be waiting for a CPU. */
+static void await_handlers(const struct wall_source *wall)
+{
+    uint64_t deadline_ns = monotonic_ns() + 100 * NS_PER_MS;
+    for (uint32_t i = 0; i < wall->threads->slots_used; i++)
+        while (threads_at(wall->threads, i) && wall->threads->all[i].wall.owed && monotonic_ns() < deadline_ns)
+            usleep(200);
+}
+
+void wall_stop(struct wall_source *wall, sample_sink sink, void *state)
+{
+    if (wall->ticking) {
+        pthread_mutex_lock(&wall->lock);
+        wall->stopping = true;
+        pthread_cond_signal(&wall->stop_asked);
+        pthread_mutex_unlock(&wall->lock);
+        pthread_join(wall->ticker, NULL);
+        await_handlers(wall);
+    }
+    if (wall->signal) {
+        signal_close(wall->signal);
+        wall_flush(wall, sink, state, NULL);
+        for (uint32_t i = 0; i < wall->threads->slots_used; i++)
+            if (threads_at(wall->threads, i))
+                forget(wall, &wall->threads->all[i]);
+    }
+    free(wall->entries);
+    *wall = (struct wall_source){0};
+}

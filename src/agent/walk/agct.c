@@ -1,0 +1,43 @@
+#include "agent/walk/agct.h"
+
+#include "agent/walk/signal_safe.h"
+
+enum { WORD = sizeof(uintptr_t) };
+
+uintptr_t agct_java_thread(const struct agct *agct)
+{
+    uintptr_t thread = agct->has_key ? (uintptr_t)pthread_getspecific(agct->key) : 0;
+    return thread && peek64(thread + (uintptr_t)agct->env_offset) == agct->env_functions ? thread : 0;
+}
+
+enum walk_stop agct_walk(const struct agct *agct, const struct walker *walker, const struct walk_request *request,
+                         const ucontext_t *context, struct agct_frame *frames, struct trace *trace)
+{
+    struct machine top = *request->machine;
+    enum walk_stop stop = walk_native_top(walker, &top, request->cstack, trace);
+    if (stop == WALK_WHOLE || !request->java_thread)
+        return stop;
+
+    struct agct_trace java = {.env = request->java_thread + (uintptr_t)agct->env_offset, .frames = frames};
+    ucontext_t moved = *context;
+    context_write(&moved, &top);
+    agct->call(&java, (int32_t)request->depth + 1, &moved);
+    /* It gives up on a stub and on a half-built frame, but may know their caller. */
+    for (uintptr_t pushed = 0; java.count < 0 && pushed < 2; pushed++) {
+        struct machine caller = top;
+        caller.pc = peek64(top.registers[REG_SP] + pushed * WORD);
+        caller.registers[REG_SP] += (pushed + 1) * WORD;
+        if (pushed)
+            caller.registers[REG_FP] = peek64(top.registers[REG_SP]);
+        context_write(&moved, &caller);
+        agct->call(&java, (int32_t)request->depth + 1, &moved);
+        if (java.count > 0)
+            trace->entries[trace->count++] = entry_make(ENTRY_MARK, MARK_GAP, 0);
+    }
+    if (java.count <= 0)
+        return BREAK_agct;
+    for (uint32_t i = 0; i < min_u64((uint32_t)java.count, request->depth); i++)
+        trace->entries[trace->count++] =
+            entry_make(ENTRY_METHOD_ID, frames[i].method_id / WORD, frames[i].bci > 0 ? (uint16_t)frames[i].bci : 0);
+    return (uint32_t)java.count > request->depth ? WALK_TRUNCATED : WALK_WHOLE;
+}

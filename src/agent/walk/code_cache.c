@@ -1,0 +1,112 @@
+#include "agent/walk/code_cache.h"
+
+#include "agent/walk/stream.h"
+#include "base/util.h"
+
+#include "agent/walk/signal_safe.h"
+
+static uintptr_t blob_in_heap(const struct layout *layout, const struct code_heap *heap, uintptr_t pc)
+{
+    /* Each segment's byte is a step back toward its block's first, whose byte is 0. */
+    enum { FREE = 0xff, MOST_STEPS = 1 << 14 };
+    uintptr_t segment = (pc - heap->begin) >> heap->segment_shift;
+    for (unsigned steps = 0, back; (back = peek8(heap->segment_map + segment)); segment -= back)
+        if (back == FREE || back > segment || ++steps > MOST_STEPS)
+            return 0;
+    uintptr_t block = heap->begin + (segment << heap->segment_shift), blob = block + layout->block.size;
+    return peek8(block + layout->block.used) && pc - blob < peek32(blob + layout->blob.size) ? blob : 0;
+}
+
+uintptr_t blob_find(const struct layout *layout, uintptr_t pc)
+{
+    for (const struct code_heap *heap = layout->heaps; heap < layout->heaps + layout->heap_count; heap++)
+        if (pc >= heap->begin && pc < heap->end)
+            return blob_in_heap(layout, heap, pc);
+    return 0;
+}
+
+bool blob_is_nmethod(const struct layout *layout, uintptr_t blob)
+{
+    uint64_t name = peek64(peek64(blob + layout->blob.name));
+    return !__builtin_memcmp(&name, "nmethod", sizeof name) || !__builtin_memcmp(&name, "native nmethod", sizeof name);
+}
+
+/* An address that some JDKs store whole, and others as an offset from `base`. */
+static uintptr_t address_or_offset(uintptr_t blob, vm_slot address, uintptr_t base, vm_slot offset)
+{
+    return address != ABSENT ? peek64(blob + address) : offset != ABSENT ? base + peek32(blob + offset) : 0;
+}
+
+uintptr_t blob_code(const struct layout *layout, uintptr_t blob)
+{
+    return address_or_offset(blob, layout->blob.code_begin, blob, layout->blob.code_offset);
+}
+
+bool nmethod_is_deopt_handler(const struct layout *layout, uintptr_t nmethod, uintptr_t pc)
+{
+    for (size_t i = 0; i < COUNT_OF(layout->nmethod.deopt_begin); i++)
+        if (pc == address_or_offset(nmethod, layout->nmethod.deopt_begin[i], nmethod, layout->nmethod.deopt_offset[i]))
+            return true;
+    return false;
+}
+
+static uintptr_t metadata_of(const struct layout *layout, uintptr_t nmethod)
+{
+    if (layout->nmethod.metadata_offset == ABSENT) /* JDK 25 */
+        return peek64(nmethod + layout->blob.mutable_data) + peek32(nmethod + layout->blob.relocation_size);
+    if (layout->nmethod.immutable_data != ABSENT) /* JDK 23 and 24 */
+        return nmethod + peek32(nmethod + layout->blob.data_offset) + peek16(nmethod + layout->nmethod.metadata_offset);
+    return nmethod + peek32(nmethod + layout->nmethod.metadata_offset);
+}
+
+struct scopes scopes_at(const struct layout *layout, uintptr_t nmethod, uintptr_t pc)
+{
+    bool apart = layout->nmethod.immutable_data != ABSENT;
+    uintptr_t base = apart ? peek64(nmethod + layout->nmethod.immutable_data) : nmethod;
+    uint32_t first = peek32(nmethod + layout->nmethod.pcs_offset);
+    uint32_t end = peek32(nmethod + (apart ? layout->nmethod.scopes_offset : layout->nmethod.dependencies_offset));
+    struct scopes scopes = {
+        .data = address_or_offset(nmethod, layout->nmethod.scopes_begin, base, layout->nmethod.scopes_offset),
+        .metadata = metadata_of(layout, nmethod),
+    };
+
+    int32_t wanted = (int32_t)(pc - blob_code(layout, nmethod));
+    size_t stride = (size_t)layout->pc_desc.size, count = end > first ? (end - first) / (uint32_t)stride : 0;
+    uintptr_t found = base + first, limit = found + count * stride;
+    while (count) {
+        size_t half = count / 2;
+        bool before = (int32_t)peek32(found + half * stride + layout->pc_desc.pc) < wanted;
+        found += before ? (half + 1) * stride : 0;
+        count = before ? count - half - 1 : half;
+    }
+    if (found < limit) {
+        scopes.next = peek32(found + layout->pc_desc.scope);
+        scopes.exact = (int32_t)peek32(found + layout->pc_desc.pc) == wanted;
+    }
+    return scopes;
+}
+
+uintptr_t scopes_take(const struct layout *layout, struct scopes *scopes, uint16_t *bci)
+{
+    struct stream stream = {scopes->data + scopes->next, layout->stream_bias};
+    scopes->next = stream_unsigned(&stream);
+    uint32_t index = stream_unsigned(&stream), position = stream_unsigned(&stream);
+    /* Both count from 1. Position 0 is the method's entry. */
+    *bci = position && position <= UINT16_MAX ? (uint16_t)(position - 1) : 0;
+    return index ? peek64(scopes->metadata + (index - 1) * sizeof(uintptr_t)) : 0;
+}
+
+uint32_t code_cache_newest(const struct layout *layout)
+{
+    uint32_t newest = 0;
+    for (const struct code_heap *heap = layout->heaps; heap < layout->heaps + layout->heap_count; heap++) {
+        uintptr_t length;
+        for (uintptr_t block = heap->begin; block < heap->end && (length = peek32(block + layout->block.length));
+             block += length << heap->segment_shift) {
+            uintptr_t blob = block + layout->block.size;
+            if (peek8(block + layout->block.used) && blob_is_nmethod(layout, blob))
+                newest = (uint32_t)max_u64(newest, peek32(blob + layout->nmethod.compile_id));
+        }
+    }
+    return newest;
+}

@@ -1,0 +1,120 @@
+#include "agent/walk/methods.h"
+
+#include "agent/walk/stream.h"
+
+#include "agent/walk/signal_safe.h"
+
+enum { LONGEST_NAME = 2048, LONGEST_LINE_TABLE = 1 << 16, JAVA_MODIFIERS = 0x1dff };
+
+struct line_reader {
+    struct stream stream;
+    uint32_t bci, line;
+};
+
+/* A pair is one byte of small steps, or an escape and two numbers; 0 ends the table. */
+static bool next_line(struct line_reader *reader)
+{
+    uint8_t steps = peek8(reader->stream.at++);
+    if (steps == 0xff) {
+        reader->bci += stream_signed(&reader->stream);
+        reader->line += stream_signed(&reader->stream);
+    } else {
+        reader->bci += steps >> 3;
+        reader->line += steps & 7;
+    }
+    return steps;
+}
+
+uint32_t method_line(const struct layout *layout, const struct method *method, uint32_t bci)
+{
+    uintptr_t table = (uintptr_t)method->data;
+    struct line_reader reader = {{table, layout->stream_bias}, 0, 0};
+    uint32_t best_bci = 0, best_line = 0;
+    while (reader.stream.at < table + method->line_size && next_line(&reader)) {
+        if (reader.bci == bci)
+            return reader.line;
+        if (reader.bci < bci && reader.bci >= best_bci) { /* the table is not sorted */
+            best_bci = reader.bci;
+            best_line = reader.line;
+        }
+    }
+    return best_line;
+}
+
+static uint32_t line_table_size(const struct layout *layout, uintptr_t table)
+{
+    struct line_reader reader = {{table, layout->stream_bias}, 0, 0};
+    while (next_line(&reader))
+        if (reader.stream.at - table > LONGEST_LINE_TABLE)
+            return 0;
+    return (uint32_t)(reader.stream.at - table);
+}
+
+static char *copy_bytes(char *to, uintptr_t from, size_t size)
+{
+    for (; size >= sizeof(uint64_t); size -= sizeof(uint64_t), from += sizeof(uint64_t), to += sizeof(uint64_t)) {
+        uint64_t word = peek64(from);
+        __builtin_memcpy(to, &word, sizeof word);
+    }
+    while (size--)
+        *to++ = (char)peek8(from++);
+    return to;
+}
+
+/* JDK 8 may tag a pool's slot in its low bit. */
+static uintptr_t pool_symbol(const struct layout *layout, uintptr_t pool, uint16_t index)
+{
+    return peek64(pool + layout->pool.size + index * sizeof(uintptr_t)) & ~(uintptr_t)1;
+}
+
+static bool is_pointer(uintptr_t value)
+{
+    enum { FIRST_PAGES = 1 << 16, ADDRESS_BITS = 56 };
+    return value >= FIRST_PAGES && !(value >> ADDRESS_BITS) && !(value % sizeof(uintptr_t));
+}
+
+/* Follows the links. Faults are slow, so each link is looked at before it is followed. */
+static bool read_links(const struct layout *layout, uintptr_t address, struct method *method)
+{
+    if (!is_pointer(address) || !is_pointer(method->body = peek64(address + layout->method.body)) ||
+        !is_pointer(method->pool = peek64(method->body + layout->body.pool)) ||
+        !is_pointer(method->holder = peek64(method->pool + layout->pool.holder)))
+        return false;
+    method->name_index = peek16(method->body + layout->body.name_index);
+    method->signature_index = peek16(method->body + layout->body.signature_index);
+    method->holder_name = peek64(method->holder + layout->pool.holder_name);
+    method->name = pool_symbol(layout, method->pool, method->name_index);
+    return method->holder_name && method->name;
+}
+
+const struct method *method_copy(const struct layout *layout, struct site_cache *cache, uintptr_t address)
+{
+    struct method found = {.key = address << 2 | KEY_METHOD};
+    if (!read_links(layout, address, &found))
+        return NULL;
+    uintptr_t names[] = {found.holder_name, found.name, pool_symbol(layout, found.pool, found.signature_index)};
+    size_t lengths[COUNT_OF(names)], size = sizeof found;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        lengths[i] = min_u64(peek16(names[i] + layout->symbol.length), LONGEST_NAME);
+        size += lengths[i] + 1;
+    }
+    if (!lengths[0] || !lengths[1] || peek8(names[2] + layout->symbol.text) != '(')
+        return NULL;
+
+    found.name_heads = method_name_heads(layout, found.holder_name, found.name);
+    found.modifiers = peek16(address + layout->method.access) & JAVA_MODIFIERS;
+    found.code_size = peek16(found.body + layout->body.code_size);
+    uintptr_t lines = found.body + layout->body.size + found.code_size;
+    if (peek16(found.body + layout->body.flags) & layout->body.has_lines)
+        found.line_size = line_table_size(layout, lines);
+
+    struct method *method = cache_allocate(cache, size + found.line_size);
+    if (!method)
+        return NULL;
+    *method = found;
+    char *to = copy_bytes(method->data, lines, found.line_size);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        to = copy_bytes(to, names[i] + layout->symbol.text, lengths[i]) + 1;
+    cache_publish(cache, method);
+    return method;
+}

@@ -1,0 +1,103 @@
+/* A wrong rule for a frame near the top gives a wrong return address, and the walk breaks within a few frames.
+ * A right one is confirmed by every frame below it. So the other shapes are tried, likeliest first. */
+#include "agent/walk/frames.h"
+
+#include "agent/arch/infer.h"
+#include "agent/walk/code_cache.h"
+
+#include "agent/walk/signal_safe.h"
+
+enum {
+    WORD = sizeof(uintptr_t),
+    CONFIRMING_FRAMES = 4, /* a break further down than this is not the doubted frame's fault */
+    SEARCH_WORDS = 512,
+    MOST_TRIES = 24,
+};
+
+struct search {
+    struct walk *walk;
+    const struct doubt *doubt;
+    unsigned tries;
+    enum walk_stop result;
+};
+
+/* With `gap`, the trace says that frames may be missing. */
+static bool try_caller(struct search *search, struct frame caller, bool gap)
+{
+    struct walk *walk = search->walk;
+    if (search->tries >= MOST_TRIES || caller.sp > walk->stack_end)
+        return false;
+    search->tries++;
+    walk->now = search->doubt->after;
+    walk->now.anchor.sp = 0;
+    if (gap && !walk_append(walk, entry_make(ENTRY_MARK, MARK_GAP, 0)))
+        return false;
+    search->result = walk_from(walk, caller);
+    return search->result < FIRST_BREAK || search->result == BREAK_continuation;
+}
+
+/* The return address is in `slot`, and the caller's frame pointer below it or still in its register. */
+static bool try_slot(struct search *search, uintptr_t slot, bool gap)
+{
+    const struct frame *frame = &search->doubt->frame;
+    struct frame caller = {peek64(slot), slot + WORD, peek64(slot - FP_RETURN_PC), PC_RETURN};
+    if (!in_code_cache(search->walk->walker->layout, caller.pc))
+        return false;
+    if (slot > frame->sp && try_caller(search, caller, gap))
+        return true;
+    caller.fp = frame->fp;
+    return try_caller(search, caller, gap);
+}
+
+/* Whether the call before `pc` goes to the code in which the doubted frame is. */
+static bool calls_here(const struct search *search, uintptr_t pc)
+{
+    const struct layout *layout = search->walk->walker->layout;
+    uintptr_t target, here = search->doubt->frame.pc;
+    if (!in_code_cache(layout, pc) || !infer_call_before(pc, &target) || target > here)
+        return false;
+    uintptr_t blob = blob_find(layout, here);
+    return blob && target >= blob;
+}
+
+static bool try_shapes(struct search *search)
+{
+    const struct walk *walk = search->walk;
+    const struct doubt *doubt = search->doubt;
+    uintptr_t sp = doubt->frame.sp, fp = doubt->frame.fp, size = doubt->site->frame_size;
+    uintptr_t end = min_u64(walk->stack_end, sp + size + (uintptr_t)SEARCH_WORDS * WORD);
+    if (size && doubt->site->flags & SITE_HAS_RULE && try_slot(search, sp + size - WORD, false))
+        return true;
+    if (try_slot(search, sp, false) || try_slot(search, sp + WORD, false))
+        return true;
+    /* Above the whole of a known frame, what is on the stack is live. */
+    uintptr_t first = doubt->site->kind == SITE_COMPILED ? sp + size : sp;
+    for (uintptr_t slot = first; slot < end; slot += WORD)
+        if (calls_here(search, peek64(slot)) && try_slot(search, slot, false))
+            return true;
+    bool has_fp = fp >= sp && fp < end && !(fp % WORD);
+    if (has_fp && doubt->site->kind == SITE_STUB && try_slot(search, fp + FP_RETURN_PC, false))
+        return true;
+    if (doubt->after.anchor.sp && try_caller(search, doubt->after.anchor, doubt->site->kind != SITE_STUB))
+        return true;
+    for (uintptr_t slot = first; slot < end; slot += WORD)
+        if (try_slot(search, slot, true))
+            return true;
+    return false;
+}
+
+enum walk_stop walk_recover(struct walk *walk, enum walk_stop stop)
+{
+    unsigned count = walk->doubt_count;
+    if (!count || walk->now.entries - walk->doubts[count - 1].after.entries > CONFIRMING_FRAMES)
+        return stop;
+    walk->doubt_count = MOST_DOUBTS; /* no new ones */
+    /* A try from one doubt overwrites the entries of those after it. */
+    for (unsigned i = count; i--;) {
+        struct search search = {walk, &walk->doubts[i], 0, stop};
+        if (try_shapes(&search))
+            return search.result;
+    }
+    walk->now = walk->doubts[0].after;
+    return stop;
+}

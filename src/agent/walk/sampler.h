@@ -1,0 +1,91 @@
+/* From a signal to a record that waits for the collector.
+ *
+ * A handler takes any free lane, without waiting; a lane has the room for one walk and a buffer of samples. The
+ * collector takes each lane in turn, only for as long as it needs to swap that buffer for an empty one. A buffer
+ * is filled from its start each time, so only the pages that one round needs are ever touched. */
+#pragma once
+
+#include "agent/walk/agct.h"
+#include "base/counters.h"
+#include "base/sample_kinds.h"
+
+struct identity;
+
+/* In a lane's buffer, each is followed by its entries. */
+struct sample {
+    uint64_t time_ns, span_ns;
+    struct identity *identity; /* NULL for a thread that is not known yet */
+    int32_t tid;
+    uint32_t count;
+    uint32_t entry_count;
+    uint8_t event, state, stop;
+};
+
+enum { LANE_BUFFER_SIZE = 1 << 20, MOST_LANES = 64 };
+
+struct lane {
+    _Alignas(64) atomic_bool taken;
+    uint32_t used;
+    char *buffer, *spare;
+    struct walker walker;
+    uint64_t *entries;
+    struct agct_frame *frames;
+    uint64_t walks, walk_ns;
+};
+
+struct sampler {
+    struct sampling_options options;
+    const struct agct *agct; /* NULL: our own walker */
+    uint32_t lane_count, trace_capacity;
+    _Atomic uint64_t counters[COUNTER_COUNT];
+    struct lane lanes[MOST_LANES];
+};
+
+/* What the sampler keeps of each thread. */
+struct sampled_thread {
+    int tid;
+    atomic_bool ran; /* since its name was last looked at */
+    struct identity *_Atomic identity;
+    _Atomic uintptr_t java_thread;
+    uint64_t rest_until_ns; /* its handlers' own */
+};
+
+/* A lane in hand, and the stack that has been walked in it. */
+struct shot {
+    struct lane *lane;
+    struct sample sample;
+    struct trace trace;
+};
+
+/* All of these are signal-safe. */
+
+static inline void sampler_count(struct sampler *sampler, enum counter counter, uint64_t amount)
+{
+    atomic_fetch_add_explicit(&sampler->counters[counter], amount, memory_order_relaxed);
+}
+
+/* Takes a lane and walks the calling thread. False, with nothing counted, when the thread must rest from its last
+ * walk or no lane is free: the caller adds what was due to its next sample. */
+bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread, const ucontext_t *context,
+               enum event_kind event, enum thread_state state);
+/* Records the stack as `count` samples, below `kernel_count` kernel frames. */
+void shot_record(const struct shot *shot, struct sampler *sampler, uint32_t count, const uint64_t *kernel,
+                 uint32_t kernel_count);
+void shot_finish(const struct shot *shot);
+
+/* Records a sample that was not taken by a handler; `sample.identity` and `tid` are filled in from the thread. */
+void sampler_record(struct sampler *sampler, const struct sampled_thread *thread, struct sample sample,
+                    const uint64_t *entries);
+/* Records time that passed with no stack to show for it. */
+void sampler_record_unsampled(struct sampler *sampler, const struct sampled_thread *thread, enum event_kind event,
+                              uint32_t count);
+
+static inline bool lane_try_take(struct lane *lane)
+{
+    return !atomic_exchange_explicit(&lane->taken, true, memory_order_acquire);
+}
+
+static inline void lane_release(struct lane *lane)
+{
+    atomic_store_explicit(&lane->taken, false, memory_order_release);
+}

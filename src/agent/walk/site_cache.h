@@ -1,0 +1,63 @@
+/* What was learnt of each code address and method, kept so that it is learnt once.
+ *
+ * Records are appended to an arena, published in an index by compare-and-swap, and never changed or freed by a
+ * handler. A full cache is replaced whole (session/collector.c). All but creating and destroying is signal-safe. */
+#pragma once
+
+#include "base/util.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum {
+    RECORD_UNIT = 32,
+    RECORD_ID_BITS = 19,
+    CACHE_INDEX_BITS = 18,
+    CACHE_ARENA_SIZE = RECORD_UNIT << RECORD_ID_BITS,
+};
+
+/* Zeroed memory is an empty cache. A record begins with its 64-bit key; its id is never 0. */
+struct site_cache {
+    _Atomic uint32_t units, records;
+    /* An id in the low bits and more of the key's hash above them, so that a collision costs no second line. */
+    _Alignas(64) _Atomic uint32_t index[1 << CACHE_INDEX_BITS];
+    _Alignas(64) char arena[CACHE_ARENA_SIZE];
+};
+
+static inline void *cache_record(struct site_cache *cache, uint32_t id)
+{
+    return cache->arena + (size_t)id * RECORD_UNIT;
+}
+
+static inline uint32_t cache_id(const struct site_cache *cache, const void *record)
+{
+    return (uint32_t)(((const char *)record - cache->arena) / RECORD_UNIT);
+}
+
+/* The slot that holds the key, or the empty one where it belongs; `*content` is what the slot held. */
+static inline _Atomic uint32_t *cache_probe(struct site_cache *cache, uint64_t key, uint32_t *content, uint32_t *tag)
+{
+    uint64_t hash = key * 0x9e3779b97f4a7c15;
+    *tag = (uint32_t)(hash >> 14) >> RECORD_ID_BITS << RECORD_ID_BITS;
+    for (uint32_t at = (uint32_t)(hash >> (64 - CACHE_INDEX_BITS));; at = (at + 1) % COUNT_OF(cache->index)) {
+        /* Pairs with the release in cache_publish: the record is visible before its id. */
+        *content = atomic_load_explicit(&cache->index[at], memory_order_acquire);
+        uint32_t id = *content ^ *tag;
+        if (!*content || (id < 1U << RECORD_ID_BITS && *(const uint64_t *)cache_record(cache, id) == key))
+            return &cache->index[at];
+    }
+}
+
+static inline void *cache_find(struct site_cache *cache, uint64_t key)
+{
+    uint32_t content, tag;
+    cache_probe(cache, key, &content, &tag);
+    return content ? cache_record(cache, content ^ tag) : NULL;
+}
+
+/* Zeroed memory, or NULL when the cache is full. */
+void *cache_allocate(struct site_cache *cache, size_t size);
+/* Makes cache_find give this record, in place of any with the same key. */
+void cache_publish(struct site_cache *cache, const void *record);
+/* Whether it is time to replace it; there is still room for the samples of a collector's round. */
+bool cache_is_filling(const struct site_cache *cache);

@@ -1,0 +1,213 @@
+#include "agent/walk/sites.h"
+
+#include "agent/arch/infer.h"
+#include "agent/walk/cfi.h"
+#include "agent/walk/code_cache.h"
+#include "agent/walk/methods.h"
+
+#include "agent/walk/signal_safe.h"
+
+enum { MOST_INLINED = 128, STUB_NAME = 56, TOP_TIER = 4 };
+
+/* A site while it is being decoded. */
+struct draft {
+    struct site site;
+    size_t payload_size;
+    union {
+        struct java_frame frames[MOST_INLINED];
+        struct native_site native;
+        char name[STUB_NAME];
+    } payload;
+};
+
+static void witness_blob(const struct layout *layout, uintptr_t blob, vm_slot field, struct site *site)
+{
+    site->witness = blob + field;
+    site->expected = peek32(site->witness);
+    site->used = (int32_t)(layout->block.used - layout->block.size - field);
+}
+
+static struct code code_of(const struct layout *layout, uintptr_t blob, enum code_kind kind)
+{
+    int32_t words = (int32_t)peek32(blob + layout->blob.frame_size);
+    struct code code = {
+        .kind = kind,
+        .begin = blob_code(layout, blob),
+        .end = blob + peek32(blob + layout->blob.data_offset),
+        .frame_size = words > 0 ? (uint32_t)words * (uint32_t)sizeof(uintptr_t) : 0,
+    };
+    code.frame_complete = code.begin + (uintptr_t)(int16_t)peek16(blob + layout->blob.frame_complete);
+    return code;
+}
+
+static void infer(const struct code *code, uintptr_t pc, struct site *site)
+{
+    if (infer_rule(code, pc, &site->rule))
+        site->flags |= SITE_HAS_RULE;
+}
+
+static bool follows_call(uintptr_t pc)
+{
+    uintptr_t target;
+    return infer_call_before(pc, &target);
+}
+
+static bool add_frame(const struct walker *walker, uintptr_t address, uint16_t bci, struct draft *draft)
+{
+    const struct method *method = method_find(walker->layout, walker->cache, address);
+    if (method)
+        draft->payload.frames[draft->site.frame_count++] =
+            (struct java_frame){.method = cache_id(walker->cache, method), .bci = bci};
+    return method;
+}
+
+/* Where the scopes are missing or do not end in the compiled method itself, that method stands alone. */
+static bool add_frames(const struct walker *walker, uintptr_t nmethod, struct scopes scopes, struct draft *draft)
+{
+    uintptr_t root = peek64(nmethod + walker->layout->nmethod.method), method = 0;
+    while (scopes.next && draft->site.frame_count < MOST_INLINED) {
+        uint16_t bci;
+        method = scopes_take(walker->layout, &scopes, &bci);
+        if (!add_frame(walker, method, bci, draft))
+            break;
+        if (!scopes.next && (method == root || !root))
+            return true;
+    }
+    draft->site.frame_count = 0;
+    return add_frame(walker, root, 0, draft);
+}
+
+static enum walk_stop decode_compiled(const struct walker *walker, uintptr_t nmethod, struct draft *draft)
+{
+    const struct layout *layout = walker->layout;
+    struct site *site = &draft->site;
+    uintptr_t pc = site_pc(site);
+    enum pc_origin origin = site_origin(site);
+    witness_blob(layout, nmethod, layout->nmethod.compile_id, site);
+    if (origin != PC_INTERRUPTED && nmethod_is_deopt_handler(layout, nmethod, pc)) {
+        site->kind = SITE_DEOPTIMIZED;
+        site->frame_size = peek32(nmethod + layout->nmethod.original_pc_offset);
+        return WALK_ON;
+    }
+
+    struct code code = code_of(layout, nmethod, CODE_COMPILED);
+    struct scopes scopes = scopes_at(layout, nmethod, pc);
+    if (pc < code.begin || pc > code.end || (origin == PC_RETURN && !scopes.exact && !follows_call(pc)))
+        return BREAK_no_call;
+    uint8_t level = peek8(nmethod + layout->nmethod.level);
+    site->kind = SITE_COMPILED;
+    site->frame_size = code.frame_size;
+    site->flags = level && level < TOP_TIER ? SITE_C1 : 0;
+    if (!code.frame_size) /* a method handle's linker */
+        code.kind = CODE_STUB;
+    if (origin == PC_INTERRUPTED || !code.frame_size)
+        infer(&code, pc, site);
+    if (origin == PC_INTERRUPTED && level && site->expected < walker->debug_info_from)
+        site->flags |= SITE_NO_DEBUG_INFO;
+    /* A frame that is half built or half gone is in no inlined method. */
+    if (site->flags & SITE_HAS_RULE && site->rule.sp.offset < (int32_t)code.frame_size)
+        scopes.next = 0;
+    if (!add_frames(walker, nmethod, scopes, draft))
+        return BREAK_compiled;
+    draft->payload_size = site->frame_count * sizeof(struct java_frame);
+    return WALK_ON;
+}
+
+static bool contains(const char *text, const char *part)
+{
+    for (; *text; text++) {
+        size_t same = 0;
+        while (part[same] && text[same] == part[same])
+            same++;
+        if (!part[same])
+            return true;
+    }
+    return false;
+}
+
+static enum walk_stop decode_stub(const struct layout *layout, uintptr_t blob, struct draft *draft)
+{
+    struct site *site = &draft->site;
+    uintptr_t pc = site_pc(site), from = peek64(blob + layout->blob.name);
+    char *name = draft->payload.name;
+    size_t length = 0;
+    while (length < STUB_NAME - 1 && (name[length] = (char)peek8(from + length)))
+        length++;
+    name[length] = 0;
+    draft->payload_size = length + 1;
+    witness_blob(layout, blob, layout->blob.name, site);
+
+    struct code code = code_of(layout, blob, contains(name, "C2I") ? CODE_ADAPTER : CODE_STUB);
+    site->kind = SITE_STUB;
+    site->frame_size = code.frame_size;
+    if (contains(name, "Deopt") || contains(name, "UncommonTrap"))
+        site->flags |= SITE_DEOPTIMIZING;
+    if (site_origin(site) == PC_RETURN && !follows_call(pc)) {
+        site->flags |= SITE_BARRIER;
+        return contains(name, "continuation") ? WALK_ON : BREAK_no_call;
+    }
+    if (site_origin(site) != PC_ANCHOR || !code.frame_size)
+        infer(&code, pc, site);
+    return WALK_ON;
+}
+
+static enum walk_stop decode_interpreter(const struct layout *layout, uintptr_t blob, struct site *site)
+{
+    struct code code = {.kind = CODE_INTERPRETER, .begin = layout->interpreter_begin, .end = layout->interpreter_end};
+    site->kind = SITE_INTERPRETER;
+    witness_blob(layout, blob, layout->blob.name, site);
+    infer(&code, site_pc(site), site);
+    return WALK_ON;
+}
+
+static enum walk_stop decode_native(const struct walker *walker, struct draft *draft)
+{
+    struct site *site = &draft->site;
+    /* A call may be the last instruction of its function. */
+    uintptr_t pc = site_pc(site) - (site_origin(site) != PC_INTERRUPTED);
+    struct native_site *native = &draft->payload.native;
+    native->library = libraries_find(walker->libraries, pc);
+    if (!native->library)
+        return BREAK_no_code;
+    static const uint8_t flags[] = {
+        [CFI_RULE] = SITE_HAS_RULE, [CFI_SIGNAL] = SITE_HAS_RULE | SITE_SIGNAL, [CFI_OUTERMOST] = SITE_OUTERMOST};
+    site->kind = SITE_NATIVE;
+    site->flags = flags[cfi_find(native->library, pc, &site->rule, &native->function)];
+    site->witness = pc & ~(uintptr_t)3;
+    site->expected = peek32(site->witness);
+    draft->payload_size = sizeof *native;
+    return WALK_ON;
+}
+
+static enum walk_stop decode(const struct walker *walker, uintptr_t pc, struct draft *draft)
+{
+    const struct layout *layout = walker->layout;
+    if (site_pc(&draft->site) != pc)
+        return BREAK_no_code;
+    if (!in_code_cache(layout, pc))
+        return decode_native(walker, draft);
+    uintptr_t blob = blob_find(layout, pc);
+    if (!blob)
+        return BREAK_no_code;
+    if (in_interpreter(layout, pc))
+        return decode_interpreter(layout, blob, &draft->site);
+    return blob_is_nmethod(layout, blob) ? decode_compiled(walker, blob, draft) : decode_stub(layout, blob, draft);
+}
+
+const struct site *site_decode(const struct walker *walker, uintptr_t pc, enum pc_origin origin, enum walk_stop *stop)
+{
+    struct draft draft;
+    draft.site = (struct site){.key = pc << 2 | origin};
+    draft.payload_size = 0;
+    if ((*stop = decode(walker, pc, &draft)))
+        return NULL;
+    struct site *site = cache_allocate(walker->cache, sizeof *site + draft.payload_size);
+    if (!site) {
+        *stop = BREAK_cache_full;
+        return NULL;
+    }
+    *site = draft.site;
+    __builtin_memcpy(site_payload(site), &draft.payload, draft.payload_size);
+    cache_publish(walker->cache, site);
+    return site;
+}

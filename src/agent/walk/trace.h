@@ -1,0 +1,77 @@
+/* A stack as the walker leaves it: a word for each physical frame, from the leaf down. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Why a walk ended early. Each is a [break_NAME] frame and a metric. */
+#define WALK_BREAKS(X) \
+    X(no_code, "a return address is in no library and no live code of the JVM's") \
+    X(no_unwind_info, "native code has no unwind information and no frame pointer") \
+    X(no_call, "a return address follows no call") \
+    X(stub, "a stub's frame could not be told from its code") \
+    X(interpreted, "an interpreted frame holds no method") \
+    X(compiled, "compiled code names no method") \
+    X(stack, "the next frame is not above this one in the thread's stack") \
+    X(continuation, "the rest of a virtual thread's stack is frozen in the heap") \
+    X(cache_full, "the site cache filled before it could be renewed") \
+    X(unsafe, "the thread blocks SIGSEGV, or is on a small signal stack") \
+    X(signal_blocked, "the thread did not take the sampling signal") \
+    X(agct, "AsyncGetCallTrace gave no stack")
+
+enum walk_stop {
+    WALK_ON, /* between the walker's own functions only */
+    WALK_WHOLE,
+    WALK_TRUNCATED,
+#define X(name, meaning) BREAK_##name,
+    WALK_BREAKS(X)
+#undef X
+        WALK_STOPS,
+    FIRST_BREAK = WALK_TRUNCATED + 1,
+};
+
+/* An entry's top three bits. */
+enum entry_kind {
+    ENTRY_SITE,        /* a site's id */
+    ENTRY_INTERPRETED, /* a method's id, and a bci */
+    ENTRY_METHOD_ID,   /* from AsyncGetCallTrace: a jmethodID without its three low bits, and a bci */
+    ENTRY_MARK,        /* enum mark */
+    ENTRY_KERNEL = 7,  /* the address itself */
+};
+
+enum mark {
+    MARK_GAP,       /* frames are missing here, and the walk went on below them */
+    MARK_UNSAMPLED, /* CPU time that the thread's clock shows and no sample saw */
+    MARK_NO_JAVA,   /* with --cstack no, a thread that runs no Java code */
+};
+
+enum { ENTRY_KIND_SHIFT = 61, ENTRY_BCI_BITS = 16 };
+
+static inline uint64_t entry_make(enum entry_kind kind, uint64_t subject, uint16_t bci)
+{
+    return (uint64_t)kind << ENTRY_KIND_SHIFT | subject << ENTRY_BCI_BITS | bci;
+}
+
+static inline enum entry_kind entry_kind(uint64_t entry)
+{
+    return (enum entry_kind)(entry >> ENTRY_KIND_SHIFT);
+}
+
+static inline uint64_t entry_subject(uint64_t entry)
+{
+    return entry << (64 - ENTRY_KIND_SHIFT) >> (64 - ENTRY_KIND_SHIFT + ENTRY_BCI_BITS);
+}
+
+static inline uint16_t entry_bci(uint64_t entry)
+{
+    return (uint16_t)entry;
+}
+
+/* Room in a trace beside the Java frames that the depth limit allows. */
+enum { NATIVE_DEPTH = 1024, KERNEL_DEPTH = 128 };
+
+struct trace {
+    uint64_t *entries;
+    uint32_t count, capacity;
+    uintptr_t root_sp; /* how far up the stack the walk came */
+};
