@@ -9,7 +9,8 @@
     X(samples_no_debug_info, "samples of running code that was compiled without debug information") \
     X(stacks_truncated, "samples whose stack was cut at the depth limit") \
     X(stacks_broken, "samples whose stack ends in a [break_REASON] frame") \
-    X(stacks_with_gaps, "samples whose stack reaches its root, but may lack frames where it shows [unknown]") \
+    X(stacks_with_gaps, \
+      "samples whose stack reaches its root, but may lack frames where it shows [unknown]") \
     X(samples_stackless, "samples that a thread's clock shows and no signal saw, shown as [unsampled]") \
     X(threads_on_timer, "threads sampled by a CPU timer, because no perf event was left for them") \
     X(threads_unsampled, "threads that could not be sampled") \

@@ -89,6 +89,11 @@ void profile_caveats(const struct profile *profile, struct buffer *lines)
                "were cut at the depth limit; record deeper ones with -j");
     share_line(lines, broken, samples, "stacks",
                "could not be walked to their root; a break_ frame says why");
+    share_line(lines, counters[COUNTER_stacks_with_gaps], samples, "stacks",
+               "may lack frames where they show [unknown]");
+    share_line(lines, counters[COUNTER_samples_stackless], samples, "samples",
+               "are [unsampled]: a thread's clock shows the time, but it ended or blocked signals before one "
+               "reached it");
     share_line(lines, counters[COUNTER_samples_no_debug_info], cpu ? cpu : samples,
                cpu ? "CPU samples" : "samples",
                "are in code compiled without debug information, where an inlined method's time may go to its "

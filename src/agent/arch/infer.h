@@ -19,8 +19,8 @@ struct code {
     uint32_t frame_size;      /* in bytes, with the return address */
 };
 
-/* Runs the code from `pc` on symbols, to where it leaves its frame or has built it. False means, in compiled code
- * and the interpreter, that the frame is the usual one, and elsewhere that the code does not tell. */
+/* Runs the code from `pc` on symbols, to where it leaves its frame or has built it. False means, in compiled
+ * code and the interpreter, that the frame is the usual one, and elsewhere that the code does not tell. */
 bool infer_rule(const struct code *code, uintptr_t pc, struct unwind_rule *rule);
 
 /* Whether a call ends just before `pc`. Sets `target` to where it goes, or to 0 if the code does not tell. */

@@ -1,8 +1,8 @@
 #include "agent/arch/x86_64_decode.h"
 
-/* What follows each one-byte opcode: m ModRM; b, w, d an immediate of 1, 2, 4 bytes; z one of the operand's size
- * up to 4, v up to 8; B and Z ModRM with b and z; g the group in which only TEST has an immediate; o an address.
- * p is a prefix, and x is invalid or taken elsewhere. */
+/* What follows each one-byte opcode: m ModRM; b, w, d an immediate of 1, 2, 4 bytes; z one of the operand's
+ * size up to 4, v up to 8; B and Z ModRM with b and z; g the group in which only TEST has an immediate; o an
+ * address. p is a prefix, and x is invalid or taken elsewhere. */
 static const char operands[256 + 1] = "mmmmbzxxmmmmbzxx"
                                       "mmmmbzxxmmmmbzxx"
                                       "mmmmbzpxmmmmbzpx"
@@ -20,7 +20,13 @@ static const char operands[256 + 1] = "mmmmbzxxmmmmbzxx"
                                       "bbbbbbbbddxb...."
                                       "p.pp..gg......mm";
 
-enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8, LONGEST = 15 };
+enum {
+    REX_B = 1,
+    REX_X = 2,
+    REX_R = 4,
+    REX_W = 8,
+    LONGEST = 15
+};
 
 static char operands_in_map(unsigned map, uint8_t opcode)
 {

@@ -11,10 +11,10 @@ enum {
 struct x86_instruction {
     uint16_t opcode;
     uint8_t length;
-    bool wide;         /* a 64-bit operand */
-    uint8_t embedded;  /* the register in the opcode's low bits */
-    uint8_t reg;       /* ModRM's register, or its opcode extension */
-    uint8_t rm;        /* a register; with `memory`, the base, or BASE_UNKNOWN where there is more to the address */
+    bool wide;        /* a 64-bit operand */
+    uint8_t embedded; /* the register in the opcode's low bits */
+    uint8_t reg;      /* ModRM's register, or its opcode extension */
+    uint8_t rm; /* a register; with `memory`, the base, or BASE_UNKNOWN where there is more to the address */
     bool memory;
     int32_t displacement;
     int64_t immediate;

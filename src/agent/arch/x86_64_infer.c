@@ -1,11 +1,16 @@
-/* Only the instructions that move whole registers about are modelled. That is enough: correct code gets its stack
- * pointer, frame pointer and return address back through no others. */
+/* Only the instructions that move whole registers about are modelled. That is enough: correct code gets its
+ * stack pointer, frame pointer and return address back through no others. */
 #include "agent/arch/infer.h"
 
 #include "agent/arch/x86_64_decode.h"
 #include "base/util.h"
 
-enum { STORES = 24, BRANCHES = 32, WORD = 8, BASE_ALIGNED = BASE_UNKNOWN + 1 };
+enum {
+    STORES = 24,
+    BRANCHES = 32,
+    WORD = 8,
+    BASE_ALIGNED = BASE_UNKNOWN + 1
+};
 
 /* Values are places: they are in terms of the registers at the first pc. */
 struct run {
@@ -99,7 +104,11 @@ static void write_rm(struct run *run, const struct x86_instruction *in, struct p
 
 static void arithmetic(struct run *run, const struct x86_instruction *in)
 {
-    enum { ADD = 0, SUB = 5, CMP = 7 };
+    enum {
+        ADD = 0,
+        SUB = 5,
+        CMP = 7
+    };
     unsigned operation = in->reg & 7;
     if (in->memory || operation == CMP)
         return;
@@ -244,8 +253,12 @@ static bool framed(const struct run *run, uint32_t size, struct unwind_rule *rul
 
 static bool infer_compiled(struct run *run, struct unwind_rule *rule)
 {
-    /* An epilogue has moved sp within NEAR instructions of its end; further ahead, the frame is still whole. */
-    enum { NEAR = 6, FAR = 64 };
+    /* An epilogue has moved sp within NEAR instructions of its end; further ahead, the frame is still whole.
+     */
+    enum {
+        NEAR = 6,
+        FAR = 64
+    };
     const struct code *code = run->code;
     bool prologue = run->pc < code->frame_complete;
     struct x86_instruction in;
@@ -267,7 +280,9 @@ static bool infer_compiled(struct run *run, struct unwind_rule *rule)
 
 static bool infer_interpreter(struct run *run, struct unwind_rule *rule)
 {
-    enum { FAR = 80 };
+    enum {
+        FAR = 80
+    };
     struct x86_instruction in;
     for (unsigned total = 0; total < FAR; total++) {
         enum step result = step(run, &in);
@@ -282,16 +297,18 @@ static bool infer_interpreter(struct run *run, struct unwind_rule *rule)
             return false;
         if (is_same(registers[REG_FP], registers[REG_SP])) { /* a method's entry has just made its frame */
             struct place fp = registers[REG_FP];
-            *rule = (struct unwind_rule){registers[REG_SENDER_SP], load(run, plus(fp, FP_RETURN_PC)), load(run, fp)};
+            *rule = (struct unwind_rule){registers[REG_SENDER_SP], load(run, plus(fp, FP_RETURN_PC)),
+                                         load(run, fp)};
             return is_known(rule);
         }
     }
     return false;
 }
 
-/* An adapter into the interpreter has put its caller's sp in a register. One into compiled code has not, but its
- * caller is found by the frame pointer, so any sp that is not too high serves. */
-static bool adapter_exit(const struct run *run, const struct x86_instruction *jump_in, struct unwind_rule *rule)
+/* An adapter into the interpreter has put its caller's sp in a register. One into compiled code has not, but
+ * its caller is found by the frame pointer, so any sp that is not too high serves. */
+static bool adapter_exit(const struct run *run, const struct x86_instruction *jump_in,
+                         struct unwind_rule *rule)
 {
     frameless(run, rule);
     rule->sp = jump_in->rm == X86_RCX ? run->registers[REG_SENDER_SP] : (struct place){.base = REG_SP};
@@ -300,7 +317,9 @@ static bool adapter_exit(const struct run *run, const struct x86_instruction *ju
 
 static bool infer_stub(struct run *run, struct unwind_rule *rule)
 {
-    enum { FAR = 400 };
+    enum {
+        FAR = 400
+    };
     uintptr_t start = run->pc;
     struct x86_instruction in;
     for (unsigned total = 0; total < FAR; total++) {
@@ -344,7 +363,11 @@ bool infer_rule(const struct code *code, uintptr_t pc, struct unwind_rule *rule)
 
 bool infer_call_before(uintptr_t pc, uintptr_t *target)
 {
-    enum { MOVABS_R10 = 0xba49, CALL_R10 = 0xd2ff41, LONGEST = 7 };
+    enum {
+        MOVABS_R10 = 0xba49,
+        CALL_R10 = 0xd2ff41,
+        LONGEST = 7
+    };
     *target = 0;
     if (peek8(pc - 5) == 0xe8) {
         *target = pc + (uintptr_t)(int64_t)(int32_t)peek32(pc - 4);
@@ -364,7 +387,9 @@ bool infer_call_before(uintptr_t pc, uintptr_t *target)
 
 uint32_t infer_locals_size(uintptr_t function)
 {
-    enum { FAR = 40 };
+    enum {
+        FAR = 40
+    };
     struct code code = {.kind = CODE_STUB, .begin = function, .end = UINTPTR_MAX};
     struct run run;
     struct x86_instruction in;

@@ -20,7 +20,9 @@ static void *open_libjvm(JavaVM *vm)
 /* The address of a flag's value, or NULL. `chosen` says whether anyone set it. */
 static bool *find_flag(const struct layout *layout, const char *name, bool *chosen)
 {
-    enum { ORIGIN_MASK = 15 };
+    enum {
+        ORIGIN_MASK = 15
+    };
     if (layout->flag.table == ABSENT || layout->flag.count == ABSENT || layout->flag.size == ABSENT ||
         layout->flag.name == ABSENT || layout->flag.address == ABSENT || layout->flag.origin == ABSENT)
         return NULL;
@@ -35,8 +37,9 @@ static bool *find_flag(const struct layout *layout, const char *name, bool *chos
     return NULL;
 }
 
-/* Without DebugNonSafepoints the compilers describe only safepoints, so an inlined method between two is invisible.
- * The flag is read at each compilation and stays on. One that the user turned off is left alone. */
+/* Without DebugNonSafepoints the compilers describe only safepoints, so an inlined method between two is
+ * invisible. The flag is read at each compilation and stays on. One that the user turned off is left alone.
+ */
 static void enable_debug_info(struct jvm *jvm, bool starting)
 {
     bool chosen = false, *flag = find_flag(&jvm->layout, "DebugNonSafepoints", &chosen);
@@ -130,8 +133,10 @@ bool jvm_prepare(struct jvm *jvm, struct error *error)
 bool jvm_listen(struct jvm *jvm, jvmtiEvent event, bool on)
 {
     jvmtiEnv *jvmti = jvm->jvmti;
-    return (!on || (*jvmti)->SetEventCallbacks(jvmti, &jvm->callbacks, sizeof jvm->callbacks) == JVMTI_ERROR_NONE) &&
-           (*jvmti)->SetEventNotificationMode(jvmti, on ? JVMTI_ENABLE : JVMTI_DISABLE, event, NULL) == JVMTI_ERROR_NONE;
+    return (!on ||
+            (*jvmti)->SetEventCallbacks(jvmti, &jvm->callbacks, sizeof jvm->callbacks) == JVMTI_ERROR_NONE) &&
+           (*jvmti)->SetEventNotificationMode(jvmti, on ? JVMTI_ENABLE : JVMTI_DISABLE, event, NULL) ==
+               JVMTI_ERROR_NONE;
 }
 
 JNIEnv *jvm_env(const struct jvm *jvm)

@@ -3,7 +3,9 @@
 #include "agent/arch/arch.h"
 #include "base/util.h"
 
-enum { ALIASES = 2 };
+enum {
+    ALIASES = 2
+};
 
 enum need {
     NEEDED,
@@ -166,7 +168,8 @@ static bool read_heaps(struct layout *layout, struct error *error)
     uintptr_t heaps = peek64(layout->roots.heaps), data = peek64(heaps + layout->roots.array_data);
     unsigned count = peek32(heaps + layout->roots.array_length);
     if (count > MAX_CODE_HEAPS)
-        return error_set(error, "this JVM has %u code heaps, and kiln knows of at most %d", count, MAX_CODE_HEAPS);
+        return error_set(error, "this JVM has %u code heaps, and kiln knows of at most %d", count,
+                         MAX_CODE_HEAPS);
     for (unsigned i = 0; i < count; i++)
         add_heap(layout, peek64(data + i * sizeof(uintptr_t)));
     return true;

@@ -6,9 +6,13 @@
 
 /* An offset in bytes, a size, a constant or a static field's address. */
 typedef intptr_t vm_slot;
-enum { ABSENT = -0x40000000 };
+enum {
+    ABSENT = -0x40000000
+};
 
-enum { MAX_CODE_HEAPS = 8 };
+enum {
+    MAX_CODE_HEAPS = 8
+};
 
 struct code_heap {
     uintptr_t begin, end; /* as reserved */
@@ -21,9 +25,9 @@ struct layout {
     uintptr_t interpreter_begin, interpreter_end;
     uintptr_t code_begin, code_end;
     uintptr_t call_stub_return;
-    int frame_bcp;         /* from an interpreted frame's pointer */
-    unsigned stream_bias;  /* added to each byte of a compressed number, so that none is 0 */
-    uint64_t symbol_mask;  /* the bits of a symbol's first word that never change */
+    int frame_bcp;        /* from an interpreted frame's pointer */
+    unsigned stream_bias; /* added to each byte of a compressed number, so that none is 0 */
+    uint64_t symbol_mask; /* the bits of a symbol's first word that never change */
 
     struct {
         vm_slot anchor, state, in_java, stack_base, os_thread, pending_monitor;

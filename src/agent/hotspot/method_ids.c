@@ -52,11 +52,13 @@ bool method_id_describe(const struct jvm *jvm, jmethodID method, struct buffer *
         return false;
     char *holder = NULL, *name = NULL, *descriptor = NULL;
     jint flags = 0;
-    bool found = (*jvmti)->GetClassSignature(jvmti, class, &holder, NULL) == JVMTI_ERROR_NONE && strlen(holder) > 2 &&
+    bool found = (*jvmti)->GetClassSignature(jvmti, class, &holder, NULL) == JVMTI_ERROR_NONE &&
+                 strlen(holder) > 2 &&
                  (*jvmti)->GetMethodName(jvmti, method, &name, &descriptor, NULL) == JVMTI_ERROR_NONE &&
                  (*jvmti)->GetMethodModifiers(jvmti, method, &flags) == JVMTI_ERROR_NONE;
     if (found) /* the holder is given as Ljava/lang/Thread; */
-        buffer_printf(names, "%.*s%c%s%c%s%c", (int)strlen(holder) - 2, holder + 1, 0, name, 0, descriptor, 0);
+        buffer_printf(names, "%.*s%c%s%c%s%c", (int)strlen(holder) - 2, holder + 1, 0, name, 0, descriptor,
+                      0);
     *modifiers = (uint16_t)flags;
     jvm_free(jvm, holder);
     jvm_free(jvm, name);

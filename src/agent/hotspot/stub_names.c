@@ -6,7 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_STUBS = 8192 };
+enum {
+    MOST_STUBS = 8192
+};
 
 struct stub {
     uintptr_t begin;

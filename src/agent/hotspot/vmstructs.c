@@ -15,11 +15,12 @@ static bool exported(void *jvm, const char *table, const char *suffix, void *val
     return address;
 }
 
-static bool open_table(void *jvm, const char *name, const char *key, const char *value, struct vm_table *table)
+static bool open_table(void *jvm, const char *name, const char *key, const char *value,
+                       struct vm_table *table)
 {
     return exported(jvm, name, "s", (void *)&table->entries) && table->entries &&
-           exported(jvm, name, "EntryArrayStride", &table->stride) && exported(jvm, name, key, &table->name) &&
-           exported(jvm, name, value, &table->value);
+           exported(jvm, name, "EntryArrayStride", &table->stride) &&
+           exported(jvm, name, key, &table->name) && exported(jvm, name, value, &table->value);
 }
 
 bool vmstructs_open(struct vmstructs *tables, void *jvm, const char *hidden)
@@ -42,7 +43,8 @@ static const char *text_at(const char *entry, uint64_t offset)
 }
 
 /* `member` is NULL in the tables that have none. */
-static const char *find_entry(const struct vm_table *table, const char *name, size_t length, const char *member)
+static const char *find_entry(const struct vm_table *table, const char *name, size_t length,
+                              const char *member)
 {
     const char *found;
     for (const char *entry = table->entries; (found = text_at(entry, table->name)); entry += table->stride)
@@ -78,6 +80,7 @@ bool vmstructs_find(const struct vmstructs *tables, const char *entry, intptr_t 
     const struct vm_table *table = is_size ? &tables->types : &tables->constants;
     found = find_entry(table, name + 1, strlen(name + 1), NULL);
     if (found)
-        *value = is_size ? *(const intptr_t *)(found + table->value) : *(const int32_t *)(found + table->value);
+        *value =
+            is_size ? *(const intptr_t *)(found + table->value) : *(const int32_t *)(found + table->value);
     return found;
 }

@@ -19,5 +19,6 @@ struct vmstructs {
  * After a failure, every entry is absent. */
 bool vmstructs_open(struct vmstructs *tables, void *jvm, const char *hidden);
 
-/* `entry` is "Type::field" for a field's offset or a static field's address, "sizeof Type", or "const NAME". */
+/* `entry` is "Type::field" for a field's offset or a static field's address, "sizeof Type", or "const NAME".
+ */
 bool vmstructs_find(const struct vmstructs *tables, const char *entry, intptr_t *value);

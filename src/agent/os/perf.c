@@ -16,8 +16,8 @@ static size_t ring_size(void)
 
 bool perf_open(struct perf_event *event, int tid, const struct perf_request *request)
 {
-    /* The event runs free. It is never re-armed by PERF_EVENT_IOC_REFRESH, which costs two system calls a sample and
-     * freezes Linux 6.16 and 6.17. */
+    /* The event runs free. It is never re-armed by PERF_EVENT_IOC_REFRESH, which costs two system calls a
+     * sample and freezes Linux 6.16 and 6.17. */
     struct perf_event_attr attributes = {
         .size = sizeof attributes,
         .type = PERF_TYPE_SOFTWARE,
@@ -33,7 +33,8 @@ bool perf_open(struct perf_event *event, int tid, const struct perf_request *req
         return false;
     struct f_owner_ex owner = {F_OWNER_TID, tid};
     void *ring = MAP_FAILED;
-    if (!fcntl(fd, F_SETOWN_EX, &owner) && !fcntl(fd, F_SETSIG, request->signal) && !fcntl(fd, F_SETFL, O_ASYNC))
+    if (!fcntl(fd, F_SETOWN_EX, &owner) && !fcntl(fd, F_SETSIG, request->signal) &&
+        !fcntl(fd, F_SETFL, O_ASYNC))
         ring = mmap(NULL, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (ring == MAP_FAILED) {
         int cause = errno == EPERM ? ENOMEM : errno; /* the limit on locked memory */
@@ -72,8 +73,8 @@ static uint64_t word_at(const struct perf_event_mmap_page *ring, uint64_t positi
 }
 
 /* A sample is its header, and with kernel frames their number and each of them. */
-static uint32_t read_chain(const struct perf_event_mmap_page *ring, uint64_t at, uint64_t end, uint64_t *kernel,
-                           uint32_t room)
+static uint32_t read_chain(const struct perf_event_mmap_page *ring, uint64_t at, uint64_t end,
+                           uint64_t *kernel, uint32_t room)
 {
     uint32_t count = 0;
     for (at += 2 * sizeof at; at < end && count < room; at += sizeof at)

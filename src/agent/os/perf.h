@@ -23,6 +23,6 @@ void perf_close(struct perf_event *event);
 /* Signal-safe. */
 void perf_set_period(const struct perf_event *event, uint64_t period_ns);
 
-/* Signal-safe, with no system call. Takes the next record and returns how many periods it stands for, or 0 if there
- * is none. `kernel` gets up to `*count` frames, leaf first, and `*count` how many. */
+/* Signal-safe, with no system call. Takes the next record and returns how many periods it stands for, or 0 if
+ * there is none. `kernel` gets up to `*count` frames, leaf first, and `*count` how many. */
 uint32_t perf_take(const struct perf_event *event, uint64_t *kernel, uint32_t *count);

@@ -7,11 +7,14 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-/* Real-time signals would pile up in a thread that blocks them. Of the others, the first two are ones that neither
- * the JVM, its Flight Recorder nor other profilers take, so that those can start beside us at any time. */
+/* Real-time signals would pile up in a thread that blocks them. Of the others, the first two are ones that
+ * neither the JVM, its Flight Recorder nor other profilers take, so that those can start beside us at any
+ * time. */
 static const int candidates[] = {SIGSTKFLT, SIGPWR, SIGVTALRM, SIGPROF};
 
-enum { STANDARD_SIGNALS = 32 };
+enum {
+    STANDARD_SIGNALS = 32
+};
 
 static struct gate {
     _Alignas(64) void *_Atomic state; /* NULL while closed */
@@ -88,7 +91,8 @@ int signal_open(int wanted, signal_handler handler, void *state, struct error *e
     const int synchronous[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
     for (size_t i = 0; i < COUNT_OF(synchronous); i++)
         sigdelset(&ours.sa_mask, synchronous[i]);
-    if (!number || (signal_was_taken(number) && (sigaction(number, NULL, &gate->before) || sigaction(number, &ours, NULL)))) {
+    if (!number || (signal_was_taken(number) &&
+                    (sigaction(number, NULL, &gate->before) || sigaction(number, &ours, NULL)))) {
         error_errno(error, "cannot handle signal %d", number);
         return 0;
     }

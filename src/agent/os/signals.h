@@ -8,11 +8,12 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-/* Runs with every other asynchronous signal blocked, and need not keep errno. False for a signal that is not its
- * own, which then goes to whatever handler was there before. */
+/* Runs with every other asynchronous signal blocked, and need not keep errno. False for a signal that is not
+ * its own, which then goes to whatever handler was there before. */
 typedef bool (*signal_handler)(void *state, const siginfo_t *info, const ucontext_t *context);
 
-/* Returns the signal's number, or 0. With `wanted` 0 it picks one that nothing else in the process handles. */
+/* Returns the signal's number, or 0. With `wanted` 0 it picks one that nothing else in the process handles.
+ */
 int signal_open(int wanted, signal_handler handler, void *state, struct error *error);
 /* Returns when no thread is in the handler, nor can enter it. */
 void signal_close(int number);

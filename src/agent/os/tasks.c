@@ -19,7 +19,10 @@ int task_self(void)
 
 clockid_t task_clock(int tid)
 {
-    enum { SCHEDULED_TIME = 2, PER_THREAD = 4 };
+    enum {
+        SCHEDULED_TIME = 2,
+        PER_THREAD = 4
+    };
     return (clockid_t)(~(unsigned)tid << 3 | PER_THREAD | SCHEDULED_TIME);
 }
 
@@ -106,7 +109,9 @@ enum task_activity task_find(int tid, struct task_position *position)
 
 bool task_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
-    enum { STACK_SIZE = 1 << 20 };
+    enum {
+        STACK_SIZE = 1 << 20
+    };
     /* SIGPIPE and SIGXFSZ among them, so that a failed write is only an error. */
     const int blocked[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXFSZ, SIGALRM, SIGCHLD, SIGUSR1};
     sigset_t mask, before;

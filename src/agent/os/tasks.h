@@ -7,7 +7,9 @@
 #include <signal.h>
 #include <time.h>
 
-enum { TASK_NAME_SIZE = 16 };
+enum {
+    TASK_NAME_SIZE = 16
+};
 
 /* Signal-safe. */
 int task_self(void);

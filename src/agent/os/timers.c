@@ -8,8 +8,10 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-/* These go straight to the kernel: the C libraries disagree on how to name the thread, and old ones allocate. */
-bool thread_timer_start(int *timer, int tid, int signal, union sigval value, uint64_t first_ns, uint64_t interval_ns)
+/* These go straight to the kernel: the C libraries disagree on how to name the thread, and old ones allocate.
+ */
+bool thread_timer_start(int *timer, int tid, int signal, union sigval value, uint64_t first_ns,
+                        uint64_t interval_ns)
 {
     struct {
         union sigval value;
@@ -38,7 +40,8 @@ bool process_timer_start(uint64_t interval_ns)
         errno = EBUSY;
         return false;
     }
-    struct timeval interval = {(time_t)(interval_ns / NS_PER_S), (suseconds_t)(interval_ns % NS_PER_S / NS_PER_US)};
+    struct timeval interval = {(time_t)(interval_ns / NS_PER_S),
+                               (suseconds_t)(interval_ns % NS_PER_S / NS_PER_US)};
     return !setitimer(ITIMER_PROF, &(struct itimerval){interval, interval}, NULL);
 }
 

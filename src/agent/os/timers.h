@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 /* Signals the thread; si_overrun says how many more intervals have passed. */
-bool thread_timer_start(int *timer, int tid, int signal, union sigval value, uint64_t first_ns, uint64_t interval_ns);
+bool thread_timer_start(int *timer, int tid, int signal, union sigval value, uint64_t first_ns,
+                        uint64_t interval_ns);
 void thread_timer_stop(int timer);
 
 /* Sends SIGPROF to whichever thread is running. A process has one: EBUSY if it is in use. */

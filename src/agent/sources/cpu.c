@@ -12,7 +12,9 @@
 #include <string.h>
 #include <sys/resource.h>
 
-enum { MOST_FDS = 1 << 20 };
+enum {
+    MOST_FDS = 1 << 20
+};
 
 static uint64_t interval_of(const struct cpu_source *cpu)
 {
@@ -82,7 +84,8 @@ static bool on_thread_signal(void *state, const siginfo_t *info, const ucontext_
             on_timer(cpu, thread, context, 1 + (uint32_t)info->si_overrun);
         return true;
     }
-    if (info->si_code != POLL_IN || (uint32_t)info->si_fd >= cpu->fd_limit || !(index = cpu->slot_of_fd[info->si_fd]))
+    if (info->si_code != POLL_IN || (uint32_t)info->si_fd >= cpu->fd_limit ||
+        !(index = cpu->slot_of_fd[info->si_fd]))
         return false;
     on_event(cpu, &cpu->threads->all[index - 1], context);
     return true;
@@ -129,7 +132,8 @@ static bool start_event(struct cpu_source *cpu, struct thread *thread, uint64_t 
     return false;
 }
 
-/* Each thread starts at a random phase, so that one which lives for a tenth of the interval has a tenth of a chance. */
+/* Each thread starts at a random phase, so that one which lives for a tenth of the interval has a tenth of a
+ * chance. */
 void cpu_add_thread(struct cpu_source *cpu, struct thread *thread, bool is_new)
 {
     if (cpu->engine != CPU_PERF && cpu->engine != CPU_CTIMER)
@@ -147,7 +151,8 @@ void cpu_add_thread(struct cpu_source *cpu, struct thread *thread, bool is_new)
         return;
     /* A timer would count the kernel's time too. */
     thread->cpu.has_timer = !cpu->sampler->options.all_user;
-    if (thread->cpu.has_timer && !thread_timer_start(&thread->cpu.timer, tid, cpu->signal, signal_value(thread->index), first_ns, interval))
+    if (thread->cpu.has_timer && !thread_timer_start(&thread->cpu.timer, tid, cpu->signal,
+                                                     signal_value(thread->index), first_ns, interval))
         thread->cpu.has_timer = false;
     if (!thread->cpu.has_timer && clock_ns(task_clock(tid)))
         sampler_count(cpu->sampler, COUNTER_threads_unsampled, 1);
@@ -161,8 +166,8 @@ void cpu_settle_thread(struct cpu_source *cpu, struct thread *thread)
         return;
     uint64_t used = clock_ns(task_clock(thread->sampled.tid)), counted = thread->cpu.counted;
     uint64_t due = used ? (used + (uint64_t)thread->cpu.shift_ns) / interval_of(cpu) : 0;
-    /* A timer misses what came after the last tick. An event misses nothing, unless the thread blocks its signal or
-     * the kernel throttles it; but it keeps time a little differently from the scheduler. */
+    /* A timer misses what came after the last tick. An event misses nothing, unless the thread blocks its
+     * signal or the kernel throttles it; but it keeps time a little differently from the scheduler. */
     uint64_t slack = thread->cpu.event.ring ? 2 + due / 32 : 0;
     if (due > counted + slack) {
         thread->cpu.counted += due - counted;
@@ -191,7 +196,8 @@ bool cpu_perf_allowed(bool all_user, struct error *error)
     }
     const char *cure = "this kernel or sandbox has none";
     if (errno == EACCES)
-        cure = all_user ? "they need kernel.perf_event_paranoid=2" : "they need kernel.perf_event_paranoid=1, or -e cpu-clock --all-user";
+        cure = all_user ? "they need kernel.perf_event_paranoid=2"
+                        : "they need kernel.perf_event_paranoid=1, or -e cpu-clock --all-user";
     else if (errno == EPERM)
         cure = "a seccomp filter must allow perf_event_open";
     else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
@@ -203,7 +209,8 @@ static bool choose_engine(struct cpu_source *cpu, struct error *error)
 {
     const struct sampling_options *options = &cpu->sampler->options;
     cpu->engine = options->cpu == CPU_BEST ? CPU_PERF : options->cpu;
-    error_set(&cpu->reason, options->cpu == CPU_BEST ? "the most exact engine, and allowed here" : "as asked");
+    error_set(&cpu->reason,
+              options->cpu == CPU_BEST ? "the most exact engine, and allowed here" : "as asked");
     if (cpu->engine != CPU_PERF || cpu_perf_allowed(options->all_user, &cpu->reason))
         return true;
     if (options->cpu == CPU_PERF || options->all_user)

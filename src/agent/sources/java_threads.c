@@ -6,8 +6,8 @@
 
 #define NAMER "kiln names"
 
-/* The JVM's callbacks and the daemon can be held up at a safepoint for as long as it lasts, and so outlive a session.
- * They reach the table only under `lock`, which nobody holds across a call into the JVM. */
+/* The JVM's callbacks and the daemon can be held up at a safepoint for as long as it lasts, and so outlive a
+ * session. They reach the table only under `lock`, which nobody holds across a call into the JVM. */
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -90,7 +90,8 @@ static void report_all(JNIEnv *env, const struct map *active)
     (*env)->PopLocalFrame(env, NULL);
 }
 
-/* Listing the threads takes time in proportion to their number, and so does the pause. False when it is over. */
+/* Listing the threads takes time in proportion to their number, and so does the pause. False when it is over.
+ */
 static bool await_active(uintptr_t generation, struct map *active)
 {
     const uint64_t least_ns = 50 * NS_PER_MS, each_thread_ns = 250 * NS_PER_US;

@@ -5,7 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORD = sizeof(uint64_t), CONDITION_WORDS = 6, MOST_WATCHED_WORDS = 1024 };
+enum {
+    WORD = sizeof(uint64_t),
+    CONDITION_WORDS = 6,
+    MOST_WATCHED_WORDS = 1024
+};
 
 static uint64_t checksum(uintptr_t address, uint32_t words)
 {
@@ -15,8 +19,8 @@ static uint64_t checksum(uintptr_t address, uint32_t words)
     return sum;
 }
 
-/* The thread's CPU clock is the proof: one that has not run has not moved. But that is a system call, so between
- * ever rarer looks at it, memory stands in. */
+/* The thread's CPU clock is the proof: one that has not run has not moved. But that is a system call, so
+ * between ever rarer looks at it, memory stands in. */
 bool sleeper_unmoved(struct thread *thread, uint64_t tick, uint64_t interval_ns)
 {
     struct thread_wall *sleeper = &thread->wall;
@@ -28,10 +32,12 @@ bool sleeper_unmoved(struct thread *thread, uint64_t tick, uint64_t interval_ns)
         thread->sampled.ran = true;
         return false;
     }
-    /* Others may change the memory too: a collector that moves objects, a thread that shares the condition. */
+    /* Others may change the memory too: a collector that moves objects, a thread that shares the condition.
+     */
     sleeper->watch_sum = sum;
     if (sleeper->watch_words)
-        sleeper->confirm_period = (uint32_t)min_u64(2 * (uint64_t)sleeper->confirm_period + 1, NS_PER_S / interval_ns);
+        sleeper->confirm_period =
+            (uint32_t)min_u64(2 * (uint64_t)sleeper->confirm_period + 1, NS_PER_S / interval_ns);
     sleeper->confirm_tick = tick + sleeper->confirm_period;
     return true;
 }
@@ -40,8 +46,11 @@ bool sleeper_unmoved(struct thread *thread, uint64_t tick, uint64_t interval_ns)
 static bool waits_on_condition(struct site_cache *cache, const struct trace *trace)
 {
 #ifdef __GLIBC__
-    enum { NEAR_TOP = 5 };
-    for (uint32_t i = 0; i < trace->count && i < NEAR_TOP && entry_kind(trace->entries[i]) == ENTRY_SITE; i++) {
+    enum {
+        NEAR_TOP = 5
+    };
+    for (uint32_t i = 0; i < trace->count && i < NEAR_TOP && entry_kind(trace->entries[i]) == ENTRY_SITE;
+         i++) {
         const struct site *site = cache_record(cache, (uint32_t)entry_subject(trace->entries[i]));
         uintptr_t function = site->kind == SITE_NATIVE ? site_native(site)->function : 0;
         if (function == (uintptr_t)pthread_cond_wait || function == (uintptr_t)pthread_cond_timedwait)
@@ -52,11 +61,13 @@ static bool waits_on_condition(struct site_cache *cache, const struct trace *tra
     return false;
 }
 
-/* The same sp and pc can have other callers, so it is the whole stack, or else something that every wait changes. */
-static void choose_watch(const struct wall_source *wall, struct thread_wall *sleeper, const struct task_position *position,
-                         const struct trace *trace)
+/* The same sp and pc can have other callers, so it is the whole stack, or else something that every wait
+ * changes. */
+static void choose_watch(const struct wall_source *wall, struct thread_wall *sleeper,
+                         const struct task_position *position, const struct trace *trace)
 {
-    uintptr_t words = position->sp && trace->root_sp > position->sp ? (trace->root_sp - position->sp) / WORD : 0;
+    uintptr_t words =
+        position->sp && trace->root_sp > position->sp ? (trace->root_sp - position->sp) / WORD : 0;
     sleeper->watch = position->sp;
     sleeper->watch_words = words <= MOST_WATCHED_WORDS && !sleeper->restless ? (uint32_t)words : 0;
     if (position->futex && waits_on_condition(wall->walker.cache, trace)) {
@@ -73,12 +84,14 @@ bool thread_is_contending(const struct layout *layout, uintptr_t java_thread)
     /* On the way back from Object.wait, only the second says so. */
     return peek64(java_thread + layout->thread.pending_monitor) ||
            (layout->thread.os_thread != ABSENT && layout->os_thread.state != ABSENT &&
-            peek32(peek64(java_thread + layout->thread.os_thread) + layout->os_thread.state) == layout->os_thread.contending);
+            peek32(peek64(java_thread + layout->thread.os_thread) + layout->os_thread.state) ==
+                layout->os_thread.contending);
 }
 
 static bool runs_java(const struct layout *layout, uintptr_t java_thread)
 {
-    return java_thread && layout->thread.state != ABSENT && peek32(java_thread + layout->thread.state) == layout->thread.in_java;
+    return java_thread && layout->thread.state != ABSENT &&
+           peek32(java_thread + layout->thread.state) == layout->thread.in_java;
 }
 
 static bool keep(struct thread_wall *sleeper, const uint64_t *entries, uint32_t size, enum walk_stop stop)
@@ -99,7 +112,8 @@ static bool adopt_kept(struct thread_wall *sleeper, uint64_t cpu_ns)
     struct kept_stack *kept = sleeper->kept;
     if (!kept || !kept->done)
         return false;
-    bool adopted = !kept->stale && cpu_ns - kept->cpu_ns < going_back_ns && keep(sleeper, kept->entries, kept->size, kept->stop);
+    bool adopted = !kept->stale && cpu_ns - kept->cpu_ns < going_back_ns &&
+                   keep(sleeper, kept->entries, kept->size, kept->stop);
     sleeper->kept = NULL;
     free(kept);
     return adopted;
@@ -117,7 +131,8 @@ enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread
     struct task_position position;
     sleeper->cpu_ns = clock_ns(clock);
     enum task_activity activity = task_find(thread->sampled.tid, &position);
-    if (activity == TASK_RUNNING || (activity == TASK_UNKNOWN && sleeper->cpu_ns != cpu_before_ns && cpu_before_ns))
+    if (activity == TASK_RUNNING ||
+        (activity == TASK_UNKNOWN && sleeper->cpu_ns != cpu_before_ns && cpu_before_ns))
         return SLEEPER_AWAKE;
 
     bool contending = thread_is_contending(wall->walker.layout, java_thread);
@@ -129,7 +144,8 @@ enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread
         return SLEEPER_WALKED;
 
     struct machine machine = {.pc = position.pc, .registers[REG_SP] = position.sp};
-    struct walk_request request = {&machine, sampler->agct ? 0 : java_thread, sampler->options.depth, sampler->options.cstack};
+    struct walk_request request = {&machine, sampler->agct ? 0 : java_thread, sampler->options.depth,
+                                   sampler->options.cstack};
     struct trace trace = {.entries = wall->entries, .capacity = sampler->trace_capacity};
     enum walk_stop stop = sampler->agct ? walk_native_top(&wall->walker, &machine, request.cstack, &trace)
                                         : walk_stack(&wall->walker, &request, &trace);

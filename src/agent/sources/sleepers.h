@@ -4,7 +4,8 @@
 #include "agent/os/tasks.h"
 #include "agent/sources/wall.h"
 
-/* Where a sleeper cannot be walked from outside, it is signalled once and its handler leaves the stack here. */
+/* Where a sleeper cannot be walked from outside, it is signalled once and its handler leaves the stack here.
+ */
 struct kept_stack {
     atomic_bool done; /* the handler has let go of it */
     bool stale;       /* it may name sites of a cache that has been replaced */

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 512 };
+enum {
+    LONGEST_NAME = 512
+};
 
 bool threads_init(struct threads *threads, struct sampler *sampler, struct thread_hooks hooks)
 {
@@ -80,7 +82,8 @@ static void set_name(struct threads *threads, struct thread *thread, const char 
     replace_identity(threads, thread, identity);
 }
 
-static struct thread *add(struct threads *threads, int tid, uintptr_t java_thread, const char *name, int64_t java_id)
+static struct thread *add(struct threads *threads, int tid, uintptr_t java_thread, const char *name,
+                          int64_t java_id)
 {
     uint32_t index = threads->slots_used;
     if ((!pop_index(&threads->free_slots, &index) && index == MOST_THREADS) ||
@@ -101,14 +104,15 @@ static struct thread *add(struct threads *threads, int tid, uintptr_t java_threa
     return thread;
 }
 
-/* A thread that left the JVM may come back, as main does to end it. Or it has ended and this is its tid's next owner. */
+/* A thread that left the JVM may come back, as main does to end it. Or it has ended and this is its tid's
+ * next owner. */
 static bool was_replaced(const struct thread *thread)
 {
     return thread->left_at_cpu_ns && clock_ns(task_clock(thread->sampled.tid)) < thread->left_at_cpu_ns;
 }
 
-void threads_name_java(struct threads *threads, int tid, uintptr_t java_thread, const char *name, int64_t java_id,
-                       bool adding)
+void threads_name_java(struct threads *threads, int tid, uintptr_t java_thread, const char *name,
+                       int64_t java_id, bool adding)
 {
     pthread_mutex_lock(&threads->lock);
     struct thread *thread = find(threads, tid);
@@ -177,7 +181,8 @@ static void remove_slot(struct threads *threads, struct thread *thread)
 static void remove_if_ended(struct threads *threads, struct thread *thread)
 {
     struct timespec used;
-    if (thread && find(threads, thread->sampled.tid) == thread && clock_gettime(task_clock(thread->sampled.tid), &used))
+    if (thread && find(threads, thread->sampled.tid) == thread &&
+        clock_gettime(task_clock(thread->sampled.tid), &used))
         remove_slot(threads, thread);
 }
 
@@ -224,7 +229,8 @@ static void rename_native(struct threads *threads)
     for (uint32_t i = 0; i < threads->slots_used; i++) {
         struct thread *thread = threads_at(threads, i);
         char name[TASK_NAME_SIZE];
-        if (!thread || !thread->sampled.ran || thread->sampled.java_thread || !task_name(thread->sampled.tid, name))
+        if (!thread || !thread->sampled.ran || thread->sampled.java_thread ||
+            !task_name(thread->sampled.tid, name))
             continue;
         pthread_mutex_lock(&threads->lock);
         const struct identity *identity = thread->sampled.identity;

@@ -19,28 +19,28 @@ struct thread_cpu {
     struct perf_event event;
     int timer;
     bool has_timer;
-    bool first_period;       /* the event is still on the short period that sets its phase */
-    uint32_t owed;           /* samples that a handler had to put off */
-    int64_t shift_ns;        /* added to the thread's CPU clock, it is a whole number of intervals at each sample */
+    bool first_period; /* the event is still on the short period that sets its phase */
+    uint32_t owed;     /* samples that a handler had to put off */
+    int64_t shift_ns;  /* added to the thread's CPU clock, it is a whole number of intervals at each sample */
     _Atomic uint64_t counted;
 };
 
 /* The part of sources/wall.c. */
 struct thread_wall {
     /* A tick reads only this much of a sleeper. */
-    uint64_t tick;            /* the last that has been counted */
-    uint64_t confirm_tick;    /* when to ask its CPU clock whether it really slept */
-    uintptr_t watch;          /* memory that changes if it runs */
+    uint64_t tick;         /* the last that has been counted */
+    uint64_t confirm_tick; /* when to ask its CPU clock whether it really slept */
+    uintptr_t watch;       /* memory that changes if it runs */
     uint64_t watch_sum;
     uint32_t watch_words;
-    uint32_t slept;           /* ticks that have not been recorded */
-    uint64_t *stack;          /* where it sleeps, or NULL */
+    uint32_t slept;  /* ticks that have not been recorded */
+    uint64_t *stack; /* where it sleeps, or NULL */
 
     uint32_t stack_size, confirm_period;
     uint8_t state, stop;
-    bool restless;            /* it has run without changing the watched memory */
+    bool restless; /* it has run without changing the watched memory */
     uint64_t cpu_ns;
-    _Atomic uint32_t owed;    /* ticks that wait for its handler */
+    _Atomic uint32_t owed; /* ticks that wait for its handler */
     uint64_t signal_tick;
     struct kept_stack *kept, *_Atomic wanted; /* the same one, until a handler has taken it */
 };
@@ -65,7 +65,9 @@ struct thread_hooks {
     void (*remove)(void *state, struct thread *thread);
 };
 
-enum { MOST_THREADS = 1 << 17 };
+enum {
+    MOST_THREADS = 1 << 17
+};
 
 /* Handlers and the wall clock read `all` without the lock: a slot's memory stays until threads_destroy. */
 struct threads {
@@ -87,8 +89,8 @@ bool threads_init(struct threads *threads, struct sampler *sampler, struct threa
 void threads_destroy(struct threads *threads);
 
 /* A Java thread has started, was there already, or may have been renamed. */
-void threads_name_java(struct threads *threads, int tid, uintptr_t java_thread, const char *name, int64_t java_id,
-                       bool adding);
+void threads_name_java(struct threads *threads, int tid, uintptr_t java_thread, const char *name,
+                       int64_t java_id, bool adding);
 /* The calling thread ends as a Java thread. */
 void threads_leave(struct threads *threads);
 /* The calling thread is kiln's own. */
@@ -96,8 +98,8 @@ void threads_add_ours(struct threads *threads, const char *name);
 /* Maps the JavaThread of each that has been sampled while running since the last call to its tid. */
 void threads_take_active(struct threads *threads, struct map *active);
 
-/* For the collector. Finds the threads that no event told of, and removes those that have ended. That is cheap
- * unless their number has changed or `thorough`, which also reads the names of native threads again. */
+/* For the collector. Finds the threads that no event told of, and removes those that have ended. That is
+ * cheap unless their number has changed or `thorough`, which also reads the names of native threads again. */
 void threads_refresh(struct threads *threads, bool thorough);
 /* The identities that no new sample can name. Free them once the lanes have been drained. */
 struct identity *threads_take_retired(struct threads *threads);

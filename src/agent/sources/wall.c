@@ -22,8 +22,9 @@ static bool on_signal(void *state, const siginfo_t *info, const ucontext_t *cont
         return true;
     struct kept_stack *kept = atomic_exchange(&thread->wall.wanted, NULL);
     enum thread_state doing = kept ? kept->state
-                              : thread_is_contending(wall->walker.layout, thread->sampled.java_thread) ? STATE_BLOCKED
-                                                                                                      : STATE_RUNNING;
+                              : thread_is_contending(wall->walker.layout, thread->sampled.java_thread)
+                                  ? STATE_BLOCKED
+                                  : STATE_RUNNING;
     struct shot shot;
     thread->sampled.rest_until_ns = 0; /* the ticker rests for us */
     if (shot_take(&shot, wall->sampler, &thread->sampled, context, EVENT_WALL, doing)) {
@@ -70,7 +71,8 @@ static void end_sleep(struct wall_source *wall, struct thread *thread)
     thread->wall.stack = NULL;
 }
 
-/* While it waits for a CPU the thread does not move, so the ticks that pass meanwhile belong to the same stack. */
+/* While it waits for a CPU the thread does not move, so the ticks that pass meanwhile belong to the same
+ * stack. */
 static void signal_thread(struct wall_source *wall, struct thread *thread, uint32_t ticks)
 {
     if (atomic_fetch_add(&thread->wall.owed, ticks))
@@ -113,7 +115,9 @@ static void visit(struct wall_source *wall, struct thread *thread, uint64_t tick
 
 static void take_tick(struct wall_source *wall, uint64_t tick)
 {
-    enum { AHEAD = 8 };
+    enum {
+        AHEAD = 8
+    };
     struct thread *all = wall->threads->all;
     wall->tick = tick;
     for (uint32_t i = 0, count = wall->threads->slots_used; i < count; i++) {
@@ -124,8 +128,8 @@ static void take_tick(struct wall_source *wall, uint64_t tick)
     }
 }
 
-/* Tick N falls at a random moment of the Nth interval, so that no rhythm of the program's can hide from it. A tick
- * that comes late counts for those that were missed. */
+/* Tick N falls at a random moment of the Nth interval, so that no rhythm of the program's can hide from it. A
+ * tick that comes late counts for those that were missed. */
 static void *run_ticker(void *argument)
 {
     struct wall_source *wall = argument;
@@ -133,7 +137,8 @@ static void *run_ticker(void *argument)
     pthread_mutex_lock(&wall->lock);
     for (uint64_t random = wall->origin_ns, rest_until_ns = 0; !wall->stopping;) {
         random = hash_mix(random, wall->tick);
-        uint64_t due_ns = wall->origin_ns + wall->tick * wall->interval_ns + random % wall->interval_ns, now_ns;
+        uint64_t due_ns = wall->origin_ns + wall->tick * wall->interval_ns + random % wall->interval_ns,
+                 now_ns;
         do /* at least once, so that the collector gets the lock */
             task_wait_until(&wall->stop_asked, &wall->lock, max_u64(due_ns, rest_until_ns));
         while ((now_ns = monotonic_ns()) < max_u64(due_ns, rest_until_ns) && !wall->stopping);
@@ -148,8 +153,8 @@ static void *run_ticker(void *argument)
     return NULL;
 }
 
-bool wall_start(struct wall_source *wall, struct sampler *sampler, struct threads *threads, const struct walker *walker,
-                struct error *error)
+bool wall_start(struct wall_source *wall, struct sampler *sampler, struct threads *threads,
+                const struct walker *walker, struct error *error)
 {
     if (!sampler->options.wall_interval_ns)
         return true;
@@ -176,21 +181,31 @@ void wall_add_thread(struct wall_source *wall, struct thread *thread)
 static void forget(struct wall_source *wall, struct thread *thread)
 {
     end_sleep(wall, thread);
-    sampler_record_unsampled(wall->sampler, &thread->sampled, EVENT_WALL, atomic_exchange(&thread->wall.owed, 0));
+    sampler_record_unsampled(wall->sampler, &thread->sampled, EVENT_WALL,
+                             atomic_exchange(&thread->wall.owed, 0));
     free(thread->wall.kept);
     thread->wall.kept = NULL;
 }
 
+void wall_hold(struct wall_source *wall)
+{
+    if (wall->interval_ns)
+        pthread_mutex_lock(&wall->lock);
+}
+
+void wall_release(struct wall_source *wall)
+{
+    if (wall->interval_ns)
+        pthread_mutex_unlock(&wall->lock);
+}
+
 void wall_remove_thread(struct wall_source *wall, struct thread *thread)
 {
-    if (!wall->interval_ns) {
-        thread->present = false;
-        return;
-    }
-    pthread_mutex_lock(&wall->lock);
-    forget(wall, thread);
+    wall_hold(wall);
+    if (wall->interval_ns)
+        forget(wall, thread);
     thread->present = false;
-    pthread_mutex_unlock(&wall->lock);
+    wall_release(wall);
 }
 
 static void flush_thread(struct wall_source *wall, struct thread *thread, sample_sink sink, void *state)
@@ -204,8 +219,12 @@ static void flush_thread(struct wall_source *wall, struct thread *thread, sample
     uint32_t ignored = sleeper->owed && waited_ns >= NS_PER_S ? atomic_exchange(&sleeper->owed, 0) : 0;
     if (ignored)
         sampler_record(wall->sampler, &thread->sampled,
-                       (struct sample){.time_ns = monotonic_ns() - waited_ns, .span_ns = waited_ns, .count = ignored,
-                                       .event = EVENT_WALL, .state = STATE_RUNNING, .stop = BREAK_signal_blocked},
+                       (struct sample){.time_ns = monotonic_ns() - waited_ns,
+                                       .span_ns = waited_ns,
+                                       .count = ignored,
+                                       .event = EVENT_WALL,
+                                       .state = STATE_RUNNING,
+                                       .stop = BREAK_signal_blocked},
                        NULL);
 }
 
@@ -213,7 +232,6 @@ void wall_flush(struct wall_source *wall, sample_sink sink, void *state, struct 
 {
     if (!wall->interval_ns)
         return;
-    pthread_mutex_lock(&wall->lock);
     for (uint32_t i = 0; i < wall->threads->slots_used; i++) {
         struct thread *thread = threads_at(wall->threads, i);
         if (thread)
@@ -225,7 +243,6 @@ void wall_flush(struct wall_source *wall, sample_sink sink, void *state, struct 
     }
     if (cache)
         wall->walker.cache = cache;
-    pthread_mutex_unlock(&wall->lock);
 }
 
 /* Threads that were signalled may still be waiting for a CPU. */
@@ -233,7 +250,8 @@ static void await_handlers(const struct wall_source *wall)
 {
     uint64_t deadline_ns = monotonic_ns() + 100 * NS_PER_MS;
     for (uint32_t i = 0; i < wall->threads->slots_used; i++)
-        while (threads_at(wall->threads, i) && wall->threads->all[i].wall.owed && monotonic_ns() < deadline_ns)
+        while (threads_at(wall->threads, i) && wall->threads->all[i].wall.owed &&
+               monotonic_ns() < deadline_ns)
             usleep(200);
 }
 

@@ -1,5 +1,5 @@
-/* Wall-clock samples: at each tick, one for every thread. A running thread is signalled. A sleeping one is left
- * alone: its stack is walked once, from outside, and counted again for as long as it has not moved. */
+/* Wall-clock samples: at each tick, one for every thread. A running thread is signalled. A sleeping one is
+ * left alone: its stack is walked once, from outside, and counted again for as long as it has not moved. */
 #pragma once
 
 #include "agent/sources/threads.h"
@@ -24,14 +24,19 @@ struct wall_source {
 
 typedef void (*sample_sink)(void *state, const struct sample *sample, const uint64_t *entries);
 
-bool wall_start(struct wall_source *wall, struct sampler *sampler, struct threads *threads, const struct walker *walker,
-                struct error *error);
-/* Returns when the ticker has ended and no handler is left in it. What sleepers have gathered goes to `sink`. */
+bool wall_start(struct wall_source *wall, struct sampler *sampler, struct threads *threads,
+                const struct walker *walker, struct error *error);
+/* Returns when the ticker has ended and no handler is left in it. What sleepers have gathered goes to `sink`.
+ */
 void wall_stop(struct wall_source *wall, sample_sink sink, void *state);
 
 void wall_add_thread(struct wall_source *wall, struct thread *thread);
 /* Clears the thread's `present`, between two ticks. */
 void wall_remove_thread(struct wall_source *wall, struct thread *thread);
 
-/* Gives `sink` what sleepers have gathered. With a `cache`, every stack is forgotten and later ones go there. */
+/* No tick is taken between these two. */
+void wall_hold(struct wall_source *wall);
+void wall_release(struct wall_source *wall);
+/* While held: gives `sink` what sleepers have gathered. With a `cache`, every stack is then forgotten, and
+ * later ones go there. */
 void wall_flush(struct wall_source *wall, sample_sink sink, void *state, struct site_cache *cache);

@@ -2,7 +2,9 @@
 
 #include "agent/walk/signal_safe.h"
 
-enum { WORD = sizeof(uintptr_t) };
+enum {
+    WORD = sizeof(uintptr_t)
+};
 
 uintptr_t agct_java_thread(const struct agct *agct)
 {
@@ -10,8 +12,9 @@ uintptr_t agct_java_thread(const struct agct *agct)
     return thread && peek64(thread + (uintptr_t)agct->env_offset) == agct->env_functions ? thread : 0;
 }
 
-enum walk_stop agct_walk(const struct agct *agct, const struct walker *walker, const struct walk_request *request,
-                         const ucontext_t *context, struct agct_frame *frames, struct trace *trace)
+enum walk_stop agct_walk(const struct agct *agct, const struct walker *walker,
+                         const struct walk_request *request, const ucontext_t *context,
+                         struct agct_frame *frames, struct trace *trace)
 {
     struct machine top = *request->machine;
     enum walk_stop stop = walk_native_top(walker, &top, request->cstack, trace);
@@ -37,7 +40,7 @@ enum walk_stop agct_walk(const struct agct *agct, const struct walker *walker, c
     if (java.count <= 0)
         return BREAK_agct;
     for (uint32_t i = 0; i < min_u64((uint32_t)java.count, request->depth); i++)
-        trace->entries[trace->count++] =
-            entry_make(ENTRY_METHOD_ID, frames[i].method_id / WORD, frames[i].bci > 0 ? (uint16_t)frames[i].bci : 0);
+        trace->entries[trace->count++] = entry_make(ENTRY_METHOD_ID, frames[i].method_id / WORD,
+                                                    frames[i].bci > 0 ? (uint16_t)frames[i].bci : 0);
     return (uint32_t)java.count > request->depth ? WALK_TRUNCATED : WALK_WHOLE;
 }

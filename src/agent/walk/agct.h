@@ -30,6 +30,8 @@ struct agct {
 /* Signal-safe. The calling thread's JavaThread, or 0. */
 uintptr_t agct_java_thread(const struct agct *agct);
 
-/* As signal-safe as HotSpot's function. Walks the calling thread; `frames` has room for one more than the depth. */
-enum walk_stop agct_walk(const struct agct *agct, const struct walker *walker, const struct walk_request *request,
-                         const ucontext_t *context, struct agct_frame *frames, struct trace *trace);
+/* As signal-safe as HotSpot's function. Walks the calling thread; `frames` has room for one more than the
+ * depth. */
+enum walk_stop agct_walk(const struct agct *agct, const struct walker *walker,
+                         const struct walk_request *request, const ucontext_t *context,
+                         struct agct_frame *frames, struct trace *trace);

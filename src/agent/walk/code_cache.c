@@ -8,7 +8,10 @@
 static uintptr_t blob_in_heap(const struct layout *layout, const struct code_heap *heap, uintptr_t pc)
 {
     /* Each segment's byte is a step back toward its block's first, whose byte is 0. */
-    enum { FREE = 0xff, MOST_STEPS = 1 << 14 };
+    enum {
+        FREE = 0xff,
+        MOST_STEPS = 1 << 14
+    };
     uintptr_t segment = (pc - heap->begin) >> heap->segment_shift;
     for (unsigned steps = 0, back; (back = peek8(heap->segment_map + segment)); segment -= back)
         if (back == FREE || back > segment || ++steps > MOST_STEPS)
@@ -28,7 +31,8 @@ uintptr_t blob_find(const struct layout *layout, uintptr_t pc)
 bool blob_is_nmethod(const struct layout *layout, uintptr_t blob)
 {
     uint64_t name = peek64(peek64(blob + layout->blob.name));
-    return !__builtin_memcmp(&name, "nmethod", sizeof name) || !__builtin_memcmp(&name, "native nmethod", sizeof name);
+    return !__builtin_memcmp(&name, "nmethod", sizeof name) ||
+           !__builtin_memcmp(&name, "native nmethod", sizeof name);
 }
 
 /* An address that some JDKs store whole, and others as an offset from `base`. */
@@ -45,7 +49,8 @@ uintptr_t blob_code(const struct layout *layout, uintptr_t blob)
 bool nmethod_is_deopt_handler(const struct layout *layout, uintptr_t nmethod, uintptr_t pc)
 {
     for (size_t i = 0; i < COUNT_OF(layout->nmethod.deopt_begin); i++)
-        if (pc == address_or_offset(nmethod, layout->nmethod.deopt_begin[i], nmethod, layout->nmethod.deopt_offset[i]))
+        if (pc == address_or_offset(nmethod, layout->nmethod.deopt_begin[i], nmethod,
+                                    layout->nmethod.deopt_offset[i]))
             return true;
     return false;
 }
@@ -55,7 +60,8 @@ static uintptr_t metadata_of(const struct layout *layout, uintptr_t nmethod)
     if (layout->nmethod.metadata_offset == ABSENT) /* JDK 25 */
         return peek64(nmethod + layout->blob.mutable_data) + peek32(nmethod + layout->blob.relocation_size);
     if (layout->nmethod.immutable_data != ABSENT) /* JDK 23 and 24 */
-        return nmethod + peek32(nmethod + layout->blob.data_offset) + peek16(nmethod + layout->nmethod.metadata_offset);
+        return nmethod + peek32(nmethod + layout->blob.data_offset) +
+               peek16(nmethod + layout->nmethod.metadata_offset);
     return nmethod + peek32(nmethod + layout->nmethod.metadata_offset);
 }
 
@@ -64,7 +70,8 @@ struct scopes scopes_at(const struct layout *layout, uintptr_t nmethod, uintptr_
     bool apart = layout->nmethod.immutable_data != ABSENT;
     uintptr_t base = apart ? peek64(nmethod + layout->nmethod.immutable_data) : nmethod;
     uint32_t first = peek32(nmethod + layout->nmethod.pcs_offset);
-    uint32_t end = peek32(nmethod + (apart ? layout->nmethod.scopes_offset : layout->nmethod.dependencies_offset));
+    uint32_t end =
+        peek32(nmethod + (apart ? layout->nmethod.scopes_offset : layout->nmethod.dependencies_offset));
     struct scopes scopes = {
         .data = address_or_offset(nmethod, layout->nmethod.scopes_begin, base, layout->nmethod.scopes_offset),
         .metadata = metadata_of(layout, nmethod),
@@ -101,7 +108,8 @@ uint32_t code_cache_newest(const struct layout *layout)
     uint32_t newest = 0;
     for (const struct code_heap *heap = layout->heaps; heap < layout->heaps + layout->heap_count; heap++) {
         uintptr_t length;
-        for (uintptr_t block = heap->begin; block < heap->end && (length = peek32(block + layout->block.length));
+        for (uintptr_t block = heap->begin;
+             block < heap->end && (length = peek32(block + layout->block.length));
              block += length << heap->segment_shift) {
             uintptr_t blob = block + layout->block.size;
             if (peek8(block + layout->block.used) && blob_is_nmethod(layout, blob))

@@ -22,7 +22,9 @@ struct doubt {
     const struct site *site;
 };
 
-enum { MOST_DOUBTS = 3 };
+enum {
+    MOST_DOUBTS = 3
+};
 
 struct walk {
     const struct walker *walker;
@@ -45,5 +47,6 @@ static inline bool walk_append(struct walk *walk, uint64_t entry)
 
 /* Walks from `frame` to the end. */
 enum walk_stop walk_from(struct walk *walk, struct frame frame);
-/* After a break: tries the other shapes that the doubted frames might have, and keeps one that leads to the root. */
+/* After a break: tries the other shapes that the doubted frames might have, and keeps one that leads to the
+ * root. */
 enum walk_stop walk_recover(struct walk *walk, enum walk_stop stop);

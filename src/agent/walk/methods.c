@@ -4,7 +4,11 @@
 
 #include "agent/walk/signal_safe.h"
 
-enum { LONGEST_NAME = 2048, LONGEST_LINE_TABLE = 1 << 16, JAVA_MODIFIERS = 0x1dff };
+enum {
+    LONGEST_NAME = 2048,
+    LONGEST_LINE_TABLE = 1 << 16,
+    JAVA_MODIFIERS = 0x1dff
+};
 
 struct line_reader {
     struct stream stream;
@@ -52,7 +56,8 @@ static uint32_t line_table_size(const struct layout *layout, uintptr_t table)
 
 static char *copy_bytes(char *to, uintptr_t from, size_t size)
 {
-    for (; size >= sizeof(uint64_t); size -= sizeof(uint64_t), from += sizeof(uint64_t), to += sizeof(uint64_t)) {
+    for (; size >= sizeof(uint64_t);
+         size -= sizeof(uint64_t), from += sizeof(uint64_t), to += sizeof(uint64_t)) {
         uint64_t word = peek64(from);
         __builtin_memcpy(to, &word, sizeof word);
     }
@@ -69,7 +74,10 @@ static uintptr_t pool_symbol(const struct layout *layout, uintptr_t pool, uint16
 
 static bool is_pointer(uintptr_t value)
 {
-    enum { FIRST_PAGES = 1 << 16, ADDRESS_BITS = 56 };
+    enum {
+        FIRST_PAGES = 1 << 16,
+        ADDRESS_BITS = 56
+    };
     return value >= FIRST_PAGES && !(value >> ADDRESS_BITS) && !(value % sizeof(uintptr_t));
 }
 
@@ -92,7 +100,8 @@ const struct method *method_copy(const struct layout *layout, struct site_cache 
     struct method found = {.key = address << 2 | KEY_METHOD};
     if (!read_links(layout, address, &found))
         return NULL;
-    uintptr_t names[] = {found.holder_name, found.name, pool_symbol(layout, found.pool, found.signature_index)};
+    uintptr_t names[] = {found.holder_name, found.name,
+                         pool_symbol(layout, found.pool, found.signature_index)};
     size_t lengths[COUNT_OF(names)], size = sizeof found;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         lengths[i] = min_u64(peek16(names[i] + layout->symbol.length), LONGEST_NAME);

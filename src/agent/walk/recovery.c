@@ -1,5 +1,6 @@
-/* A wrong rule for a frame near the top gives a wrong return address, and the walk breaks within a few frames.
- * A right one is confirmed by every frame below it. So the other shapes are tried, likeliest first. */
+/* A wrong rule for a frame near the top gives a wrong return address, and the walk breaks within a few
+ * frames. A right one is confirmed by every frame below it. So the other shapes are tried, likeliest first.
+ */
 #include "agent/walk/frames.h"
 
 #include "agent/arch/infer.h"

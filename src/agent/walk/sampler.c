@@ -27,19 +27,22 @@ static struct lane *take_lane(struct sampler *sampler, int tid, size_t room)
 /* A walk may fault, and the fault's signal frame must fit below ours. */
 static bool can_walk(const ucontext_t *context)
 {
-    enum { ROOM = 16 << 10 };
+    enum {
+        ROOM = 16 << 10
+    };
     uintptr_t below = (uintptr_t)context - (uintptr_t)context->uc_stack.ss_sp;
     return !faults_blocked(context) && (below >= context->uc_stack.ss_size || below >= ROOM);
 }
 
-static enum walk_stop walk(const struct sampler *sampler, struct sampled_thread *thread, const ucontext_t *context,
-                           struct shot *shot)
+static enum walk_stop walk(const struct sampler *sampler, struct sampled_thread *thread,
+                           const ucontext_t *context, struct shot *shot)
 {
     if (!can_walk(context))
         return BREAK_unsafe;
     struct machine machine;
     context_read(context, &machine);
-    struct walk_request request = {&machine, thread->java_thread, sampler->options.depth, sampler->options.cstack};
+    struct walk_request request = {&machine, thread->java_thread, sampler->options.depth,
+                                   sampler->options.cstack};
     if (!sampler->agct)
         return walk_stack(&shot->lane->walker, &request, &shot->trace);
     if (!request.java_thread) /* with no layout, a thread that is older than the session is known only so */
@@ -47,8 +50,8 @@ static enum walk_stop walk(const struct sampler *sampler, struct sampled_thread 
     return agct_walk(sampler->agct, &shot->lane->walker, &request, context, shot->lane->frames, &shot->trace);
 }
 
-bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread, const ucontext_t *context,
-               enum event_kind event, enum thread_state state)
+bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
+               const ucontext_t *context, enum event_kind event, enum thread_state state)
 {
     uint64_t begin = monotonic_ns();
     if (begin < thread->rest_until_ns)
@@ -59,9 +62,15 @@ bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread
     shot->lane = lane;
     shot->trace = (struct trace){.entries = lane->entries, .capacity = sampler->trace_capacity};
     enum walk_stop stop = walk(sampler, thread, context, shot);
-    /* The identity is read with the lane in hand, so the collector cannot free it before it has seen this record. */
-    shot->sample = (struct sample){.time_ns = begin, .identity = thread->identity, .tid = thread->tid,
-                                   .entry_count = shot->trace.count, .event = event, .state = state, .stop = stop};
+    /* The identity is read with the lane in hand, so the collector cannot free it before it has seen this
+     * record. */
+    shot->sample = (struct sample){.time_ns = begin,
+                                   .identity = thread->identity,
+                                   .tid = thread->tid,
+                                   .entry_count = shot->trace.count,
+                                   .event = event,
+                                   .state = state,
+                                   .stop = stop};
     atomic_store_explicit(&thread->ran, true, memory_order_relaxed);
 
     /* The thread gets at least as long as the walk took, within reason: it may have been preempted in it. */
@@ -72,8 +81,8 @@ bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread
     return true;
 }
 
-static void append(struct sampler *sampler, struct lane *lane, const struct sample *sample, const uint64_t *entries,
-                   const uint64_t *top, uint32_t top_count)
+static void append(struct sampler *sampler, struct lane *lane, const struct sample *sample,
+                   const uint64_t *entries, const uint64_t *top, uint32_t top_count)
 {
     size_t size = record_size(top_count + sample->entry_count);
     if (LANE_BUFFER_SIZE - lane->used < size) {
@@ -118,12 +127,16 @@ void sampler_record(struct sampler *sampler, const struct sampled_thread *thread
     lane_release(lane);
 }
 
-void sampler_record_unsampled(struct sampler *sampler, const struct sampled_thread *thread, enum event_kind event,
-                              uint32_t count)
+void sampler_record_unsampled(struct sampler *sampler, const struct sampled_thread *thread,
+                              enum event_kind event, uint32_t count)
 {
     uint64_t mark = entry_make(ENTRY_MARK, MARK_UNSAMPLED, 0);
-    struct sample sample = {.time_ns = monotonic_ns(), .count = count, .entry_count = 1, .event = event,
-                            .state = event == EVENT_CPU ? STATE_DEFAULT : STATE_RUNNING, .stop = WALK_WHOLE};
+    struct sample sample = {.time_ns = monotonic_ns(),
+                            .count = count,
+                            .entry_count = 1,
+                            .event = event,
+                            .state = event == EVENT_CPU ? STATE_DEFAULT : STATE_RUNNING,
+                            .stop = WALK_WHOLE};
     if (count)
         sampler_record(sampler, thread, sample, &mark);
 }

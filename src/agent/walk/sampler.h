@@ -1,8 +1,8 @@
 /* From a signal to a record that waits for the collector.
  *
- * A handler takes any free lane, without waiting; a lane has the room for one walk and a buffer of samples. The
- * collector takes each lane in turn, only for as long as it needs to swap that buffer for an empty one. A buffer
- * is filled from its start each time, so only the pages that one round needs are ever touched. */
+ * A handler takes any free lane, without waiting; a lane has the room for one walk and a buffer of samples.
+ * The collector takes each lane in turn, only for as long as it needs to swap that buffer for an empty one. A
+ * buffer is filled from its start each time, so only the pages that one round needs are ever touched. */
 #pragma once
 
 #include "agent/walk/agct.h"
@@ -21,7 +21,10 @@ struct sample {
     uint8_t event, state, stop;
 };
 
-enum { LANE_BUFFER_SIZE = 1 << 20, MOST_LANES = 64 };
+enum {
+    LANE_BUFFER_SIZE = 1 << 20,
+    MOST_LANES = 64
+};
 
 struct lane {
     _Alignas(64) atomic_bool taken;
@@ -36,7 +39,9 @@ struct lane {
 struct sampler {
     struct sampling_options options;
     const struct agct *agct; /* NULL: our own walker */
-    uint32_t lane_count, trace_capacity;
+    uint32_t lane_count;     /* a power of two */
+    uint32_t trace_capacity;
+    char *memory;
     _Atomic uint64_t counters[COUNTER_COUNT];
     struct lane lanes[MOST_LANES];
 };
@@ -64,21 +69,22 @@ static inline void sampler_count(struct sampler *sampler, enum counter counter, 
     atomic_fetch_add_explicit(&sampler->counters[counter], amount, memory_order_relaxed);
 }
 
-/* Takes a lane and walks the calling thread. False, with nothing counted, when the thread must rest from its last
- * walk or no lane is free: the caller adds what was due to its next sample. */
-bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread, const ucontext_t *context,
-               enum event_kind event, enum thread_state state);
+/* Takes a lane and walks the calling thread. False, with nothing counted, when the thread must rest from its
+ * last walk or no lane is free: the caller adds what was due to its next sample. */
+bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
+               const ucontext_t *context, enum event_kind event, enum thread_state state);
 /* Records the stack as `count` samples, below `kernel_count` kernel frames. */
 void shot_record(const struct shot *shot, struct sampler *sampler, uint32_t count, const uint64_t *kernel,
                  uint32_t kernel_count);
 void shot_finish(const struct shot *shot);
 
-/* Records a sample that was not taken by a handler; `sample.identity` and `tid` are filled in from the thread. */
+/* Records a sample that was not taken by a handler; `sample.identity` and `tid` are filled in from the
+ * thread. */
 void sampler_record(struct sampler *sampler, const struct sampled_thread *thread, struct sample sample,
                     const uint64_t *entries);
 /* Records time that passed with no stack to show for it. */
-void sampler_record_unsampled(struct sampler *sampler, const struct sampled_thread *thread, enum event_kind event,
-                              uint32_t count);
+void sampler_record_unsampled(struct sampler *sampler, const struct sampled_thread *thread,
+                              enum event_kind event, uint32_t count);
 
 static inline bool lane_try_take(struct lane *lane)
 {

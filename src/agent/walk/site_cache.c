@@ -3,7 +3,10 @@
 #include "agent/walk/signal_safe.h"
 
 /* The index always has empty slots, so a probe ends. */
-enum { UNITS = 1 << RECORD_ID_BITS, MOST_RECORDS = (1 << CACHE_INDEX_BITS) / 8 * 7 };
+enum {
+    UNITS = 1 << RECORD_ID_BITS,
+    MOST_RECORDS = (1 << CACHE_INDEX_BITS) / 8 * 7
+};
 
 void *cache_allocate(struct site_cache *cache, size_t size)
 {

@@ -1,7 +1,8 @@
 /* What was learnt of each code address and method, kept so that it is learnt once.
  *
- * Records are appended to an arena, published in an index by compare-and-swap, and never changed or freed by a
- * handler. A full cache is replaced whole (session/collector.c). All but creating and destroying is signal-safe. */
+ * Records are appended to an arena, published in an index by compare-and-swap, and never changed or freed by
+ * a handler. A full cache is replaced whole (session/collector.c). All but creating and destroying is
+ * signal-safe. */
 #pragma once
 
 #include "base/util.h"
@@ -19,7 +20,8 @@ enum {
 /* Zeroed memory is an empty cache. A record begins with its 64-bit key; its id is never 0. */
 struct site_cache {
     _Atomic uint32_t units, records;
-    /* An id in the low bits and more of the key's hash above them, so that a collision costs no second line. */
+    /* An id in the low bits and more of the key's hash above them, so that a collision costs no second line.
+     */
     _Alignas(64) _Atomic uint32_t index[1 << CACHE_INDEX_BITS];
     _Alignas(64) char arena[CACHE_ARENA_SIZE];
 };
@@ -35,7 +37,8 @@ static inline uint32_t cache_id(const struct site_cache *cache, const void *reco
 }
 
 /* The slot that holds the key, or the empty one where it belongs; `*content` is what the slot held. */
-static inline _Atomic uint32_t *cache_probe(struct site_cache *cache, uint64_t key, uint32_t *content, uint32_t *tag)
+static inline _Atomic uint32_t *cache_probe(struct site_cache *cache, uint64_t key, uint32_t *content,
+                                            uint32_t *tag)
 {
     uint64_t hash = key * 0x9e3779b97f4a7c15;
     *tag = (uint32_t)(hash >> 14) >> RECORD_ID_BITS << RECORD_ID_BITS;

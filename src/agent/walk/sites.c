@@ -7,7 +7,11 @@
 
 #include "agent/walk/signal_safe.h"
 
-enum { MOST_INLINED = 128, STUB_NAME = 56, TOP_TIER = 4 };
+enum {
+    MOST_INLINED = 128,
+    STUB_NAME = 56,
+    TOP_TIER = 4
+};
 
 /* A site while it is being decoded. */
 struct draft {
@@ -62,7 +66,8 @@ static bool add_frame(const struct walker *walker, uintptr_t address, uint16_t b
 }
 
 /* Where the scopes are missing or do not end in the compiled method itself, that method stands alone. */
-static bool add_frames(const struct walker *walker, uintptr_t nmethod, struct scopes scopes, struct draft *draft)
+static bool add_frames(const struct walker *walker, uintptr_t nmethod, struct scopes scopes,
+                       struct draft *draft)
 {
     uintptr_t root = peek64(nmethod + walker->layout->nmethod.method), method = 0;
     while (scopes.next && draft->site.frame_count < MOST_INLINED) {
@@ -153,7 +158,8 @@ static enum walk_stop decode_stub(const struct layout *layout, uintptr_t blob, s
 
 static enum walk_stop decode_interpreter(const struct layout *layout, uintptr_t blob, struct site *site)
 {
-    struct code code = {.kind = CODE_INTERPRETER, .begin = layout->interpreter_begin, .end = layout->interpreter_end};
+    struct code code = {
+        .kind = CODE_INTERPRETER, .begin = layout->interpreter_begin, .end = layout->interpreter_end};
     site->kind = SITE_INTERPRETER;
     witness_blob(layout, blob, layout->blob.name, site);
     infer(&code, site_pc(site), site);
@@ -169,8 +175,9 @@ static enum walk_stop decode_native(const struct walker *walker, struct draft *d
     native->library = libraries_find(walker->libraries, pc);
     if (!native->library)
         return BREAK_no_code;
-    static const uint8_t flags[] = {
-        [CFI_RULE] = SITE_HAS_RULE, [CFI_SIGNAL] = SITE_HAS_RULE | SITE_SIGNAL, [CFI_OUTERMOST] = SITE_OUTERMOST};
+    static const uint8_t flags[] = {[CFI_RULE] = SITE_HAS_RULE,
+                                    [CFI_SIGNAL] = SITE_HAS_RULE | SITE_SIGNAL,
+                                    [CFI_OUTERMOST] = SITE_OUTERMOST};
     site->kind = SITE_NATIVE;
     site->flags = flags[cfi_find(native->library, pc, &site->rule, &native->function)];
     site->witness = pc & ~(uintptr_t)3;
@@ -191,10 +198,12 @@ static enum walk_stop decode(const struct walker *walker, uintptr_t pc, struct d
         return BREAK_no_code;
     if (in_interpreter(layout, pc))
         return decode_interpreter(layout, blob, &draft->site);
-    return blob_is_nmethod(layout, blob) ? decode_compiled(walker, blob, draft) : decode_stub(layout, blob, draft);
+    return blob_is_nmethod(layout, blob) ? decode_compiled(walker, blob, draft)
+                                         : decode_stub(layout, blob, draft);
 }
 
-const struct site *site_decode(const struct walker *walker, uintptr_t pc, enum pc_origin origin, enum walk_stop *stop)
+const struct site *site_decode(const struct walker *walker, uintptr_t pc, enum pc_origin origin,
+                               enum walk_stop *stop)
 {
     struct draft draft;
     draft.site = (struct site){.key = pc << 2 | origin};

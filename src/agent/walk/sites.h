@@ -41,8 +41,8 @@ struct java_frame {
 struct site {
     /* All that a hit on a compiled frame reads is in this first unit. */
     uint64_t key;
-    uintptr_t witness; /* the site holds while the 32 bits here are `expected`: an nmethod's compile id, a stub's
-                        * name, native code itself */
+    uintptr_t witness; /* the site holds while the 32 bits here are `expected`: an nmethod's compile id, a
+                        * stub's name, native code itself */
     uint32_t expected;
     int32_t used;        /* from the witness to the flag of its block in the code heap */
     uint32_t frame_size; /* bytes */
@@ -90,13 +90,15 @@ static inline const struct native_site *site_native(const struct site *site)
 }
 
 /* Sets `stop` where it gives NULL. */
-const struct site *site_decode(const struct walker *walker, uintptr_t pc, enum pc_origin origin, enum walk_stop *stop);
+const struct site *site_decode(const struct walker *walker, uintptr_t pc, enum pc_origin origin,
+                               enum walk_stop *stop);
 
 static inline bool site_holds(const struct site *site)
 {
     if (peek32(site->witness) != site->expected)
         return false;
-    /* A freed block is reused from its tail, so a dead header can outlive its code: the id alone is not enough. */
+    /* A freed block is reused from its tail, so a dead header can outlive its code: the id alone is not
+     * enough. */
     return site->kind == SITE_NATIVE ? !site_native(site)->library->unloaded
                                      : peek8(site->witness + (uintptr_t)(intptr_t)site->used);
 }

@@ -10,7 +10,11 @@ struct stream {
 
 static inline uint32_t stream_unsigned(struct stream *stream)
 {
-    enum { HIGH_CODES = 64, HIGH_BITS = 6, LONGEST = 5 };
+    enum {
+        HIGH_CODES = 64,
+        HIGH_BITS = 6,
+        LONGEST = 5
+    };
     uint32_t sum = 0;
     for (unsigned i = 0; i < LONGEST; i++) {
         uint32_t byte = peek8(stream->at++);

@@ -26,7 +26,7 @@ enum walk_stop {
 #define X(name, meaning) BREAK_##name,
     WALK_BREAKS(X)
 #undef X
-        WALK_STOPS,
+    WALK_STOPS,
     FIRST_BREAK = WALK_TRUNCATED + 1,
 };
 
@@ -42,10 +42,12 @@ enum entry_kind {
 enum mark {
     MARK_GAP,       /* frames are missing here, and the walk went on below them */
     MARK_UNSAMPLED, /* CPU time that the thread's clock shows and no sample saw */
-    MARK_NO_JAVA,   /* with --cstack no, a thread that runs no Java code */
 };
 
-enum { ENTRY_KIND_SHIFT = 61, ENTRY_BCI_BITS = 16 };
+enum {
+    ENTRY_KIND_SHIFT = 61,
+    ENTRY_BCI_BITS = 16
+};
 
 static inline uint64_t entry_make(enum entry_kind kind, uint64_t subject, uint16_t bci)
 {
@@ -68,7 +70,10 @@ static inline uint16_t entry_bci(uint64_t entry)
 }
 
 /* Room in a trace beside the Java frames that the depth limit allows. */
-enum { NATIVE_DEPTH = 1024, KERNEL_DEPTH = 128 };
+enum {
+    NATIVE_DEPTH = 1024,
+    KERNEL_DEPTH = 128
+};
 
 struct trace {
     uint64_t *entries;

@@ -6,7 +6,9 @@
 
 #include "agent/walk/signal_safe.h"
 
-enum { WORD = sizeof(uintptr_t) };
+enum {
+    WORD = sizeof(uintptr_t)
+};
 
 static bool in_stack(const struct walk *walk, uintptr_t address)
 {
@@ -20,14 +22,15 @@ static const struct machine *machine_of(const struct walk *walk, const struct fr
     return frame->pc == machine->pc && frame->sp == machine->registers[REG_SP] ? machine : NULL;
 }
 
-static uintptr_t evaluate(const struct walk *walk, const struct frame *frame, struct place place, uintptr_t caller_sp)
+static uintptr_t evaluate(const struct walk *walk, const struct frame *frame, struct place place,
+                          uintptr_t caller_sp)
 {
     const struct machine *machine = machine_of(walk, frame);
-    uintptr_t base = place.base == REG_SP                      ? frame->sp
-                     : place.base == REG_FP                    ? frame->fp
-                     : place.base == BASE_CALLER_SP            ? caller_sp
+    uintptr_t base = place.base == REG_SP                     ? frame->sp
+                     : place.base == REG_FP                   ? frame->fp
+                     : place.base == BASE_CALLER_SP           ? caller_sp
                      : machine && place.base < ARCH_REGISTERS ? machine->registers[place.base]
-                                                               : 0;
+                                                              : 0;
     uintptr_t value = base + (uintptr_t)(intptr_t)place.offset;
     return !place.load ? value : base && !(value % WORD) ? peek64(value) : 0;
 }
@@ -35,7 +38,8 @@ static uintptr_t evaluate(const struct walk *walk, const struct frame *frame, st
 static void leave_by_rule(const struct walk *walk, const struct unwind_rule *rule, struct frame *frame)
 {
     uintptr_t sp = evaluate(walk, frame, rule->sp, 0);
-    *frame = (struct frame){evaluate(walk, frame, rule->pc, sp), sp, evaluate(walk, frame, rule->fp, sp), PC_RETURN};
+    *frame = (struct frame){evaluate(walk, frame, rule->pc, sp), sp, evaluate(walk, frame, rule->fp, sp),
+                            PC_RETURN};
 }
 
 static inline void leave_by_size(uint32_t size, struct frame *frame)
@@ -129,11 +133,13 @@ static enum walk_stop step_interpreted(struct walk *walk, struct frame *frame)
     if (walk->now.deoptimizing && (!method || (bci >= method->code_size && method->code_size)))
         stop = append_gap(walk);
     else
-        stop = method ? append_interpreted(walk, method, bci < method->code_size ? bci : 0) : BREAK_interpreted;
+        stop =
+            method ? append_interpreted(walk, method, bci < method->code_size ? bci : 0) : BREAK_interpreted;
     return stop ? stop : leave_interpreted(walk, frame);
 }
 
-/* The interpreter as the top frame: a method's frame may be absent, half filled in, or behind its registers. */
+/* The interpreter as the top frame: a method's frame may be absent, half filled in, or behind its registers.
+ */
 static enum walk_stop step_interpreter(struct walk *walk, const struct site *site, struct frame *frame)
 {
     const struct layout *layout = walk->walker->layout;
@@ -192,10 +198,13 @@ static enum walk_stop step_entry(struct walk *walk, struct frame *frame)
     return WALK_ON;
 }
 
-/* The kernel does not tell a sleeper's frame pointer. It is where the prologue says, or further up after alloca. */
+/* The kernel does not tell a sleeper's frame pointer. It is where the prologue says, or further up after
+ * alloca. */
 static uintptr_t find_fp(const struct walk *walk, const struct site *site, uintptr_t sp)
 {
-    enum { FURTHEST = 2048 };
+    enum {
+        FURTHEST = 2048
+    };
     uintptr_t fp = sp + infer_locals_size(site_native(site)->function);
     for (unsigned i = 0; i < FURTHEST && in_stack(walk, fp); i++, fp += WORD) {
         uintptr_t pc = peek64(fp + FP_RETURN_PC), target;
@@ -250,7 +259,8 @@ static enum walk_stop step_native(struct walk *walk, const struct site *site, st
         return stop;
     if (!stop && in_code_cache(walk->walker->layout, frame->pc))
         return take_anchor(walk, frame);
-    bool lost = stop || frame->sp <= sp || frame->sp > walk->now.anchor.sp || walk->now.entries >= walk->trace->capacity - walk->request->depth;
+    bool lost = stop || frame->sp <= sp || frame->sp > walk->now.anchor.sp ||
+                walk->now.entries >= walk->trace->capacity - walk->request->depth;
     return lost ? skip_to_anchor(walk, frame, stop) : WALK_ON;
 }
 
@@ -278,7 +288,8 @@ static enum walk_stop step_site(struct walk *walk, const struct site *site, stru
         if (site->flags & SITE_BARRIER)
             return BREAK_continuation;
         walk->now.deoptimizing |= site->flags & SITE_DEOPTIMIZING;
-        return walk_append(walk, site_entry(walk, site)) ? leave_generated(walk, site, frame) : WALK_TRUNCATED;
+        return walk_append(walk, site_entry(walk, site)) ? leave_generated(walk, site, frame)
+                                                         : WALK_TRUNCATED;
     case SITE_INTERPRETER:
         return step_interpreter(walk, site, frame);
     case SITE_NATIVE:
@@ -293,12 +304,14 @@ static void run_compiled(struct walk *walk, struct frame *frame)
 {
     const struct walker *walker = walk->walker;
     struct site_cache *cache = walker->cache;
-    uint64_t *next = walk->trace->entries + walk->now.entries, *end = walk->trace->entries + walk->trace->capacity;
+    uint64_t *next = walk->trace->entries + walk->now.entries,
+             *end = walk->trace->entries + walk->trace->capacity;
     uint32_t room = walk->request->depth - walk->now.java_frames;
     uintptr_t pc = frame->pc, sp = frame->sp, stack_end = walk->stack_end;
     const struct site *site;
     while (next < end && (site = cache_find(cache, pc << 2 | PC_RETURN)) && site->kind == SITE_COMPILED &&
-           site->frame_size && site->frame_count <= room && sp + site->frame_size <= stack_end && site_holds(site)) {
+           site->frame_size && site->frame_count <= room && sp + site->frame_size <= stack_end &&
+           site_holds(site)) {
         *next++ = entry_make(ENTRY_SITE, cache_id(cache, site), 0);
         room -= site->frame_count;
         sp += site->frame_size;
@@ -349,7 +362,8 @@ enum walk_stop walk_from(struct walk *walk, struct frame frame)
         /* The handler of a signal may have had a stack of its own. */
         if (frame.origin == PC_INTERRUPTED && !walk->request->java_thread)
             continue;
-        if (!in_stack(walk, frame.sp) || frame.sp < sp || (frame.sp == sp && !interrupted && frame.origin != PC_ANCHOR))
+        if (!in_stack(walk, frame.sp) || frame.sp < sp ||
+            (frame.sp == sp && !interrupted && frame.origin != PC_ANCHOR))
             return BREAK_stack;
     }
     return WALK_TRUNCATED;
@@ -383,7 +397,8 @@ static void append_fp_chain(struct walk *walk, struct frame frame)
     }
 }
 
-enum walk_stop walk_stack(const struct walker *walker, const struct walk_request *request, struct trace *trace)
+enum walk_stop walk_stack(const struct walker *walker, const struct walk_request *request,
+                          struct trace *trace)
 {
     struct walk walk;
     struct frame top = begin(&walk, walker, request, trace);

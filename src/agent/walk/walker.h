@@ -6,8 +6,8 @@
 #include "options/options.h"
 
 struct walk_request {
-    /* Where the thread is. Of a sleeper only the pc and the sp are known, and the rest is 0; with a pc of 0 the
-     * walk begins at its last Java frame. */
+    /* Where the thread is. Of a sleeper only the pc and the sp are known, and the rest is 0; with a pc of 0
+     * the walk begins at its last Java frame. */
     const struct machine *machine;
     uintptr_t java_thread; /* HotSpot's JavaThread, or 0 */
     uint32_t depth;        /* of Java frames */
@@ -15,9 +15,10 @@ struct walk_request {
 };
 
 /* Signal-safe, and safe on any registers and any stack. Appends to `trace` and keeps no pointer to it. */
-enum walk_stop walk_stack(const struct walker *walker, const struct walk_request *request, struct trace *trace);
+enum walk_stop walk_stack(const struct walker *walker, const struct walk_request *request,
+                          struct trace *trace);
 
-/* The same, for a JVM whose layout is unknown: appends the native frames on top, and leaves in `machine` the first
- * frame that is in no library. */
+/* The same, for a JVM whose layout is unknown: appends the native frames on top, and leaves in `machine` the
+ * first frame that is in no library. */
 enum walk_stop walk_native_top(const struct walker *walker, struct machine *machine, enum cstack cstack,
                                struct trace *trace);

@@ -1,0 +1,69 @@
+/* The library's two ways in. */
+#include "agent/session/commands.h"
+
+enum {
+    MOST_EARLY_CLIENTS = 8
+};
+
+static struct jvm *jvm;
+/* Those of -agentpath, which wait until the JVM is initialised. */
+static struct client *early[MOST_EARLY_CLIENTS];
+static unsigned early_count;
+
+static void JNICALL on_init(jvmtiEnv *jvmti, JNIEnv *env, jthread thread)
+{
+    (void)jvmti, (void)env, (void)thread;
+    for (unsigned i = 0; i < early_count; i++)
+        commands_run(jvm, early[i]);
+}
+
+static void JNICALL on_death(jvmtiEnv *jvmti, JNIEnv *env)
+{
+    (void)jvmti, (void)env;
+    commands_shut_down();
+}
+
+static bool join_jvm(JavaVM *vm, bool starting, struct error *error)
+{
+    if (jvm)
+        return true;
+    if (!(jvm = jvm_open(vm, starting, error)))
+        return false;
+    jvm->callbacks.VMInit = on_init;
+    jvm->callbacks.VMDeath = on_death;
+    return (jvm_listen(jvm, JVMTI_EVENT_VM_DEATH, true) &&
+            (!starting || jvm_listen(jvm, JVMTI_EVENT_VM_INIT, true))) ||
+           error_set(error, "the JVM is shutting down");
+}
+
+static enum exit_code enter(JavaVM *vm, const char *text, bool starting)
+{
+    enum exit_code code;
+    struct error error = {"the agent is named too many times on the command line"};
+    struct client *client = client_open(text, &code);
+    if (!client)
+        return code;
+    if ((starting && early_count == MOST_EARLY_CLIENTS) || !join_jvm(vm, starting, &error)) {
+        client_finish(client, EXIT_COMMAND_FAILED, &error);
+        client_close(client);
+        return EXIT_COMMAND_FAILED;
+    }
+    if (!starting)
+        return commands_run(jvm, client);
+    early[early_count++] = client;
+    return EXIT_OK;
+}
+
+/* A bad option or path keeps the JVM from starting, as it would with any agent. */
+JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
+{
+    (void)reserved;
+    return (jint)enter(vm, options, true);
+}
+
+/* The library is linked so that it stays when the JVM unloads it after a failure. */
+JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
+{
+    (void)reserved;
+    return (jint)enter(vm, options, false);
+}

@@ -1,0 +1,222 @@
+#include "agent/session/client.h"
+
+#include "base/io.h"
+#include "formats/render.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+/* A command that has stalled must not hold up the JVM's attach thread, or its exit, for long. */
+enum {
+    PATIENCE_S = 5
+};
+
+static bool connect_to(struct client *client, const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct timeval patience = {PATIENCE_S, 0};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    if (connect(fd, (struct sockaddr *)&address, sizeof address)) {
+        close(fd);
+        return false;
+    }
+    client->socket = fd;
+    return true;
+}
+
+static enum exit_code take_request(struct client *client, struct error *error)
+{
+    struct control_packet *packet = malloc(sizeof *packet);
+    enum exit_code code = EXIT_USAGE;
+    if (packet && control_receive(client->socket, packet, error)) {
+        client->file = packet->fd;
+        client->owns = packet->kind == CONTROL_REQUEST_OWNED;
+        options_free(&client->options);
+        bool parsed = options_parse_request(&client->options, packet->payload, packet->size, error);
+        code = parsed ? EXIT_OK : EXIT_REFUSED;
+    }
+    free(packet);
+    return code;
+}
+
+static bool is_profile(enum action action)
+{
+    return action == ACTION_START || action == ACTION_RESUME || action == ACTION_STOP ||
+           action == ACTION_DUMP;
+}
+
+static enum exit_code open_outputs(struct client *client, struct error *error)
+{
+    static unsigned sequence;
+    const struct options *options = &client->options;
+    if (options->log &&
+        (client->log = open(options->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) < 0) {
+        client->log = STDERR_FILENO;
+        error_errno(error, "cannot write the log %s", options->log);
+        return EXIT_USAGE;
+    }
+    if (!options->file || options->action == ACTION_NONE)
+        return EXIT_OK;
+    if (is_profile(options->action) && !render_check(options, &client->is_jfr, error))
+        return EXIT_REFUSED;
+    struct buffer path = {0};
+    client->has_output = options_expand_file(&path, options->file, getpid(), sequence++, error) &&
+                         output_file_open(&client->output, buffer_text(&path), error);
+    buffer_free(&path);
+    return client->has_output ? EXIT_OK : EXIT_USAGE;
+}
+
+struct client *client_open(const char *text, enum exit_code *code)
+{
+    struct client *client = malloc(sizeof *client);
+    struct error error = {"no memory is left"};
+    *code = EXIT_USAGE;
+    if (!client)
+        return NULL;
+    *client = (struct client){.socket = -1, .file = -1, .log = STDERR_FILENO};
+    if (!options_parse_agent(&client->options, text ? text : "", &error))
+        *code = EXIT_REFUSED;
+    else if (!client->options.control)
+        *code = open_outputs(client, &error);
+    else /* a JVM that only inherited the option finds nobody there, and has nothing to do */
+        *code = connect_to(client, client->options.control) ? take_request(client, &error) : EXIT_OK;
+
+    if (*code != EXIT_OK) {
+        client_finish(client, *code, &error);
+        client_close(client);
+        return NULL;
+    }
+    for (size_t i = 0; i < client->options.warnings.count; i++)
+        client_notify(client, LOG_WARN, client->options.warnings.items[i]);
+    return client;
+}
+
+void client_disconnect(struct client *client)
+{
+    if (client->socket >= 0)
+        close(client->socket);
+    client->socket = -1;
+}
+
+static void hang_up(struct client *client)
+{
+    client_disconnect(client);
+    if (client->has_output)
+        output_file_close(&client->output);
+    if (client->log >= 0 && client->log != STDERR_FILENO)
+        close(client->log);
+    client->log = -1;
+    client->has_output = false;
+}
+
+void client_close(struct client *client)
+{
+    hang_up(client);
+    if (client->file >= 0)
+        close(client->file);
+    options_free(&client->options);
+    free(client);
+}
+
+const char *client_path(const struct client *client)
+{
+    return client->has_output ? client->output.path : client->options.file;
+}
+
+bool client_print(struct client *client, const char *text, struct error *error)
+{
+    if (client->socket >= 0)
+        return control_send(client->socket, CONTROL_TEXT, text, strlen(text), -1) ||
+               error_errno(error, "cannot answer");
+    if (!write_all(client->has_output ? client->output.fd : client->log, text, strlen(text)))
+        return error_errno(error, "cannot write the answer");
+    return !client->has_output || output_file_publish(&client->output, error);
+}
+
+void client_notify(struct client *client, enum log_level level, const char *lines)
+{
+    for (size_t length; *lines; lines += length + !!lines[length]) {
+        length = strcspn(lines, "\n");
+        if (client->socket >= 0)
+            control_send(client->socket, CONTROL_NOTICE, lines, length, -1);
+        else if (level >= client->options.log_level && !(client->options.quiet && level < LOG_WARN))
+            dprintf(client->log, "kiln: %.*s\n", (int)length, lines);
+    }
+}
+
+enum exit_code client_finish(struct client *client, enum exit_code code, const struct error *error)
+{
+    char result[1 + sizeof error->text];
+    int size = snprintf(result, sizeof result, "%c%s", code, code == EXIT_OK ? "" : error->text);
+    if (client->socket >= 0)
+        control_send(client->socket, CONTROL_RESULT, result, (size_t)size, -1);
+    else if (code != EXIT_OK)
+        client_notify(client, LOG_ERROR, error->text);
+    return code;
+}
+
+bool client_render(struct client *client, int recording, struct error *error)
+{
+    struct buffer caveats = {0};
+    /* A JFR file that the session recorded into is whole already, and may be too large to read back here. */
+    bool written = client->output.published ||
+                   (render_recording(recording, client->output.fd, &client->options, &caveats, error) &&
+                    output_file_publish(&client->output, error));
+    client_notify(client, LOG_WARN, buffer_text(&caveats));
+    buffer_free(&caveats);
+    return written;
+}
+
+/* All that an owner can send is CONTROL_STOP, which means the same as hanging up. */
+static bool goes_on(void *state, uint64_t samples)
+{
+    struct client *client = state;
+    struct pollfd socket = {.fd = client->socket, .events = POLLIN | POLLOUT};
+    if (!client->owns || poll(&socket, 1, 0) <= 0)
+        return true;
+    if (socket.revents == POLLOUT && samples != client->samples_told) {
+        char text[24];
+        control_send(client->socket, CONTROL_PROGRESS, text,
+                     (size_t)snprintf(text, sizeof text, "%" PRIu64, samples), -1);
+        client->samples_told = samples;
+    }
+    return socket.revents == POLLOUT;
+}
+
+static void ended(void *state, int recording, const struct error *failure)
+{
+    struct client *client = state;
+    struct error error;
+    if (client->owns) {
+        /* Closing with a packet unread would reset the connection, and lose the result. */
+        recv(client->socket, &error, sizeof error, MSG_DONTWAIT);
+        if (client->superseded)
+            control_send(client->socket, CONTROL_SAME_FILE, NULL, 0, -1);
+    } else if (client->has_output && !client->superseded && !client_render(client, recording, &error) &&
+               !failure) {
+        failure = &error;
+    }
+    client_finish(client, failure ? EXIT_COMMAND_FAILED : EXIT_OK, failure);
+    client->failed = failure;
+    if (failure)
+        client->failure = *failure;
+    hang_up(client);
+}
+
+struct session_owner client_as_owner(struct client *client)
+{
+    return (struct session_owner){client, goes_on, ended};
+}

@@ -1,0 +1,49 @@
+/* Whoever gave the agent a command: the kiln command over its socket (options/control.h), or else -agentpath
+ * or jcmd, for whom the agent writes the output itself and speaks on stderr or in a log. */
+#pragma once
+
+#include "agent/session/session.h"
+#include "base/output_file.h"
+#include "options/control.h"
+
+struct client {
+    struct options options;
+    bool is_jfr; /* what its options ask for */
+
+    int socket; /* -1 for none */
+    bool owns;  /* it waits for the session that it starts */
+    int file;   /* the descriptor that came with its request, or -1 */
+    uint64_t samples_told;
+    atomic_bool superseded; /* another client writes its output */
+
+    int log;
+    bool has_output;
+    struct output_file output;
+
+    /* How the session that it started has ended, its own output included. */
+    bool failed;
+    struct error failure;
+};
+
+/* Parses an agent string; connects and takes the request if it names a socket, and otherwise opens the
+ * output. A failure has been reported, and `code` says which it was. */
+struct client *client_open(const char *text, enum exit_code *code);
+void client_close(struct client *client);
+
+/* Lets go of its socket, once it has had its last answer. */
+void client_disconnect(struct client *client);
+
+/* The absolute path of its output, or NULL. */
+const char *client_path(const struct client *client);
+
+/* The answer to status, list and the like. */
+bool client_print(struct client *client, const char *text, struct error *error);
+/* Each line of `lines`. */
+void client_notify(struct client *client, enum log_level level, const char *lines);
+/* Returns `code`. The error is read only if that is not EXIT_OK. */
+enum exit_code client_finish(struct client *client, enum exit_code code, const struct error *error);
+
+/* Writes the output of a client with no socket. */
+bool client_render(struct client *client, int recording, struct error *error);
+/* The owner for the session that this client starts. It does not close the client. */
+struct session_owner client_as_owner(struct client *client);

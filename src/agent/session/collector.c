@@ -1,0 +1,278 @@
+#include "agent/session/collector.h"
+
+#include "agent/hotspot/stub_names.h"
+#include "agent/os/pages.h"
+#include "agent/os/signals.h"
+#include "agent/session/lanes.h"
+#include "agent/session/settings.h"
+#include "agent/sources/java_threads.h"
+#include "base/clock.h"
+
+enum {
+    MOST_PENDING_BYTES = 1 << 20,
+    MOST_CHUNK_BYTES = 100 << 20,
+    MOST_STACK_KEYS = 3 << 17, /* a map of 8 MB */
+};
+
+static void add_thread(void *state, struct thread *thread, bool is_new)
+{
+    struct collector *collector = state;
+    wall_add_thread(&collector->wall, thread);
+    thread->present = true;
+    cpu_add_thread(&collector->cpu, thread, is_new);
+}
+
+static void leave_thread(void *state, struct thread *thread)
+{
+    cpu_settle_thread(&((struct collector *)state)->cpu, thread);
+}
+
+static void remove_thread(void *state, struct thread *thread)
+{
+    struct collector *collector = state;
+    cpu_remove_thread(&collector->cpu, thread);
+    wall_remove_thread(&collector->wall, thread);
+}
+
+static uint32_t thread_id(struct collector *collector, const struct sample *sample)
+{
+    struct identity *identity = sample->identity;
+    if (!identity)
+        return jfr_add_thread(collector->writer, sample->tid, "unknown", 0);
+    if (identity->jfr_chunk != collector->chunk) {
+        identity->jfr_id = jfr_add_thread(collector->writer, sample->tid, identity->name, identity->java_id);
+        identity->jfr_chunk = collector->chunk;
+    }
+    return identity->jfr_id;
+}
+
+static void count_sample(struct collector *collector, const struct sample *sample, struct stack_facts stack)
+{
+    bool is_main = sample->event == EVENT_CPU || collector->cpu.engine == CPU_OFF;
+    const bool counts[COUNTER_COUNT] = {
+        [COUNTER_samples_cpu] = sample->event == EVENT_CPU,
+        [COUNTER_samples_wall] = sample->event == EVENT_WALL,
+        [COUNTER_samples_no_debug_info] = is_main && stack.lacks_debug_info,
+        [COUNTER_samples_stackless] = stack.is_stackless,
+        [COUNTER_stacks_truncated] = sample->stop == WALK_TRUNCATED,
+        [COUNTER_stacks_broken] = sample->stop >= FIRST_BREAK,
+        [COUNTER_stacks_with_gaps] = stack.has_gap && sample->stop < FIRST_BREAK,
+    };
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        if (counts[counter])
+            sampler_count(&collector->sampler, counter, sample->count);
+    collector->tally.stops[sample->stop] += sample->count;
+}
+
+static void write_sample(void *state, const struct sample *sample, const uint64_t *entries)
+{
+    struct collector *collector = state;
+    struct stack_facts stack = stacks_add(&collector->stacks, entries, sample->entry_count, sample->stop);
+    struct jfr_sample event = {sample->event, sample->state,   thread_id(collector, sample),
+                               stack.id,      sample->time_ns, sample->span_ns,
+                               sample->count};
+    if (collector->summary_period_ns)
+        summaries_add(&collector->summaries, collector->writer, &event);
+    else
+        jfr_write_sample(collector->writer, &event);
+    count_sample(collector, sample, stack);
+}
+
+/* Counts how far `now` has come since `*last`. */
+static void count_growth(struct collector *collector, enum counter counter, uint64_t *last, uint64_t now)
+{
+    if (now > *last) {
+        sampler_count(&collector->sampler, counter, now - *last);
+        *last = now;
+    }
+}
+
+static void count_ticker(struct collector *collector)
+{
+    clockid_t clock;
+    if (collector->wall.ticking && !pthread_getcpuclockid(collector->wall.ticker, &clock))
+        count_growth(collector, COUNTER_agent_cpu_ns, &collector->ticker_cpu_ns, clock_ns(clock));
+}
+
+static void write_counters(struct collector *collector, uint64_t now_ns)
+{
+    count_ticker(collector);
+    count_growth(collector, COUNTER_process_cpu_ns, &collector->process_cpu_ns,
+                 clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+    count_growth(collector, COUNTER_site_misses, &collector->cache_records, collector->stacks.cache->records);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        uint64_t growth = atomic_exchange(&collector->sampler.counters[counter], 0);
+        collector->tally.counters[counter] += growth;
+        if (growth)
+            jfr_write_counter(collector->writer, now_ns, counter, growth);
+    }
+}
+
+static bool write_out(struct collector *collector, bool rotate, struct error *error)
+{
+    uint64_t now_ns = collector->flushed_ns = monotonic_ns();
+    summaries_write(&collector->summaries, collector->writer);
+    write_counters(collector, now_ns);
+    if (!(rotate ? jfr_rotate : jfr_flush)(collector->writer, now_ns, error))
+        return false;
+    collector->tally.recording = jfr_writer_snapshot(collector->writer);
+    if (collector->in_memory)
+        collector->summary_period_ns = summaries_period_ns(collector->tally.recording.size);
+    return true;
+}
+
+/* With a `cache`, nothing refers to the old one afterwards. */
+static void drain(struct collector *collector, bool sleepers, struct site_cache *cache)
+{
+    struct identity *retired = threads_take_retired(&collector->threads);
+    if (sleepers) {
+        wall_hold(&collector->wall);
+        wall_flush(&collector->wall, write_sample, collector, cache);
+    }
+    if (sleepers && !cache)
+        wall_release(&collector->wall);
+    lanes_drain(&collector->sampler, write_sample, collector, cache);
+    if (cache)
+        wall_release(&collector->wall);
+    identities_free(retired);
+}
+
+/* A new chunk with empty tables, so that code which turns hot late still gets a name. */
+static bool rotate(struct collector *collector, struct error *error)
+{
+    struct site_cache *old = collector->stacks.cache, *cache = pages_map(sizeof *cache);
+    if (!cache)
+        return error_errno(error, "cannot map memory");
+    drain(collector, true, cache);
+    sampler_count(&collector->sampler, COUNTER_table_rotations, 1);
+    bool written = write_out(collector, true, error);
+    stacks_restart(&collector->stacks, cache);
+    pages_unmap(old, sizeof *old);
+    collector->cache_records = 0;
+    collector->chunk++;
+    return written;
+}
+
+static void check_signals(struct collector *collector, uint64_t now_ns)
+{
+    const int signals[] = {collector->cpu.signal, collector->wall.signal};
+    for (size_t i = 0; i < COUNT_OF(signals) && !collector->signal_taken; i++) {
+        collector->signal_taken = signals[i] && signal_was_taken(signals[i]);
+        if (collector->signal_taken)
+            jfr_write_notice(collector->writer, now_ns,
+                             "Another library took over kiln's sampling signal, so samples may be missing; "
+                             "start kiln after it");
+    }
+}
+
+bool collector_round(struct collector *collector, bool flush, struct error *error)
+{
+    uint64_t now_ns = monotonic_ns();
+    bool thorough = now_ns - collector->scanned_ns >= NS_PER_S;
+    libraries_refresh(collector->libraries);
+    threads_refresh(&collector->threads, thorough);
+    if (thorough) {
+        collector->scanned_ns = now_ns;
+        check_signals(collector, now_ns);
+    }
+
+    struct jfr_sizes sizes = jfr_writer_sizes(collector->writer);
+    if (collector->in_memory && sizes.file > SUMMARIES_LIMIT_BYTES)
+        return error_set(error,
+                         "the recording reached %d MB of the JVM's memory; record to a .jfr file instead",
+                         SUMMARIES_LIMIT_BYTES >> 20);
+    if (cache_is_filling(collector->stacks.cache) || collector->stacks.ids.count > MOST_STACK_KEYS ||
+        sizes.chunk > MOST_CHUNK_BYTES)
+        return rotate(collector, error);
+    flush |= now_ns - collector->flushed_ns >= max_u64(NS_PER_S, collector->summary_period_ns);
+    drain(collector, flush, NULL);
+    return !(flush || sizes.pending > MOST_PENDING_BYTES) || write_out(collector, false, error);
+}
+
+static void stop_sources(struct collector *collector)
+{
+    java_threads_unwatch();
+    count_ticker(collector);
+    wall_stop(&collector->wall, write_sample, collector);
+    cpu_stop(&collector->cpu);
+}
+
+static void destroy(struct collector *collector)
+{
+    struct site_cache *cache = collector->stacks.cache;
+    if (collector->stacks.symbols)
+        symbols_destroy(collector->stacks.symbols);
+    stacks_free(&collector->stacks);
+    if (collector->writer)
+        jfr_writer_destroy(collector->writer);
+    if (collector->libraries)
+        libraries_destroy(collector->libraries);
+    threads_destroy(&collector->threads);
+    lanes_destroy(&collector->sampler);
+    pages_unmap(cache, sizeof *cache);
+    pages_unmap(collector, sizeof *collector);
+}
+
+static bool start_sources(struct collector *collector, struct jvm *jvm,
+                          const struct sampling_options *options, struct error *error)
+{
+    /* AsyncGetCallTrace's frames go below our native ones, which must stop at any code of the JVM's. */
+    bool fallback = !jvm->has_layout || options->features & FEATURE_AGCT;
+    struct stacks *stacks = &collector->stacks;
+    *stacks = (struct stacks){.jvm = jvm,
+                              .writer = collector->writer,
+                              .symbols = symbols_create(),
+                              .cache = pages_map(sizeof *stacks->cache),
+                              .depth = options->depth};
+    collector->libraries = libraries_create();
+    struct walker walker = {&jvm->layout, collector->libraries, stacks->cache, jvm->debug_info_from};
+    if (fallback && !jvm->agct.call)
+        return error_set(error, "this JVM has no AsyncGetCallTrace");
+    if (!stacks->symbols || !stacks->cache || !collector->libraries ||
+        !lanes_create(&collector->sampler, options, &walker, fallback ? &jvm->agct : NULL) ||
+        !threads_init(&collector->threads, &collector->sampler,
+                      (struct thread_hooks){collector, add_thread, leave_thread, remove_thread}))
+        return error_set(error, "the JVM's process has no memory left for the profiler");
+    if (!fallback)
+        stub_names_collect(jvm);
+
+    collector->process_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    if (!cpu_start(&collector->cpu, &collector->sampler, &collector->threads, error) ||
+        !wall_start(&collector->wall, &collector->sampler, &collector->threads, &walker, error) ||
+        !java_threads_watch(jvm, &collector->threads, fallback, error))
+        return false;
+    threads_refresh(&collector->threads, true);
+    return true;
+}
+
+struct collector *collector_start(struct jvm *jvm, const struct sampling_options *options, int fd,
+                                  bool in_memory, struct buffer *notices, struct error *error)
+{
+    struct collector *collector = pages_map(sizeof *collector);
+    if (!collector) {
+        error_errno(error, "cannot map memory");
+        return NULL;
+    }
+    collector->in_memory = in_memory;
+    collector->chunk = 1;
+    collector->scanned_ns = monotonic_ns();
+    collector->writer = jfr_writer_create(fd, collector->scanned_ns, error);
+    if (collector->writer && start_sources(collector, jvm, options, error)) {
+        settings_write(collector->writer, jvm, &collector->sampler, &collector->cpu, notices);
+        if (write_out(collector, false, error))
+            return collector;
+    }
+    stop_sources(collector);
+    destroy(collector);
+    return NULL;
+}
+
+bool collector_end(struct collector *collector, struct tally *tally, struct error *error)
+{
+    stop_sources(collector);
+    drain(collector, false, NULL);
+    bool written = write_out(collector, false, error);
+    *tally = collector->tally;
+    destroy(collector);
+    return written;
+}

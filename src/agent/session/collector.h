@@ -1,0 +1,40 @@
+/* Owns the sources of one session, and turns what they sample into its recording. One thread at a time. */
+#pragma once
+
+#include "agent/session/stacks.h"
+#include "agent/session/summaries.h"
+#include "agent/sources/cpu.h"
+#include "agent/sources/wall.h"
+
+/* What is left of a collector when it has ended. */
+struct tally {
+    uint64_t counters[COUNTER_COUNT];
+    uint64_t stops[WALK_STOPS];
+    struct jfr_snapshot recording; /* as of the last flush */
+};
+
+struct collector {
+    struct sampler sampler;
+    struct threads threads;
+    struct cpu_source cpu;
+    struct wall_source wall;
+
+    struct libraries *libraries;
+    struct stacks stacks;
+    struct summaries summaries;
+    struct jfr_writer *writer;
+    bool in_memory, signal_taken;
+    uint32_t chunk;
+    uint64_t flushed_ns, scanned_ns, summary_period_ns;
+    uint64_t process_cpu_ns, ticker_cpu_ns, cache_records; /* as last counted */
+    struct tally tally;
+};
+
+/* From a Java thread. Appends to the recording in `fd`, and to `notices` the lines that say how it samples.
+ */
+struct collector *collector_start(struct jvm *jvm, const struct sampling_options *options, int fd,
+                                  bool in_memory, struct buffer *notices, struct error *error);
+/* Some twenty times a second. Flushes when it is time, or with `flush`. */
+bool collector_round(struct collector *collector, bool flush, struct error *error);
+/* Stops sampling, finishes the recording and frees the collector. */
+bool collector_end(struct collector *collector, struct tally *tally, struct error *error);

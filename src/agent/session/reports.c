@@ -1,0 +1,57 @@
+#include "agent/session/reports.h"
+
+#include "base/units.h"
+
+#include <inttypes.h>
+
+static void report_event(struct buffer *text, const char *event, const char *engine, uint64_t interval_ns,
+                         uint64_t samples)
+{
+    buffer_printf(text, "  %s%s%s every %s: %" PRIu64 " samples\n", event, *engine ? " with " : "", engine,
+                  units_format_time(interval_ns).text, samples);
+}
+
+void report_status(struct buffer *text, const struct session_status *status, const char *path)
+{
+    const struct sampling_options *options = &status->options;
+    const uint64_t *counters = status->tally.counters;
+    if (!status->running) {
+        buffer_append_text(text, "Profiler is not active\n");
+        if (status->failed)
+            buffer_printf(text, "  the last session ended early: %s\n", status->failure.text);
+        return;
+    }
+    buffer_printf(text, "Profiling is running for %" PRIu64 " seconds\n", status->elapsed_ns / NS_PER_S);
+    if (status->engine != CPU_OFF)
+        report_event(text, "cpu", cpu_engine_name(status->engine), options->cpu_interval_ns,
+                     counters[COUNTER_samples_cpu]);
+    if (options->wall_interval_ns)
+        report_event(text, "wall", "", options->wall_interval_ns, counters[COUNTER_samples_wall]);
+    if (path)
+        buffer_printf(text, "  output: %s\n", path);
+    if (options->timeout_ns > status->elapsed_ns)
+        buffer_printf(text, "  ends in %" PRIu64 " seconds\n",
+                      (options->timeout_ns - status->elapsed_ns + NS_PER_S - 1) / NS_PER_S);
+}
+
+void report_metrics(struct buffer *text, const struct tally *tally)
+{
+#define X(name, meaning) buffer_printf(text, #name " %" PRIu64 "\n", tally->counters[COUNTER_##name]);
+    COUNTERS(X)
+#undef X
+    for (enum walk_stop stop = (enum walk_stop)FIRST_BREAK; stop < WALK_STOPS; stop++)
+        buffer_printf(text, "%s %" PRIu64 "\n", break_name(stop), tally->stops[stop]);
+    buffer_printf(text, "recording_bytes %" PRIu64 "\n", tally->recording.size);
+}
+
+void report_events(struct buffer *text)
+{
+    struct error denial;
+    buffer_append_text(text, "Basic events:\n  cpu\n  wall\n  itimer\n  ctimer\n");
+    if (cpu_perf_allowed(false, &denial))
+        buffer_append_text(text, "Perf events:\n  cpu-clock\n");
+    else if (cpu_perf_allowed(true, &denial))
+        buffer_append_text(text, "Perf events:\n  cpu-clock (with --all-user)\n");
+    else
+        buffer_printf(text, "No perf events: %s\n", denial.text);
+}

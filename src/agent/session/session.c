@@ -1,0 +1,167 @@
+#include "agent/session/session.h"
+
+#include "agent/os/pages.h"
+#include "agent/os/tasks.h"
+#include "base/clock.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define COLLECTOR "kiln collector"
+
+struct session {
+    struct jvm *jvm;
+    struct session_owner owner;
+    int recording;
+    uint64_t started_ns;
+    pthread_t thread;
+    bool joined;
+
+    pthread_mutex_t lock; /* of the rest, and of the collector */
+    pthread_cond_t changed;
+    bool launched, stopping;
+    struct collector *collector; /* NULL once it has ended */
+    struct session_status status;
+};
+
+static void take_round(struct session *session, bool flush)
+{
+    struct session_status *status = &session->status;
+    status->failed = status->failed || !collector_round(session->collector, flush, &status->failure);
+    status->tally = session->collector->tally;
+    status->elapsed_ns = monotonic_ns() - session->started_ns;
+}
+
+static void collect(struct session *session)
+{
+    const uint64_t round_ns = 50 * NS_PER_MS, timeout_ns = session->status.options.timeout_ns;
+    uint64_t deadline_ns = timeout_ns ? session->started_ns + timeout_ns : UINT64_MAX, cpu_ns = 0;
+    const uint64_t *counters = session->status.tally.counters;
+    while (!session->stopping && !session->status.failed) {
+        task_wait_until(&session->changed, &session->lock, min_u64(monotonic_ns() + round_ns, deadline_ns));
+        if (session->stopping || monotonic_ns() >= deadline_ns ||
+            !session->owner.goes_on(session->owner.state,
+                                    counters[COUNTER_samples_cpu] + counters[COUNTER_samples_wall]))
+            return;
+        take_round(session, false);
+        uint64_t before_ns = cpu_ns;
+        cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        sampler_count(&session->collector->sampler, COUNTER_agent_cpu_ns, cpu_ns - before_ns);
+    }
+}
+
+/* The deadline and the owner are watched here, where no safepoint can hold them up. Only naming
+ * AsyncGetCallTrace's methods needs the JVM. */
+static void *run(void *argument)
+{
+    struct session *session = argument;
+    struct session_status *status = &session->status;
+    threads_add_ours(&session->collector->threads, COLLECTOR);
+    bool attached = session->collector->sampler.agct && jvm_attach(session->jvm, COLLECTOR);
+
+    pthread_mutex_lock(&session->lock);
+    while (!session->launched)
+        pthread_cond_wait(&session->changed, &session->lock);
+    collect(session);
+    struct error failure;
+    status->elapsed_ns = monotonic_ns() - session->started_ns;
+    if (!collector_end(session->collector, &status->tally, &failure) && !status->failed) {
+        status->failed = true;
+        status->failure = failure;
+    }
+    session->collector = NULL;
+    status->running = false;
+    pthread_mutex_unlock(&session->lock);
+
+    session->owner.ended(session->owner.state, session->recording, status->failed ? &status->failure : NULL);
+    if (attached)
+        jvm_detach(session->jvm);
+    return NULL;
+}
+
+static bool begin(struct session *session, const struct session_request *request, struct buffer *notices,
+                  struct error *error)
+{
+    if (session->recording < 0)
+        return error_errno(error, "cannot make a file in memory to record in");
+    if (request->resumed && !session_copy(request->resumed, session->recording, error))
+        return false;
+    session->collector = collector_start(session->jvm, &request->options, session->recording,
+                                         request->recording < 0, notices, error);
+    if (!session->collector)
+        return false;
+    session->started_ns = monotonic_ns();
+    session->status = (struct session_status){
+        .running = true, .options = request->options, .engine = session->collector->cpu.engine};
+    if (task_start(&session->thread, COLLECTOR, run, session))
+        return true;
+    struct error ignored;
+    error_errno(error, "cannot start a thread in the JVM");
+    collector_end(session->collector, &session->status.tally, &ignored);
+    return false;
+}
+
+struct session *session_start(struct jvm *jvm, const struct session_request *request, struct buffer *notices,
+                              struct error *error)
+{
+    struct session *session = malloc(sizeof *session);
+    if (!session) {
+        error_errno(error, "cannot start a session");
+        return NULL;
+    }
+    *session = (struct session){.jvm = jvm,
+                                .owner = request->owner,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .recording = request->recording < 0 ? pages_file() : request->recording};
+    task_condition_init(&session->changed);
+    if (begin(session, request, notices, error))
+        return session;
+    if (request->recording < 0 && session->recording >= 0)
+        close(session->recording);
+    free(session);
+    return NULL;
+}
+
+static void announce(struct session *session, bool *flag)
+{
+    pthread_mutex_lock(&session->lock);
+    session->launched = *flag = true;
+    pthread_cond_signal(&session->changed);
+    pthread_mutex_unlock(&session->lock);
+}
+
+void session_launch(struct session *session)
+{
+    announce(session, &session->launched);
+}
+
+void session_stop(struct session *session)
+{
+    announce(session, &session->stopping);
+    if (!session->joined)
+        pthread_join(session->thread, NULL);
+    session->joined = true;
+}
+
+void session_destroy(struct session *session)
+{
+    session_stop(session);
+    close(session->recording);
+    free(session);
+}
+
+struct session_status session_status(struct session *session, bool flush)
+{
+    pthread_mutex_lock(&session->lock);
+    if (session->collector && flush)
+        take_round(session, true);
+    struct session_status status = session->status;
+    pthread_mutex_unlock(&session->lock);
+    return status;
+}
+
+bool session_copy(struct session *session, int to, struct error *error)
+{
+    struct session_status status = session_status(session, true);
+    return jfr_snapshot_copy(&status.tally.recording, session->recording, to, error);
+}

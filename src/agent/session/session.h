@@ -1,0 +1,46 @@
+/* A profiling session: a collector, the thread that drives it, and the recording that outlasts both. */
+#pragma once
+
+#include "agent/session/collector.h"
+
+/* Whoever waits for a session. Both are called on the session's thread. */
+struct session_owner {
+    void *state;
+    /* Each round; false ends the session. */
+    bool (*goes_on)(void *state, uint64_t samples);
+    /* Once, when the recording is finished. `failure` is NULL if it is whole. */
+    void (*ended)(void *state, int recording, const struct error *failure);
+};
+
+struct session;
+
+struct session_request {
+    struct sampling_options options;
+    int recording;           /* an empty file, which the session takes if it starts; -1 to record in memory */
+    struct session *resumed; /* one that has ended, whose recording comes first; or NULL */
+    struct session_owner owner;
+};
+
+struct session_status {
+    bool running, failed;
+    struct error failure;
+    uint64_t elapsed_ns;
+    struct sampling_options options;
+    enum cpu_engine engine;
+    struct tally tally;
+};
+
+/* One thread at a time calls these, and it is a Java thread. */
+
+/* Sampling begins at once. The owner is not called before session_launch, nor at all after a failure. */
+struct session *session_start(struct jvm *jvm, const struct session_request *request, struct buffer *notices,
+                              struct error *error);
+void session_launch(struct session *session);
+/* Returns once it has ended and the owner has been told. */
+void session_stop(struct session *session);
+void session_destroy(struct session *session);
+
+/* With `flush`, every sample so far is counted. */
+struct session_status session_status(struct session *session, bool flush);
+/* Copies the recording so far to an empty file. */
+bool session_copy(struct session *session, int to, struct error *error);
