@@ -8,12 +8,8 @@ target_link_libraries(kiln_cli PUBLIC kiln_core ${PCRE2})
 
 # Without debug information, since the copy is written out at every first attach.
 set(embedded ${CMAKE_BINARY_DIR}/embedded_library.so)
-if(TARGET kiln_library)
 add_custom_command(OUTPUT ${embedded} DEPENDS kiln_library VERBATIM
                    COMMAND ${CMAKE_OBJCOPY} --strip-debug $<TARGET_FILE:kiln_library> ${embedded})
-else()
-  file(TOUCH ${embedded})
-endif()
 set_source_files_properties(src/cli/library.S PROPERTIES OBJECT_DEPENDS ${embedded}
                             COMPILE_DEFINITIONS KILN_LIBRARY_FILE="${embedded}")
 
