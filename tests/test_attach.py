@@ -33,7 +33,8 @@ def assert_undisturbed(jvm):
 @COUNTERS
 def test_attaching_leaves_no_trace(start_jvm, counters):
     jvm = start_jvm("Idle", options=[counters])
-    assert idle_samples(kiln(*BRIEFLY, jvm.pid).stdout)
+    result = kiln(*BRIEFLY, jvm.pid)
+    assert idle_samples(result.stdout) and "no effect" not in result.stderr
     assert not is_active(jvm)
     assert len(agent_copies(jvm)) == 1
     assert_undisturbed(jvm)

@@ -106,6 +106,11 @@ static bool spawn_wrapper(struct launch *launch, const char *agent)
     return ok ? spawn(launch, launch->options->launch) : error_set(&launch->exchange.error, "out of memory");
 }
 
+static bool is_java(const struct launch *launch)
+{
+    return !strcmp(basename(launch->options->launch[0]), "java");
+}
+
 static bool start_command(struct launch *launch)
 {
     const char *library = launch->options->library;
@@ -122,9 +127,9 @@ static bool start_command(struct launch *launch)
     struct buffer agent = {0};
     buffer_printf(&agent, "-agentpath:%s=control=%s", library ? library : launch->staging.library,
                   launch->staging.control);
-    bool is_java = !strcmp(basename(launch->options->launch[0]), "java");
     const char *option = buffer_text(&agent);
-    ok = *option ? (is_java ? spawn_java : spawn_wrapper)(launch, option) : error_set(error, "out of memory");
+    ok = *option ? (is_java(launch) ? spawn_java : spawn_wrapper)(launch, option)
+                 : error_set(error, "out of memory");
     buffer_free(&agent);
     return ok;
 }
@@ -159,10 +164,10 @@ static bool accept_jvm(struct launch *launch)
         if (!launch->child)
             deadline = min_u64(deadline, monotonic_ns() + ORPHAN_PATIENCE_NS);
     }
-    return error_set(&exchange->error,
-                     "%.200s ended before any JVM loaded kiln's agent, so there is no profile; a script must "
-                     "pass JAVA_TOOL_OPTIONS on to java",
-                     launch->options->launch[0]);
+    return error_set(
+        &exchange->error, "%.200s ended before any JVM loaded kiln's agent, so there is no profile; %s",
+        launch->options->launch[0],
+        is_java(launch) ? "see its own error" : "a script must pass JAVA_TOOL_OPTIONS on to java");
 }
 
 /* The path was checked with kiln's own pid, before the JVM had one. */

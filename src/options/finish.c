@@ -94,5 +94,6 @@ static bool warn_unused_groups(struct parser *parser)
 
 bool parser_finish(struct parser *parser)
 {
-    return finish_events(parser) && finish_deadline(parser) && warn_unused_groups(parser);
+    return finish_events(parser) && finish_deadline(parser) &&
+           (parser->is_request || warn_unused_groups(parser));
 }

@@ -198,6 +198,7 @@ static bool parse_keys(struct options *options, const char *keys, size_t size, c
                        struct error *error)
 {
     struct parser parser = parser_begin(options, IN_AGENT, error);
+    parser.is_request = !separator;
     for (size_t at = 0, length; at < size; at += length + 1) {
         const char *end = memchr(keys + at, separator, size - at);
         length = end ? (size_t)(end - keys) - at : size - at;

@@ -47,6 +47,7 @@ struct parser {
     struct options *options;
     struct error *error;
     enum option_place place;
+    bool is_request;                  /* the command has warned already, and knows where the output goes */
     const struct option *option;      /* the one being set, */
     const char *spelling;             /* as the user wrote it */
     const char *given[OPTION_GROUPS]; /* the spelling of one option of each group, if any was given */

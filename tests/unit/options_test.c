@@ -193,10 +193,11 @@ static void any_command_reaches_the_agent_unchanged(void **state)
         }
         if (command(buffer_text(&line))) {
             struct options sent;
-            options_write_request(&keys, &options, ACTION_START, "/a,b=%p\n");
+            const char *file = round % 3 ? "/a,b=%p\n" : NULL;
+            options_write_request(&keys, &options, ACTION_START, file);
             assert_true(options_parse_request(&sent, (char *)keys.data, keys.size, &error));
             assert_memory_equal(&sent.sampling, &options.sampling, sizeof sent.sampling);
-            assert_string_equal(sent.file, "/a,b=%p\n");
+            assert_string_equal(sent.file ? sent.file : "", file ? file : "");
             assert_string_equal(sent.format ? sent.format : "", options.format ? options.format : "");
             assert_int_equal(sent.warnings.count, 0);
             options_free(&sent);
