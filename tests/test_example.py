@@ -1,0 +1,57 @@
+"""The shop's three faults show where its README says, and `--fixed` removes them."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import builds
+from harness import ROOT, collapsed, kiln
+
+SHOP = ROOT / "examples/shop"
+
+
+@pytest.fixture
+def start_shop(start_jvm):
+    def start(*arguments):
+        classes = builds.compile_java("shop", [SHOP / "Shop.java"])
+        options = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+        shop = start_jvm("Shop", *arguments, options=options, classpath=classes, ready=None)
+        assert re.fullmatch(r"[1-9]\d* orders/s", shop.expect())
+        return shop
+
+    return start
+
+
+def profile(shop, *options):
+    return collapsed(kiln("-d", "2", "-o", "collapsed", *options, shop.pid).stdout)
+
+
+def test_the_cpu_profile_shows_two_faults_and_the_wall_profile_the_third(start_shop):
+    shop = start_shop()
+
+    # Each is near 40% once compiled; the margin is for a JIT that is still at work, and for other processors.
+    cpu = profile(shop, "-i", "1ms").having("Shop.process")
+    assert cpu.share("Shop.validate", "Pattern.compile") > 0.1
+    assert cpu.share("Shop.report") > 0.1
+
+    # Three of the four workers wait at any time, and the fourth sleeps: near 90% on an idle machine.
+    wall = profile(shop, "-e", "wall", "-i", "10ms", "-t", "-I", "*worker*")
+    assert {stack[0].split()[0] for stack in wall} == {f"[worker-{i}" for i in range(4)}
+    assert wall.share("Shop.save") > 0.5
+
+
+def test_the_fixed_shop_compiles_no_regex(start_shop):
+    cpu = profile(start_shop("--fixed"), "-i", "1ms").having("Shop.process")
+    assert cpu.share("Shop.validate") > 0.1
+    assert cpu.share("Pattern.compile") == 0
+
+
+def test_the_demo_leaves_flame_graphs_and_no_shop(spawn, tmp_path):
+    demo = spawn(SHOP / "demo", tmp_path, env={**os.environ, "DEMO_SECONDS": "1"})
+    assert demo.wait() == 0, demo.stderr
+    for name in ("cpu.html", "wall.html"):
+        assert str(tmp_path / name) in demo.stdout
+        assert "<html" in (tmp_path / name).read_text()
+    assert not Path("/proc", re.search(r"as process (\d+)", demo.stdout)[1]).exists()
