@@ -51,7 +51,7 @@ def _walk_us(lab: Lab, who: str, jvm: Jvm, recording: Path) -> float:
     counters = Counter[str]()
     listing = run(lab.jdk.tool("jfr"), "print", "--json", "--events", "kiln.Counter", recording)
     for event in json.loads(listing)["recording"]["events"]:
-        counters[event["values"]["name"]] += event["values"]["value"]
+        counters[event["values"]["name"]] += event["values"]["growth"]
     check(counters["walks"] and counters["walk_ns"], f"{recording} has no walks or no walk_ns")
     return counters["walk_ns"] / counters["walks"] / 1000
 
