@@ -16,7 +16,8 @@ SHOP = ROOT / "examples/shop"
 def start_shop(start_jvm):
     def start(*arguments):
         classes = builds.compile_java("shop", [SHOP / "Shop.java"])
-        options = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+        # In a large heap, the first touch of each page would be much of a short profile.
+        options = ["-Xmx64m", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
         shop = start_jvm("Shop", *arguments, options=options, classpath=classes, ready=None)
         assert re.fullmatch(r"[1-9]\d* orders/s", shop.expect())
         return shop

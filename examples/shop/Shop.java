@@ -8,7 +8,7 @@ import java.util.regex.Pattern;
  */
 public final class Shop {
     private static final int WORKERS = 4;
-    private static final int LINES_PER_ORDER = 120;
+    private static final int LINES_PER_ORDER = 160;
     private static final String LINE_FORMAT = "[A-Z]{3}-\\d{4} [1-9]\\d* x \\d+\\.\\d{2} (EUR|USD|GBP|JPY)";
     private static final Pattern LINE = Pattern.compile(LINE_FORMAT);
 
@@ -38,9 +38,7 @@ public final class Shop {
         }
         String text = "";
         for (String line : order) {
-            text += "<tr><td class=\"order-line\">";
-            text += line;
-            text += "</td></tr>\n";
+            text += "<tr><td class=\"order-line\">" + line + "</td></tr>\n";
         }
         return text;
     }
