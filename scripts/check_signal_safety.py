@@ -14,7 +14,9 @@ FOLDERS = ("/src/agent/walk/", "/src/agent/arch/")
 SAFE = {
     # libc: no lock, no allocation and no system call.
     *("memchr", "memcmp", "memcpy", "memmove", "memset", "strcmp", "strlen", "strncmp", "strnlen"),
-    "clock_gettime",
+    *("clock_gettime", "pthread_getspecific"),
+    # Ours, in os/faults.c: it only reads the interrupted context.
+    "faults_blocked",
     # The toolchain's.
     *("_GLOBAL_OFFSET_TABLE_", "__stack_chk_fail", "__memcpy_chk", "__memmove_chk", "__memset_chk"),
     # The linker's bounds of the table of reads that may fault.
