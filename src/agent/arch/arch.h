@@ -22,6 +22,7 @@ struct place {
     int32_t offset;
     uint8_t base; /* a register, or one of the two below */
     bool load;
+    int16_t after; /* added last */
 };
 
 enum {

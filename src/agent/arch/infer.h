@@ -8,6 +8,7 @@ enum code_kind {
     CODE_COMPILED,    /* has a frame of a known size, except at its edges */
     CODE_INTERPRETER, /* has a frame pointer, except at its edges */
     CODE_ADAPTER,     /* moves arguments, and hands on the caller's sp in a register */
+    CODE_UNWINDER,    /* pops its return address, and jumps to that frame's exception handler */
     CODE_STUB,
 };
 

@@ -6,10 +6,12 @@
 #include "base/util.h"
 
 enum {
-    STORES = 24,
+    STORES = 40,
+    DETOURS = 8,
     BRANCHES = 32,
     WORD = 8,
-    BASE_ALIGNED = BASE_UNKNOWN + 1
+    BASE_ALIGNED = BASE_UNKNOWN + 1,
+    BASE_RELOADED
 };
 
 /* Values are places: they are in terms of the registers at the first pc. */
@@ -21,7 +23,10 @@ struct run {
         struct place address, value;
     } stores[STORES];
     uint32_t branches[BRANCHES]; /* those that were passed by; one that is met again is taken */
-    unsigned store_count, branch_count;
+    uint32_t detours[DETOURS];   /* those that led nowhere when passed by, and are taken */
+    unsigned store_count, branch_count, detour_count;
+    struct place reloaded; /* what BASE_RELOADED stands for: a stack pointer that came from memory */
+    struct place popped;   /* the last value that was */
 };
 
 enum step {
@@ -51,11 +56,11 @@ static bool is_same(struct place a, struct place b)
 
 static struct place load(const struct run *run, struct place address)
 {
-    if (address.base == BASE_UNKNOWN)
+    if (address.base == BASE_UNKNOWN || run->store_count > STORES)
         return unknown;
-    for (unsigned i = run->store_count; i > 0 && run->store_count - i < STORES; i--)
-        if (is_same(run->stores[(i - 1) % STORES].address, address))
-            return run->stores[(i - 1) % STORES].value;
+    for (unsigned i = run->store_count; i--;)
+        if (is_same(run->stores[i].address, address))
+            return run->stores[i].value;
     if (address.load || address.base == BASE_ALIGNED)
         return unknown;
     address.load = true;
@@ -77,11 +82,21 @@ static void push(struct run *run, struct place value)
     store(run, *sp, value);
 }
 
+/* A stack pointer that comes from memory becomes a base of its own, so that loads through it can be told. */
+static void rebase(struct run *run)
+{
+    if (run->registers[REG_SP].load && !run->reloaded.load) {
+        run->reloaded = run->registers[REG_SP];
+        run->registers[REG_SP] = (struct place){.base = BASE_RELOADED};
+    }
+}
+
 static struct place pop(struct run *run)
 {
+    rebase(run);
     struct place value = load(run, run->registers[REG_SP]);
     run->registers[REG_SP] = plus(run->registers[REG_SP], WORD);
-    return value;
+    return run->popped = value;
 }
 
 static struct place address_of(const struct run *run, const struct x86_instruction *in)
@@ -98,7 +113,8 @@ static void write_rm(struct run *run, const struct x86_instruction *in, struct p
 {
     if (!in->memory)
         run->registers[in->rm] = value;
-    else if (in->rm == REG_SP || in->rm == REG_FP)
+    /* A return address that is about to be patched is still in its slot. */
+    else if ((in->rm == REG_SP || in->rm == REG_FP) && value.base != BASE_UNKNOWN)
         store(run, address_of(run, in), value);
 }
 
@@ -106,11 +122,13 @@ static void arithmetic(struct run *run, const struct x86_instruction *in)
 {
     enum {
         ADD = 0,
+        AND = 4,
         SUB = 5,
         CMP = 7
     };
     unsigned operation = in->reg & 7;
-    if (in->memory || operation == CMP)
+    /* An unwinder aligns a stack that is aligned already, and counts on that. */
+    if (in->memory || operation == CMP || (operation == AND && run->code->kind == CODE_UNWINDER))
         return;
     struct place *target = &run->registers[in->rm];
     bool linear = in->wide && (operation == ADD || operation == SUB);
@@ -127,6 +145,9 @@ static enum step branch(struct run *run, int64_t distance)
 {
     for (unsigned i = 0; i < run->branch_count && i < BRANCHES; i++)
         if (run->branches[i] == (uint32_t)run->pc)
+            return jump(run, distance);
+    for (unsigned i = 0; i < run->detour_count; i++)
+        if (run->detours[i] == (uint32_t)run->pc)
             return jump(run, distance);
     run->branches[run->branch_count++ % BRANCHES] = (uint32_t)run->pc;
     return STEP_ON;
@@ -218,6 +239,7 @@ static enum step step(struct run *run, struct x86_instruction *in)
         return STEP_DEAD_END;
     default:
         move_data(run, in);
+        rebase(run);
         return STEP_ON;
     }
 }
@@ -225,14 +247,30 @@ static enum step step(struct run *run, struct x86_instruction *in)
 static void begin(struct run *run, uintptr_t pc)
 {
     run->pc = pc;
-    run->store_count = 0;
+    run->store_count = run->branch_count = 0;
+    run->reloaded = unknown;
+    run->popped = (struct place){.base = X86_RDX}; /* where HotSpot keeps the pc of an exception in flight */
     for (unsigned i = 0; i < ARCH_REGISTERS; i++)
         run->registers[i] = (struct place){.base = (uint8_t)i};
 }
 
-static bool is_known(const struct unwind_rule *rule)
+static bool settle_place(struct place *place, struct place sp)
 {
-    return rule->sp.base < ARCH_REGISTERS && rule->pc.base < ARCH_REGISTERS && rule->fp.base < ARCH_REGISTERS;
+    if (place->base != BASE_RELOADED || sp.base != BASE_RELOADED)
+        return place->base < ARCH_REGISTERS;
+    *place = (struct place){.base = BASE_CALLER_SP, .offset = place->offset - sp.offset, .load = place->load};
+    return true;
+}
+
+/* Puts the rule in the terms that the walker has. False if it cannot be. */
+static bool settle(const struct run *run, struct unwind_rule *rule)
+{
+    struct place sp = rule->sp;
+    if (sp.base == BASE_RELOADED && !sp.load && sp.offset == (int16_t)sp.offset) {
+        rule->sp = run->reloaded;
+        rule->sp.after = (int16_t)sp.offset;
+    }
+    return rule->sp.base < ARCH_REGISTERS && settle_place(&rule->pc, sp) && settle_place(&rule->fp, sp);
 }
 
 /* The return address is on top of the stack, and the frame is gone or was never built. */
@@ -240,7 +278,7 @@ static bool frameless(const struct run *run, struct unwind_rule *rule)
 {
     struct place sp = run->registers[REG_SP];
     *rule = (struct unwind_rule){plus(sp, WORD), load(run, sp), run->registers[REG_FP]};
-    return is_known(rule);
+    return settle(run, rule);
 }
 
 /* A frame of `size` bytes is complete. */
@@ -248,7 +286,7 @@ static bool framed(const struct run *run, uint32_t size, struct unwind_rule *rul
 {
     struct place caller = plus(run->registers[REG_SP], size);
     *rule = (struct unwind_rule){caller, load(run, plus(caller, -WORD)), load(run, plus(caller, -2 * WORD))};
-    return is_known(rule);
+    return settle(run, rule);
 }
 
 static bool infer_compiled(struct run *run, struct unwind_rule *rule)
@@ -269,7 +307,9 @@ static bool infer_compiled(struct run *run, struct unwind_rule *rule)
         enum step result = step(run, &in);
         if (result == STEP_RETURN || result == STEP_JUMP_AWAY)
             return frameless(run, rule);
-        if (result != STEP_ON && !(prologue && result == STEP_CALL))
+        /* A call may never return, so go past one only where its arguments are seen to be on the stack. */
+        bool pushed = !is_same(sp, (struct place){.base = REG_SP}) || (peek8(run->pc) & 0xf8) == 0x58;
+        if (result != STEP_ON && !(result == STEP_CALL && (prologue || pushed)))
             break;
         still = is_same(sp, run->registers[REG_SP]) ? still + 1 : 0;
     }
@@ -290,8 +330,10 @@ static bool infer_interpreter(struct run *run, struct unwind_rule *rule)
         if (result == STEP_RETURN || result == STEP_JUMP_AWAY)
             return frameless(run, rule);
         if (result == STEP_JUMP_REGISTER) { /* how it returns, having popped the address */
-            *rule = (struct unwind_rule){registers[REG_SP], registers[in.rm], registers[REG_FP]};
-            return is_known(rule);
+            /* Or how it passes an exception on, with the handler in rbx and the address in rdx. */
+            *rule = (struct unwind_rule){registers[REG_SP], registers[in.rm == X86_RBX ? X86_RDX : in.rm],
+                                         registers[REG_FP]};
+            return settle(run, rule);
         }
         if (result != STEP_ON || in.opcode == 0xc9 || (in.memory && in.rm == REG_FP))
             return false;
@@ -299,7 +341,7 @@ static bool infer_interpreter(struct run *run, struct unwind_rule *rule)
             struct place fp = registers[REG_FP];
             *rule = (struct unwind_rule){registers[REG_SENDER_SP], load(run, plus(fp, FP_RETURN_PC)),
                                          load(run, fp)};
-            return is_known(rule);
+            return settle(run, rule);
         }
     }
     return false;
@@ -310,9 +352,27 @@ static bool infer_interpreter(struct run *run, struct unwind_rule *rule)
 static bool adapter_exit(const struct run *run, const struct x86_instruction *jump_in,
                          struct unwind_rule *rule)
 {
-    frameless(run, rule);
-    rule->sp = jump_in->rm == X86_RCX ? run->registers[REG_SENDER_SP] : (struct place){.base = REG_SP};
-    return is_known(rule);
+    struct place sp = jump_in->rm == X86_RCX ? run->registers[REG_SENDER_SP] : (struct place){.base = REG_SP};
+    *rule = (struct unwind_rule){sp, load(run, run->registers[REG_SP]), run->registers[REG_FP]};
+    return settle(run, rule);
+}
+
+static bool unwinder_exit(const struct run *run, const struct x86_instruction *jump_in,
+                          struct unwind_rule *rule)
+{
+    struct place pc = jump_in->rm == X86_RCX ? run->registers[X86_RCX] : run->popped;
+    *rule = (struct unwind_rule){run->registers[REG_SP], pc, run->registers[REG_FP]};
+    return settle(run, rule);
+}
+
+/* Starts again, to take the last branch this time. */
+static bool detour(struct run *run, uintptr_t start)
+{
+    if (!run->branch_count || run->detour_count == DETOURS)
+        return false;
+    run->detours[run->detour_count++] = run->branches[(run->branch_count - 1) % BRANCHES];
+    begin(run, start);
+    return true;
 }
 
 static bool infer_stub(struct run *run, struct unwind_rule *rule)
@@ -323,24 +383,16 @@ static bool infer_stub(struct run *run, struct unwind_rule *rule)
     uintptr_t start = run->pc;
     struct x86_instruction in;
     for (unsigned total = 0; total < FAR; total++) {
-        switch (step(run, &in)) {
-        case STEP_ON:
-            break;
-        case STEP_CALL:
+        enum step result = step(run, &in);
+        if (result == STEP_CALL)
             run->registers[X86_RAX] = unknown;
-            break;
-        case STEP_DEAD_END: /* start again, and take the last branch this time */
-            if (!run->branch_count)
-                return false;
-            run->branches[0] = run->branches[(run->branch_count - 1) % BRANCHES];
-            run->branch_count = 1;
-            begin(run, start);
-            break;
-        case STEP_JUMP_REGISTER:
-            return run->code->kind == CODE_ADAPTER ? adapter_exit(run, &in, rule) : frameless(run, rule);
-        default:
-            return frameless(run, rule);
-        }
+        /* A jump to another stub is the way out for an exception, which may take the frame along. */
+        if (result == STEP_ON || result == STEP_CALL ||
+            ((result == STEP_DEAD_END || result == STEP_JUMP_AWAY) && detour(run, start)))
+            continue;
+        if (result == STEP_JUMP_REGISTER && run->code->kind != CODE_STUB)
+            return (run->code->kind == CODE_ADAPTER ? adapter_exit : unwinder_exit)(run, &in, rule);
+        return result != STEP_DEAD_END && frameless(run, rule);
     }
     return false;
 }
@@ -349,7 +401,7 @@ bool infer_rule(const struct code *code, uintptr_t pc, struct unwind_rule *rule)
 {
     struct run run;
     run.code = code;
-    run.branch_count = 0;
+    run.detour_count = 0;
     begin(&run, pc);
     switch (code->kind) {
     case CODE_COMPILED:
@@ -394,7 +446,7 @@ uint32_t infer_locals_size(uintptr_t function)
     struct run run;
     struct x86_instruction in;
     run.code = &code;
-    run.branch_count = 0;
+    run.detour_count = 0;
     begin(&run, function);
     for (unsigned total = 0; total < FAR && step(&run, &in) == STEP_ON && !run.branch_count;)
         total++;

@@ -74,7 +74,7 @@ static void add_java(struct stacks *stacks, uint64_t id, enum frame_type type, u
 
 static void name_site(struct stacks *stacks, struct site *site)
 {
-    uintptr_t pc = site_pc(site) - (site_origin(site) == PC_RETURN);
+    uintptr_t pc = site_pc(site) - is_return(site_origin(site));
     if (site->kind == SITE_STUB) {
         char name[STUB_NAME_SIZE];
         site->jfr_type = FRAME_CPP;

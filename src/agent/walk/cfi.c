@@ -205,7 +205,7 @@ static bool run(struct program *program, struct cfi_reader in)
 
 static bool same_place(struct place a, struct place b)
 {
-    return a.base == b.base && a.offset == b.offset && a.load == b.load;
+    return a.base == b.base && a.offset == b.offset && a.load == b.load && a.after == b.after;
 }
 
 /* Says `place` without the CFA. */

@@ -32,6 +32,7 @@ struct operand {
     uint64_t offset;
     int base;
     bool load;
+    int16_t after;
 };
 
 struct operands {
@@ -43,7 +44,7 @@ static bool push(struct operands *operands, int base, uint64_t offset)
 {
     if (base < 0 || operands->count == MAX_OPERANDS)
         return false;
-    operands->stack[operands->count++] = (struct operand){offset, base, false};
+    operands->stack[operands->count++] = (struct operand){offset, base, false, 0};
     return true;
 }
 
@@ -53,6 +54,12 @@ static bool combine(struct operands *operands, unsigned op)
         return false;
     const struct operand *right = &operands->stack[--operands->count];
     struct operand *left = &operands->stack[operands->count - 1];
+    /* OpenSSL's assembly keeps its old stack pointer in its frame, and adds to that. */
+    if (op == OP_PLUS && left->load && !left->after && right->base == CONSTANT && !right->load &&
+        right->offset <= INT16_MAX) {
+        left->after = (int16_t)right->offset;
+        return true;
+    }
     if (left->load || right->load)
         return false;
     if (op == OP_PLUS && left->base == CONSTANT)
@@ -126,5 +133,7 @@ struct place cfi_evaluate(struct cfi_reader in, uintptr_t pc, bool begins_with_c
     if (!ok || in.failed || !operands.count)
         return (struct place){.base = BASE_UNKNOWN};
     const struct operand *top = &operands.stack[operands.count - 1];
-    return cfi_place(top->base == CONSTANT ? -1 : top->base, top->offset, top->load);
+    struct place place = cfi_place(top->base == CONSTANT ? -1 : top->base, top->offset, top->load);
+    place.after = top->after;
+    return place;
 }

@@ -8,7 +8,7 @@ static inline struct place cfi_place(int base, uint64_t offset, bool load)
 {
     if (base < 0 || (int64_t)offset != (int32_t)offset)
         return (struct place){.base = BASE_UNKNOWN};
-    return (struct place){(int32_t)offset, (uint8_t)base, load};
+    return (struct place){(int32_t)offset, (uint8_t)base, load, 0};
 }
 
 /* The expression's value at `pc`, with BASE_UNKNOWN where no place can say it. That of a register's rule

@@ -28,8 +28,7 @@ struct scopes {
     bool exact;    /* the compiler described this very pc */
 };
 
-/* Takes the first description at or after `pc`. An instruction is described at its end, so an interrupted pc
- * gets that of the instruction which has just run, the likeliest to have taken the time. */
+/* Takes the first description at or after `pc`. */
 struct scopes scopes_at(const struct layout *layout, uintptr_t nmethod, uintptr_t pc);
 /* Needs `next` not to be 0. Returns the Method's address. */
 uintptr_t scopes_take(const struct layout *layout, struct scopes *scopes, uint16_t *bci);

@@ -97,7 +97,7 @@ static bool read_links(const struct layout *layout, uintptr_t address, struct me
 
 const struct method *method_copy(const struct layout *layout, struct site_cache *cache, uintptr_t address)
 {
-    struct method found = {.key = address << 2 | KEY_METHOD};
+    struct method found = {.key = cache_key(address, KEY_METHOD)};
     if (!read_links(layout, address, &found))
         return NULL;
     uintptr_t names[] = {found.holder_name, found.name,

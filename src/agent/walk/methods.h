@@ -21,10 +21,6 @@ struct method {
     char data[];
 };
 
-enum {
-    KEY_METHOD = 3
-};
-
 static inline uint64_t method_name_heads(const struct layout *layout, uintptr_t holder_name, uintptr_t name)
 {
     return (peek64(holder_name) & layout->symbol_mask) * 31 + (peek64(name) & layout->symbol_mask);
@@ -36,7 +32,7 @@ const struct method *method_copy(const struct layout *layout, struct site_cache 
 static inline const struct method *method_find(const struct layout *layout, struct site_cache *cache,
                                                uintptr_t address)
 {
-    const struct method *known = cache_find(cache, address << 2 | KEY_METHOD);
+    const struct method *known = cache_find(cache, cache_key(address, KEY_METHOD));
     if (known && peek64(address + layout->method.body) == known->body &&
         peek64(known->body + layout->body.pool) == known->pool &&
         peek16(known->body + layout->body.name_index) == known->name_index &&

@@ -65,7 +65,7 @@ static bool try_shapes(struct search *search)
 {
     const struct walk *walk = search->walk;
     const struct doubt *doubt = search->doubt;
-    uintptr_t sp = doubt->frame.sp, fp = doubt->frame.fp, size = doubt->site->frame_size;
+    uintptr_t sp = doubt->frame.sp, size = doubt->site->frame_size;
     uintptr_t end = min_u64(walk->stack_end, sp + size + (uintptr_t)SEARCH_WORDS * WORD);
     if (size && doubt->site->flags & SITE_HAS_RULE && try_slot(search, sp + size - WORD, false))
         return true;
@@ -76,9 +76,6 @@ static bool try_shapes(struct search *search)
     for (uintptr_t slot = first; slot < end; slot += WORD)
         if (calls_here(search, peek64(slot)) && try_slot(search, slot, false))
             return true;
-    bool has_fp = fp >= sp && fp < end && !(fp % WORD);
-    if (has_fp && doubt->site->kind == SITE_STUB && try_slot(search, fp + FP_RETURN_PC, false))
-        return true;
     if (doubt->after.anchor.sp && try_caller(search, doubt->after.anchor, doubt->site->kind != SITE_STUB))
         return true;
     for (uintptr_t slot = first; slot < end; slot += WORD)

@@ -11,6 +11,8 @@
 #include <stdbool.h>
 
 enum {
+    KEY_KIND_BITS = 3,
+    KEY_METHOD = 7, /* the other kinds are enum pc_origin */
     RECORD_UNIT = 32,
     RECORD_ID_BITS = 19,
     CACHE_INDEX_BITS = 18,
@@ -25,6 +27,11 @@ struct site_cache {
     _Alignas(64) _Atomic uint32_t index[1 << CACHE_INDEX_BITS];
     _Alignas(64) char arena[CACHE_ARENA_SIZE];
 };
+
+static inline uint64_t cache_key(uintptr_t address, unsigned kind)
+{
+    return address << KEY_KIND_BITS | kind;
+}
 
 static inline void *cache_record(struct site_cache *cache, uint32_t id)
 {

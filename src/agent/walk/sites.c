@@ -5,11 +5,14 @@
 #include "agent/walk/code_cache.h"
 #include "agent/walk/methods.h"
 
+#include <sys/auxv.h>
+
 #include "agent/walk/signal_safe.h"
 
 enum {
     MOST_INLINED = 128,
     STUB_NAME = 56,
+    START_SIZE = 64,
     TOP_TIER = 4
 };
 
@@ -96,8 +99,10 @@ static enum walk_stop decode_compiled(const struct walker *walker, uintptr_t nme
     }
 
     struct code code = code_of(layout, nmethod, CODE_COMPILED);
-    struct scopes scopes = scopes_at(layout, nmethod, pc);
-    if (pc < code.begin || pc > code.end || (origin == PC_RETURN && !scopes.exact && !follows_call(pc)))
+    /* An instruction is described at its end. The one before an interrupted pc may not be the one that ran.
+     */
+    struct scopes scopes = scopes_at(layout, nmethod, pc + (origin == PC_INTERRUPTED));
+    if (pc < code.begin || pc > code.end || (is_return(origin) && !scopes.exact && !follows_call(pc)))
         return BREAK_no_call;
     uint8_t level = peek8(nmethod + layout->nmethod.level);
     site->kind = SITE_COMPILED;
@@ -105,7 +110,7 @@ static enum walk_stop decode_compiled(const struct walker *walker, uintptr_t nme
     site->flags = level && level < TOP_TIER ? SITE_C1 : 0;
     if (!code.frame_size) /* a method handle's linker */
         code.kind = CODE_STUB;
-    if (origin == PC_INTERRUPTED || !code.frame_size)
+    if (origin == PC_INTERRUPTED || origin == PC_FROM_HELPER || !code.frame_size)
         infer(&code, pc, site);
     if (origin == PC_INTERRUPTED && level && site->expected < walker->debug_info_from)
         site->flags |= SITE_NO_DEBUG_INFO;
@@ -142,12 +147,19 @@ static enum walk_stop decode_stub(const struct layout *layout, uintptr_t blob, s
     draft->payload_size = length + 1;
     witness_blob(layout, blob, layout->blob.name, site);
 
-    struct code code = code_of(layout, blob, contains(name, "C2I") ? CODE_ADAPTER : CODE_STUB);
+    bool unwinds = contains(name, "ExceptionBlob") || contains(name, "exception_from_callee") ||
+                   contains(name, "unwind_exception") || contains(name, "rethrow");
+    struct code code = code_of(layout, blob,
+                               contains(name, "C2I") ? CODE_ADAPTER
+                               : unwinds             ? CODE_UNWINDER
+                                                     : CODE_STUB);
+    if (contains(name, "handle_exception"))
+        site->flags |= SITE_REDIRECTS;
     site->kind = SITE_STUB;
     site->frame_size = code.frame_size;
     if (contains(name, "Deopt") || contains(name, "UncommonTrap"))
         site->flags |= SITE_DEOPTIMIZING;
-    if (site_origin(site) == PC_RETURN && !follows_call(pc)) {
+    if (is_return(site_origin(site)) && !follows_call(pc)) {
         site->flags |= SITE_BARRIER;
         return contains(name, "continuation") ? WALK_ON : BREAK_no_call;
     }
@@ -180,6 +192,8 @@ static enum walk_stop decode_native(const struct walker *walker, struct draft *d
                                     [CFI_OUTERMOST] = SITE_OUTERMOST};
     site->kind = SITE_NATIVE;
     site->flags = flags[cfi_find(native->library, pc, &site->rule, &native->function)];
+    if (!site->flags && pc - getauxval(AT_ENTRY) < START_SIZE) /* an old C library's _start does not say so */
+        site->flags = SITE_OUTERMOST;
     site->witness = pc & ~(uintptr_t)3;
     site->expected = peek32(site->witness);
     draft->payload_size = sizeof *native;
@@ -206,7 +220,7 @@ const struct site *site_decode(const struct walker *walker, uintptr_t pc, enum p
                                enum walk_stop *stop)
 {
     struct draft draft;
-    draft.site = (struct site){.key = pc << 2 | origin};
+    draft.site = (struct site){.key = cache_key(pc, origin)};
     draft.payload_size = 0;
     if ((*stop = decode(walker, pc, &draft)))
         return NULL;

@@ -10,6 +10,8 @@
 /* How a pc was come by. It is part of the key, since the same address can mean different frames. */
 enum pc_origin {
     PC_RETURN,
+    PC_FROM_HELPER, /* a return address too, of a call from the top Java frame that need not be at a safepoint
+                     */
     PC_INTERRUPTED,
     PC_ANCHOR, /* HotSpot recorded it as a thread left Java code, and its frame is whole */
 };
@@ -29,7 +31,8 @@ enum site_flag {
     SITE_DEOPTIMIZING = 8, /* a stub whose callers may be interpreted frames that are not filled in yet */
     SITE_OUTERMOST = 16,
     SITE_SIGNAL = 32,
-    SITE_BARRIER = 64, /* stands for the frozen part of a continuation */
+    SITE_BARRIER = 64,    /* stands for the frozen part of a continuation */
+    SITE_REDIRECTS = 128, /* a stub that changes its return address to a place that follows no call */
 };
 
 struct java_frame {
@@ -76,12 +79,17 @@ struct walker {
 
 static inline uintptr_t site_pc(const struct site *site)
 {
-    return site->key >> 2;
+    return site->key >> KEY_KIND_BITS;
 }
 
 static inline enum pc_origin site_origin(const struct site *site)
 {
-    return (enum pc_origin)(site->key & 3);
+    return (enum pc_origin)(site->key % (1 << KEY_KIND_BITS));
+}
+
+static inline bool is_return(enum pc_origin origin)
+{
+    return origin <= PC_FROM_HELPER;
 }
 
 static inline const struct native_site *site_native(const struct site *site)
@@ -106,6 +114,6 @@ static inline bool site_holds(const struct site *site)
 static inline const struct site *site_find(const struct walker *walker, uintptr_t pc, enum pc_origin origin,
                                            enum walk_stop *stop)
 {
-    const struct site *site = cache_find(walker->cache, pc << 2 | origin);
+    const struct site *site = cache_find(walker->cache, cache_key(pc, origin));
     return site && site_holds(site) ? site : site_decode(walker, pc, origin, stop);
 }

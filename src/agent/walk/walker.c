@@ -32,7 +32,9 @@ static uintptr_t evaluate(const struct walk *walk, const struct frame *frame, st
                      : machine && place.base < ARCH_REGISTERS ? machine->registers[place.base]
                                                               : 0;
     uintptr_t value = base + (uintptr_t)(intptr_t)place.offset;
-    return !place.load ? value : base && !(value % WORD) ? peek64(value) : 0;
+    if (place.load)
+        value = base && !(value % WORD) ? peek64(value) : 0;
+    return value + (uintptr_t)(intptr_t)place.after;
 }
 
 static void leave_by_rule(const struct walk *walk, const struct unwind_rule *rule, struct frame *frame)
@@ -145,10 +147,10 @@ static enum walk_stop step_interpreter(struct walk *walk, const struct site *sit
     const struct layout *layout = walk->walker->layout;
     const struct machine *machine = machine_of(walk, frame);
     bool absent = site->flags & SITE_HAS_RULE;
-    if (!machine || (!absent && !has_fp(walk, frame)))
+    if (!absent && (!machine || !has_fp(walk, frame)))
         return step_interpreted(walk, frame);
     bool pushed = !absent && frame->sp <= frame->fp + FP_METHOD;
-    uintptr_t address = pushed ? peek64(frame->fp + FP_METHOD) : machine->registers[REG_METHOD];
+    uintptr_t address = pushed ? peek64(frame->fp + FP_METHOD) : machine ? machine->registers[REG_METHOD] : 0;
     struct frame caller = *frame;
     if (absent) {
         leave_by_rule(walk, &site->rule, &caller);
@@ -274,6 +276,8 @@ static enum walk_stop leave_generated(const struct walk *walk, const struct site
         leave_by_fp(frame);
     else
         return BREAK_stub;
+    if (site->flags & SITE_REDIRECTS)
+        frame->origin = PC_ANCHOR;
     return WALK_ON;
 }
 
@@ -309,9 +313,9 @@ static void run_compiled(struct walk *walk, struct frame *frame)
     uint32_t room = walk->request->depth - walk->now.java_frames;
     uintptr_t pc = frame->pc, sp = frame->sp, stack_end = walk->stack_end;
     const struct site *site;
-    while (next < end && (site = cache_find(cache, pc << 2 | PC_RETURN)) && site->kind == SITE_COMPILED &&
-           site->frame_size && site->frame_count <= room && sp + site->frame_size <= stack_end &&
-           site_holds(site)) {
+    while (next < end && (site = cache_find(cache, cache_key(pc, PC_RETURN))) &&
+           site->kind == SITE_COMPILED && site->frame_size && site->frame_count <= room &&
+           sp + site->frame_size <= stack_end && site_holds(site)) {
         *next++ = entry_make(ENTRY_SITE, cache_id(cache, site), 0);
         room -= site->frame_count;
         sp += site->frame_size;
@@ -328,9 +332,10 @@ static enum walk_stop step(struct walk *walk, struct frame *frame)
     const struct walker *walker = walk->walker;
     if (frame->origin == PC_RETURN && walk->now.java_frames && !in_interpreter(walker->layout, frame->pc))
         run_compiled(walk, frame);
-    if (frame->origin != PC_INTERRUPTED && in_interpreter(walker->layout, frame->pc))
+    if ((frame->origin == PC_RETURN || frame->origin == PC_ANCHOR) &&
+        in_interpreter(walker->layout, frame->pc))
         return step_interpreted(walk, frame);
-    if (frame->origin == PC_RETURN && frame->pc == walker->layout->call_stub_return && frame->pc)
+    if (is_return(frame->origin) && frame->pc == walker->layout->call_stub_return && frame->pc)
         return step_entry(walk, frame);
 
     enum walk_stop stop;
@@ -344,6 +349,10 @@ static enum walk_stop step(struct walk *walk, struct frame *frame)
     bool doubted = frame->origin != PC_ANCHOR && !walk->now.java_frames && walk->doubt_count < MOST_DOUBTS &&
                    (site->kind != SITE_NATIVE || (!(site->flags & SITE_HAS_RULE) && !walk->now.anchor.sp));
     stop = step_site(walk, site, frame);
+    bool is_helper = (site->kind == SITE_NATIVE || site->kind == SITE_STUB) && before.origin != PC_ANCHOR;
+    if (is_helper && frame->origin == PC_RETURN && !walk->now.java_frames &&
+        in_code_cache(walker->layout, frame->pc))
+        frame->origin = PC_FROM_HELPER;
     if (doubted)
         walk->doubts[walk->doubt_count++] = (struct doubt){before, walk->now, site};
     return stop;
@@ -354,7 +363,7 @@ enum walk_stop walk_from(struct walk *walk, struct frame frame)
     /* A few frames take no room on the stack, so progress alone would not bound the walk. */
     for (uint32_t steps = walk->trace->capacity + NATIVE_DEPTH; steps; steps--) {
         uintptr_t sp = frame.sp;
-        bool interrupted = frame.origin == PC_INTERRUPTED;
+        bool whole = frame.origin == PC_RETURN;
         enum walk_stop stop = step(walk, &frame);
         walk->trace->root_sp = max_u64(sp, frame.sp);
         if (stop)
@@ -363,7 +372,7 @@ enum walk_stop walk_from(struct walk *walk, struct frame frame)
         if (frame.origin == PC_INTERRUPTED && !walk->request->java_thread)
             continue;
         if (!in_stack(walk, frame.sp) || frame.sp < sp ||
-            (frame.sp == sp && !interrupted && frame.origin != PC_ANCHOR))
+            (frame.sp == sp && whole && frame.origin != PC_ANCHOR))
             return BREAK_stack;
     }
     return WALK_TRUNCATED;
