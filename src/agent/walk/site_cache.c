@@ -8,10 +8,15 @@ enum {
     MOST_RECORDS = (1 << CACHE_INDEX_BITS) / 8 * 7
 };
 
+bool cache_is_full(const struct site_cache *cache)
+{
+    return cache->units >= UNITS || cache->records >= MOST_RECORDS;
+}
+
 void *cache_allocate(struct site_cache *cache, size_t size)
 {
     uint32_t units = (uint32_t)((size + RECORD_UNIT - 1) / RECORD_UNIT);
-    if (atomic_load_explicit(&cache->units, memory_order_relaxed) >= UNITS ||
+    if (cache_is_full(cache) ||
         atomic_fetch_add_explicit(&cache->records, 1, memory_order_relaxed) >= MOST_RECORDS)
         return NULL;
     uint32_t id = 1 + atomic_fetch_add_explicit(&cache->units, units, memory_order_relaxed);

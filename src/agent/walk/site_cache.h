@@ -69,5 +69,6 @@ static inline void *cache_find(struct site_cache *cache, uint64_t key)
 void *cache_allocate(struct site_cache *cache, size_t size);
 /* Makes cache_find give this record, in place of any with the same key. */
 void cache_publish(struct site_cache *cache, const void *record);
+bool cache_is_full(const struct site_cache *cache);
 /* Whether it is time to replace it; there is still room for the samples of a collector's round. */
 bool cache_is_filling(const struct site_cache *cache);

@@ -422,7 +422,8 @@ enum walk_stop walk_stack(const struct walker *walker, const struct walk_request
     if (stop >= FIRST_BREAK && stop != BREAK_continuation)
         stop = walk_recover(&walk, stop);
     trace->count = walk.now.entries;
-    return stop;
+    /* A method that could not be copied looks like none. */
+    return stop >= FIRST_BREAK && cache_is_full(walker->cache) ? BREAK_cache_full : stop;
 }
 
 enum walk_stop walk_native_top(const struct walker *walker, struct machine *machine, enum cstack cstack,
@@ -435,7 +436,9 @@ enum walk_stop walk_native_top(const struct walker *walker, struct machine *mach
         append_fp_chain(&walk, frame);
     enum walk_stop stop = WALK_ON;
     for (unsigned i = 0; !stop && i < NATIVE_DEPTH / 2; i++) {
-        const struct site *site = site_find(walker, frame.pc, frame.origin, &stop);
+        stop = BREAK_no_code;
+        const struct site *site =
+            in_code_cache(walker->layout, frame.pc) ? NULL : site_find(walker, frame.pc, frame.origin, &stop);
         if (site)
             stop = step_native(&walk, site, &frame);
     }
