@@ -19,6 +19,7 @@
     X(walks, "stacks walked") \
     X(walk_ns, "time spent walking stacks, counted with -F stats") \
     X(site_misses, "code addresses decoded") \
+    X(faults_recovered, "reads of memory that was not there, from which a walk recovered") \
     X(wall_signals, "signals sent for wall-clock samples") \
     X(table_rotations, "times that the site cache filled and began afresh")
 

@@ -15,6 +15,15 @@ void context_read(const ucontext_t *context, struct machine *machine);
 void context_write(ucontext_t *context, const struct machine *machine);
 /* If the fault was a peek's, makes the context go on as if it had read 0. */
 bool context_recover_peek(ucontext_t *context);
-/* If our signal made a system call fail with EINTR, and doing it again is the same as having begun it a
- * moment later, makes the context do it again. */
-void context_restart_syscall(ucontext_t *context);
+
+struct system_call {
+    long number;
+    uintptr_t arguments[6];
+};
+
+/* Whether the context has just got EINTR from a system call whose number the code before it shows. */
+bool context_interrupted_call(const ucontext_t *context, struct system_call *call);
+/* Makes it do that call again. */
+void context_repeat_call(ucontext_t *context, const struct system_call *call);
+/* Gives it another result, as the kernel would: an error is a negative errno. */
+void context_finish_call(ucontext_t *context, long result);

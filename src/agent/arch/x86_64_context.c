@@ -1,7 +1,8 @@
 #include "agent/arch/context.h"
 
+#include "agent/arch/x86_64_decode.h"
+
 #include <errno.h>
-#include <sys/syscall.h>
 
 /* Each field is relative to its own address. */
 struct peek_entry {
@@ -45,48 +46,74 @@ bool context_recover_peek(ucontext_t *context)
     return false;
 }
 
-/* We signal only threads that are on a CPU, so a call that we interrupt has not slept yet. The exception is
- * poll, which also reports EINTR when a signal meets its expiry: a long timeout must not be doubled.
- * A call that swaps the signal mask is left alone, since its caller counts on seeing its own signals. */
-static bool is_restartable(uint32_t number, const greg_t *saved)
+enum {
+    SYSCALL = 0x050f,
+    SYSCALL_SIZE = 2
+};
+
+/* Whether the code from `at` up to `end` only loads registers other than rax. */
+static bool keeps_rax(uintptr_t at, uintptr_t end)
 {
     enum {
-        SHORT_POLL_MS = 10
+        MOV_TO_RM = 0x89,
+        MOV_TO_REG = 0x8b,
+        LEA = 0x8d,
+        MOV_IMMEDIATE = 0xb8
     };
-    switch (number) {
-    case SYS_poll:
-        return (int)saved[REG_RDX] <= SHORT_POLL_MS;
-    case SYS_pselect6:
-        return !saved[REG_R9];
-    case SYS_epoll_pwait:
-        return !saved[REG_R8];
-    default:
-        return number == SYS_select || number == SYS_epoll_wait || number == SYS_nanosleep ||
-               number == SYS_clock_nanosleep;
+    struct x86_instruction next;
+    for (; at < end && x86_decode(at, &next); at += next.length) {
+        unsigned target = next.opcode == MOV_TO_RM                          ? next.rm
+                          : next.opcode == MOV_TO_REG || next.opcode == LEA ? next.reg
+                          : (next.opcode & ~7) == MOV_IMMEDIATE             ? next.embedded
+                                                                            : X86_RAX;
+        if (target == X86_RAX)
+            return false;
     }
+    return at == end;
 }
 
-void context_restart_syscall(ucontext_t *context)
+/* The kernel does not hand over the call's number: it is in the `mov eax, N` or `xor eax, eax` before. */
+static bool find_number(uintptr_t call, long *number)
 {
     enum {
-        SYSCALL = 0x050f,
         MOV_EAX = 0xb8,
         MOV_SIZE = 5,
-        SEARCH = 24
+        XOR_EAX = 0xc031,
+        XOR_SIZE = 2,
+        REX = 0x40,
+        SEARCH = 24,
+        MOST_CALLS = 1024
     };
-    greg_t *saved = context->uc_mcontext.gregs;
-    uintptr_t call = (uintptr_t)saved[REG_RIP] - 2;
-    if (saved[REG_RAX] != -EINTR || peek16(call) != SYSCALL)
-        return;
-    /* The kernel does not hand over the call's number: it is in the nearest `mov eax, N` before. */
-    for (uintptr_t at = call - MOV_SIZE; at >= call - SEARCH; at--) {
-        uint32_t number = peek32(at + 1);
-        if (peek8(at) != MOV_EAX || number > 1024)
-            continue;
-        if (is_restartable(number, saved)) {
-            saved[REG_RAX] = number;
-            saved[REG_RIP] = (greg_t)call;
-        }
-        return;
+    for (uintptr_t at = call - XOR_SIZE; at >= call - SEARCH; at--) {
+        bool clears = peek16(at) == XOR_EAX;
+        *number = clears ? 0 : peek32(at + 1);
+        bool prefixed = (peek8(at - 1) & 0xf1) == (REX | 1); /* then it may be about r8 */
+        if ((clears || (peek8(at) == MOV_EAX && *number < MOST_CALLS)) && !prefixed &&
+            keeps_rax(at + (clears ? XOR_SIZE : MOV_SIZE), call))
+            return true;
     }
+    return false;
+}
+
+bool context_interrupted_call(const ucontext_t *context, struct system_call *call)
+{
+    const greg_t *saved = context->uc_mcontext.gregs;
+    uintptr_t at = (uintptr_t)saved[REG_RIP] - SYSCALL_SIZE;
+    if (saved[REG_RAX] != -EINTR || peek16(at) != SYSCALL)
+        return false;
+    static const uint8_t slots[] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9};
+    for (size_t i = 0; i < sizeof slots; i++)
+        call->arguments[i] = (uintptr_t)saved[slots[i]];
+    return find_number(at, &call->number);
+}
+
+void context_repeat_call(ucontext_t *context, const struct system_call *call)
+{
+    context->uc_mcontext.gregs[REG_RAX] = call->number;
+    context->uc_mcontext.gregs[REG_RIP] -= SYSCALL_SIZE;
+}
+
+void context_finish_call(ucontext_t *context, long result)
+{
+    context->uc_mcontext.gregs[REG_RAX] = result;
 }

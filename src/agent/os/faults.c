@@ -3,15 +3,19 @@
 #include "agent/arch/context.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stddef.h>
 
 static struct sigaction next_segv, next_bus;
+static _Atomic uint64_t recovered;
 
 static void on_fault(int signal, siginfo_t *info, void *context)
 {
     bool sent = info->si_code <= 0;
-    if (!sent && context_recover_peek(context))
+    if (!sent && context_recover_peek(context)) {
+        atomic_fetch_add_explicit(&recovered, 1, memory_order_relaxed);
         return;
+    }
     const struct sigaction *next = signal == SIGSEGV ? &next_segv : &next_bus;
     if (next->sa_handler == SIG_DFL || next->sa_handler == SIG_IGN) {
         /* The instruction faults again, and meets the old disposition. */
@@ -42,6 +46,11 @@ bool faults_install(void)
     segv = segv || chain(SIGSEGV, &next_segv);
     bus = bus || chain(SIGBUS, &next_bus);
     return segv && bus;
+}
+
+uint64_t faults_recovered(void)
+{
+    return recovered;
 }
 
 bool faults_blocked(const ucontext_t *context)

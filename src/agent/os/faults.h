@@ -2,10 +2,13 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <ucontext.h>
 
 /* Puts a SIGSEGV and SIGBUS handler ahead of those in place, which get every fault that is not ours.
  * It stays for the life of the process. Later calls do nothing. */
 bool faults_install(void);
+/* How many peeks have faulted, in the life of the process. */
+uint64_t faults_recovered(void);
 /* Signal-safe. Whether the interrupted code blocks those signals, so that a fault would kill the process. */
 bool faults_blocked(const ucontext_t *context);

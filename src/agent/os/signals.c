@@ -1,19 +1,21 @@
 #include "agent/os/signals.h"
 
-#include "agent/arch/context.h"
+#include "agent/os/waits.h"
 #include "base/util.h"
 
 #include <errno.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
-/* Real-time signals would pile up in a thread that blocks them. Of the others, the first two are ones that
+/* Real-time signals would pile up in a thread that blocks them. Of the others, the first three are ones that
  * neither the JVM, its Flight Recorder nor other profilers take, so that those can start beside us at any
- * time. */
-static const int candidates[] = {SIGSTKFLT, SIGPWR, SIGVTALRM, SIGPROF};
+ * time. The first is ignored by default: a signal that is pending at an exec outlives our handler. */
+static const int candidates[] = {SIGURG, SIGSTKFLT, SIGPWR, SIGVTALRM, SIGPROF};
 
 enum {
-    STANDARD_SIGNALS = 32
+    STANDARD_SIGNALS = 32,
+    /* The low half of a signal's value: the index, SIGNAL_TO_SLEEPER, and above them the session. */
+    SESSION_SHIFT = 21,
 };
 
 static struct gate {
@@ -23,15 +25,29 @@ static struct gate {
     struct sigaction before;
 } gates[STANDARD_SIGNALS];
 
+static _Atomic uint64_t handled; /* the signals that we have ever taken */
+static _Atomic uint32_t session;
+
 static uint32_t our_mark(void)
 {
     return (uint32_t)((uintptr_t)gates >> 6) | 1; /* differs between copies of this library */
 }
 
+static bool is_handler(const struct sigaction *action)
+{
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+static bool has_our_value(const siginfo_t *info)
+{
+    return (info->si_code == SI_TIMER || info->si_code == SI_QUEUE) &&
+           (uintptr_t)info->si_value.sival_ptr >> 32 == our_mark();
+}
+
 static void forward(const struct sigaction *before, int number, siginfo_t *info, void *context)
 {
     /* The handler before ours may have been put ahead of it again, and forward in turn. */
-    if (before->sa_handler == SIG_DFL || before->sa_handler == SIG_IGN || info->si_errno == (int)our_mark())
+    if (info->si_errno == (int)our_mark())
         return;
     if (!info->si_errno)
         info->si_errno = (int)our_mark();
@@ -50,10 +66,11 @@ static void on_signal(int number, siginfo_t *info, void *context)
     void *state = gate->state;
     bool ours = state && gate->handler(state, info, context);
     gate->inside--;
-    errno = saved_errno;
+    ours = ours || has_our_value(info) || !is_handler(&gate->before); /* one may outlast its session */
     if (ours)
-        context_restart_syscall(context);
-    else
+        waits_resume(context, has_our_value(info) && info->si_value.sival_int & SIGNAL_TO_SLEEPER, handled);
+    errno = saved_errno;
+    if (!ours)
         forward(&gate->before, number, info, context);
 }
 
@@ -67,7 +84,7 @@ static bool is_free(int number)
 {
     struct sigaction now;
     return !gates[number].state && !sigaction(number, NULL, &now) &&
-           (now.sa_sigaction == on_signal || now.sa_handler == SIG_DFL || now.sa_handler == SIG_IGN);
+           (now.sa_sigaction == on_signal || !is_handler(&now));
 }
 
 static int choose(void)
@@ -79,6 +96,14 @@ static int choose(void)
         if (!gates[candidates[i]].state)
             return candidates[i];
     return 0;
+}
+
+static bool all_closed(void)
+{
+    for (size_t i = 0; i < COUNT_OF(gates); i++)
+        if (gates[i].state)
+            return false;
+    return true;
 }
 
 int signal_open(int wanted, signal_handler handler, void *state, struct error *error)
@@ -96,6 +121,8 @@ int signal_open(int wanted, signal_handler handler, void *state, struct error *e
         error_errno(error, "cannot handle signal %d", number);
         return 0;
     }
+    session += all_closed();
+    handled |= signal_bit(number);
     gate->handler = handler;
     gate->state = state;
     return number;
@@ -110,12 +137,14 @@ void signal_close(int number)
 
 union sigval signal_value(uint32_t index)
 {
-    return (union sigval){.sival_ptr = (void *)((uintptr_t)our_mark() << 32 | index)};
+    return (union sigval){
+        .sival_ptr = (void *)((uintptr_t)our_mark() << 32 | (uint32_t)(session << SESSION_SHIFT) | index)};
 }
 
 bool signal_index(const siginfo_t *info, uint32_t *index)
 {
-    uintptr_t value = (uintptr_t)info->si_value.sival_ptr;
-    *index = (uint32_t)value;
-    return (info->si_code == SI_TIMER || info->si_code == SI_QUEUE) && value >> 32 == our_mark();
+    uint32_t value = (uint32_t)info->si_value.sival_int;
+    bool is_stale = (value ^ session << SESSION_SHIFT) >> SESSION_SHIFT;
+    *index = is_stale ? UINT32_MAX : value % SIGNAL_TO_SLEEPER;
+    return has_our_value(info);
 }

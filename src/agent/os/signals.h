@@ -20,6 +20,13 @@ void signal_close(int number);
 /* Whether something else has put its own handler in place of ours. */
 bool signal_was_taken(int number);
 
-/* A value for a timer or a queued signal, by which the handler knows its own and gets `index` back. */
+enum {
+    SIGNAL_TO_SLEEPER = 1 << 20 /* above any index; see os/waits.h */
+};
+
+/* A value for a timer or a queued signal, by which the handler knows its own and gets `index` back. Add
+ * SIGNAL_TO_SLEEPER for a thread that is known to be asleep. */
 union sigval signal_value(uint32_t index);
+/* A thread that blocks the signal may take it in a later session, where the index is another's: it is then
+ * given as UINT32_MAX. */
 bool signal_index(const siginfo_t *info, uint32_t *index);

@@ -1,6 +1,7 @@
 #include "agent/session/collector.h"
 
 #include "agent/hotspot/stub_names.h"
+#include "agent/os/faults.h"
 #include "agent/os/pages.h"
 #include "agent/os/signals.h"
 #include "agent/session/lanes.h"
@@ -99,6 +100,7 @@ static void write_counters(struct collector *collector, uint64_t now_ns)
     count_ticker(collector);
     count_growth(collector, COUNTER_process_cpu_ns, &collector->process_cpu_ns,
                  clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+    count_growth(collector, COUNTER_faults_recovered, &collector->faults, faults_recovered());
     count_growth(collector, COUNTER_site_misses, &collector->cache_records, collector->stacks.cache->records);
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         uint64_t growth = atomic_exchange(&collector->sampler.counters[counter], 0);
@@ -236,6 +238,7 @@ static bool start_sources(struct collector *collector, struct jvm *jvm,
     if (!fallback)
         stub_names_collect(jvm);
 
+    collector->faults = faults_recovered();
     collector->process_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     if (!cpu_start(&collector->cpu, &collector->sampler, &collector->threads, error) ||
         !wall_start(&collector->wall, &collector->sampler, &collector->threads, &walker, error) ||

@@ -26,7 +26,7 @@ struct collector {
     bool in_memory, signal_taken;
     uint32_t chunk;
     uint64_t flushed_ns, scanned_ns, summary_period_ns;
-    uint64_t process_cpu_ns, ticker_cpu_ns, cache_records; /* as last counted */
+    uint64_t process_cpu_ns, ticker_cpu_ns, cache_records, faults; /* as last counted */
     struct tally tally;
 };
 

@@ -84,6 +84,10 @@ static bool begin(struct session *session, const struct session_request *request
 {
     if (session->recording < 0)
         return error_errno(error, "cannot make a file in memory to record in");
+    if (request->resumed && request->recording < 0 &&
+        request->resumed->status.tally.recording.size > SUMMARIES_LIMIT_BYTES)
+        return error_set(error,
+                         "the last recording is too large for the JVM's memory; resume into a .jfr file");
     if (request->resumed && !session_copy(request->resumed, session->recording, error))
         return false;
     session->collector = collector_start(session->jvm, &request->options, session->recording,

@@ -74,6 +74,16 @@ static void on_timer(struct cpu_source *cpu, struct thread *thread, const uconte
     shot_finish(&shot);
 }
 
+/* A thread that blocks the signal may take it in a later session, where the descriptor is another thread's.
+ */
+static bool is_caller(struct thread *thread)
+{
+    uintptr_t self = (uintptr_t)pthread_self();
+    if (thread->cpu.self != self && thread->sampled.tid == task_self())
+        thread->cpu.self = self;
+    return thread->cpu.self == self;
+}
+
 static bool on_thread_signal(void *state, const siginfo_t *info, const ucontext_t *context)
 {
     struct cpu_source *cpu = state;
@@ -87,7 +97,8 @@ static bool on_thread_signal(void *state, const siginfo_t *info, const ucontext_
     if (info->si_code != POLL_IN || (uint32_t)info->si_fd >= cpu->fd_limit ||
         !(index = cpu->slot_of_fd[info->si_fd]))
         return false;
-    on_event(cpu, &cpu->threads->all[index - 1], context);
+    if (is_caller(&cpu->threads->all[index - 1]))
+        on_event(cpu, &cpu->threads->all[index - 1], context);
     return true;
 }
 

@@ -17,6 +17,7 @@ struct identity {
 /* The part of sources/cpu.c. */
 struct thread_cpu {
     struct perf_event event;
+    _Atomic uintptr_t self; /* its pthread_t, from its first signal on */
     int timer;
     bool has_timer;
     bool first_period; /* the event is still on the short period that sets its phase */

@@ -78,7 +78,8 @@ static void signal_thread(struct wall_source *wall, struct thread *thread, uint3
     if (atomic_fetch_add(&thread->wall.owed, ticks))
         return;
     thread->wall.signal_tick = thread->wall.tick;
-    if (task_signal(thread->sampled.tid, wall->signal, signal_value(thread->index)))
+    uint32_t asleep = thread->wall.wanted ? SIGNAL_TO_SLEEPER : 0;
+    if (task_signal(thread->sampled.tid, wall->signal, signal_value(thread->index | asleep)))
         sampler_count(wall->sampler, COUNTER_wall_signals, 1);
     else /* it has ended */
         thread->wall.owed = 0;

@@ -440,7 +440,7 @@ enum walk_stop walk_native_top(const struct walker *walker, struct machine *mach
         const struct site *site =
             in_code_cache(walker->layout, frame.pc) ? NULL : site_find(walker, frame.pc, frame.origin, &stop);
         if (site)
-            stop = step_native(&walk, site, &frame);
+            stop = site->kind == SITE_NATIVE ? step_native(&walk, site, &frame) : BREAK_no_code;
     }
     trace->count = walk.now.entries;
     machine->pc = frame.pc;

@@ -1,0 +1,184 @@
+/* What a sampling signal does to the thread that takes it, at moments that a JVM's tests meet only by luck.
+ */
+#include "testing.h"
+
+#include "agent/os/signals.h"
+#include "agent/os/tasks.h"
+#include "base/clock.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+static int number, tid;
+static _Atomic uint32_t last_index;
+static atomic_int taken, forwarded;
+static atomic_bool raise_another;
+
+static bool on_signal(void *state, const siginfo_t *info, const ucontext_t *context)
+{
+    (void)state, (void)context;
+    uint32_t index;
+    errno = ERANGE;
+    if (!signal_index(info, &index))
+        return false;
+    last_index = index;
+    taken++;
+    if (raise_another)
+        raise(SIGUSR1);
+    return true;
+}
+
+static void on_theirs(int signal)
+{
+    (void)signal;
+    forwarded++;
+}
+
+static int open_gate(__attribute__((unused)) void **state)
+{
+    struct error error;
+    taken = forwarded = 0;
+    raise_another = false;
+    tid = task_self();
+    return !(number = signal_open(0, on_signal, &number, &error));
+}
+
+static int close_gate(__attribute__((unused)) void **state)
+{
+    signal_close(number);
+    return 0;
+}
+
+TEST(errno_is_kept)
+{
+    errno = EDOM;
+    assert_true(task_signal(tid, number, signal_value(7 | SIGNAL_TO_SLEEPER)));
+    assert_int_equal(errno, EDOM);
+    assert_int_equal(last_index, 7);
+}
+
+TEST(a_signal_from_an_earlier_session_names_no_thread)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    assert_true(task_signal(tid, number, signal_value(7)));
+    close_gate(NULL);
+    open_gate(NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    assert_int_equal(taken, 1);
+    assert_int_equal(last_index, UINT32_MAX);
+}
+
+TEST(only_the_signals_of_others_are_forwarded)
+{
+    struct error error;
+    signal(SIGUSR2, on_theirs);
+    assert_int_equal(signal_open(SIGUSR2, on_signal, &number, &error), SIGUSR2);
+    raise(SIGUSR2);
+    task_signal(tid, SIGUSR2, signal_value(1));
+    signal_close(SIGUSR2);
+    raise(SIGUSR2);
+    task_signal(tid, SIGUSR2, signal_value(1));
+    assert_int_equal(forwarded, 2);
+    assert_int_equal(taken, 1);
+}
+
+static int wake_pipe[2];
+static atomic_bool waiting;
+
+/* Signals the test's thread when it sleeps, and with an argument then ends its wait. */
+static void *disturb(void *wakes)
+{
+    struct task_position position;
+    while (!waiting || task_find(tid, &position) == TASK_RUNNING)
+        usleep(1000);
+    task_signal(tid, number, signal_value(SIGNAL_TO_SLEEPER));
+    while (!taken)
+        usleep(1000);
+    return wakes && write(wake_pipe[1], "", 1) != 1 ? wakes : NULL;
+}
+
+/* Returns the call's result, or its negative errno. */
+static int disturbed(int (*call)(int timeout_ms), int timeout_ms, bool wakes)
+{
+    pthread_t thread;
+    taken = 0;
+    waiting = false;
+    assert_int_equal(pipe(wake_pipe), 0);
+    assert_int_equal(pthread_create(&thread, NULL, disturb, wakes ? &thread : NULL), 0);
+    waiting = true;
+    int result = call(timeout_ms);
+    result = result < 0 ? -errno : result;
+    pthread_join(thread, NULL);
+    close(wake_pipe[0]);
+    close(wake_pipe[1]);
+    return result;
+}
+
+static int call_poll(int timeout_ms)
+{
+    return poll(&(struct pollfd){.fd = wake_pipe[0], .events = POLLIN}, 1, timeout_ms);
+}
+
+static int call_epoll(int timeout_ms)
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    int fd = epoll_create1(0);
+    epoll_ctl(fd, EPOLL_CTL_ADD, wake_pipe[0], &event);
+    int result = epoll_wait(fd, &event, 1, timeout_ms);
+    close(fd);
+    return result;
+}
+
+enum {
+    LONG_MS = 20000
+};
+
+static void need_to_see_sleep(void)
+{
+    struct task_position position;
+    if (task_find(tid, &position) == TASK_UNKNOWN) {
+        print_message("the kernel does not say when a thread sleeps\n");
+        skip();
+    }
+}
+
+TEST(a_wait_goes_on_unless_that_would_lengthen_it)
+{
+    need_to_see_sleep();
+    assert_int_equal(disturbed(call_poll, -1, true), 1);
+    assert_int_equal(disturbed(call_poll, LONG_MS, true), 1);
+    assert_int_equal(disturbed(call_epoll, -1, true), 1);
+    assert_int_equal(disturbed(call_epoll, LONG_MS, false), -EINTR);
+}
+
+TEST(a_signal_of_the_application_still_ends_a_wait)
+{
+    need_to_see_sleep();
+    signal(SIGUSR1, on_theirs);
+    raise_another = true;
+    assert_int_equal(disturbed(call_poll, LONG_MS, true), -EINTR);
+    assert_int_equal(disturbed(call_epoll, -1, true), -EINTR);
+    assert_int_equal(forwarded, 2);
+}
+
+int main(void)
+{
+#ifdef __SANITIZE_THREAD__
+    print_message("skipped: TSan puts signals off, and changes their context\n");
+    return 0;
+#endif
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(errno_is_kept, open_gate, close_gate),
+        cmocka_unit_test_setup_teardown(a_signal_from_an_earlier_session_names_no_thread, open_gate,
+                                        close_gate),
+        cmocka_unit_test_setup_teardown(only_the_signals_of_others_are_forwarded, open_gate, close_gate),
+        cmocka_unit_test_setup_teardown(a_wait_goes_on_unless_that_would_lengthen_it, open_gate, close_gate),
+        cmocka_unit_test_setup_teardown(a_signal_of_the_application_still_ends_a_wait, open_gate, close_gate),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
