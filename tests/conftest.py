@@ -148,3 +148,12 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
         yield chromium
         chromium.close()
+
+
+@pytest.fixture(scope="session")
+def jfr_tool(jdk, default_jdk):
+    """The words that run the `jfr` tool of this JDK, or of the default one if this is too old."""
+    owner = jdk if jdk.version >= 11 else default_jdk
+    if owner.version < 11:
+        pytest.skip("the jfr tool needs JDK 11")
+    return [owner.tool("jfr"), "-J-XX:TieredStopAtLevel=1"]
