@@ -93,7 +93,7 @@ def test_a_timeout_writes_the_profile_and_the_jvm_goes_on(start_jvm, tmp_path):
         ("start,file=p.html,event=heat", "heat"),
         ("start,file=p.html,alloc", "alloc"),
         ("start,file=missing/p.html", "missing"),
-        ("start,file=.", "folder"),
+        ("start,file=.", "directory"),
         ("start,file=p.html,log=missing/log", "missing/log"),
     ],
 )
@@ -154,7 +154,9 @@ def test_the_command_controls_a_session_that_agentpath_started(start_jvm):
     assert jvm.wait() == 0 and jvm.stdout == "ready\n" + 3 * "worked\n"
 
 
-def test_the_jdk_reads_a_growing_recording_and_a_kill_loses_at_most_two_seconds(start_jvm, tmp_path, jfr_tool):
+def test_the_jdk_reads_a_growing_recording_and_a_kill_loses_at_most_two_seconds(
+    start_jvm, tmp_path, jfr_tool
+):
     def events():
         """The JDK refuses a file in the instant between a flush's two writes."""
         summary = run(*jfr_tool, "summary", path, status=None).stdout

@@ -186,7 +186,9 @@ def test_the_share_without_debug_information_is_reported(start_jvm, tmp_path, st
     lacking = metrics(kiln("metrics", jvm.pid).stdout)["samples_no_debug_info"]
     if started_with == "nothing":
         assert lacking == pytest.approx(session.times().having("CpuSplit.round").total(), rel=0.1)
-        assert re.search(rf"{lacking} of \d+ CPU samples .*{re.escape(' '.join(DEBUG_INFO))}", session.report())
+        assert re.search(
+            rf"{lacking} of \d+ CPU samples .*{re.escape(' '.join(DEBUG_INFO))}", session.report()
+        )
     else:
         assert lacking == 0 and "debug information" not in session.report()
         assert session.times().having("CpuSplit.round").share("CpuSplit.sixty") > 0.4

@@ -70,7 +70,9 @@ def test_each_state_is_told_and_sleepers_are_not_woken(start_jvm, tmp_path, walk
     session = profile(jvm, tmp_path, "-e", "cpu", "--wall", f"{INTERVAL}ms", *walker)
     after = context_switches(jvm)
     stacks = session.times("--wall")
-    by_state = {state: session.times("--wall", "-s", state) for state in ("running", "waiting", "blocked", "io")}
+    by_state = {
+        state: session.times("--wall", "-s", state) for state in ("running", "waiting", "blocked", "io")
+    }
 
     for name, (method, state) in {**SLEEPERS, "running": ("Measure.spin", "running")}.items():
         own = in_thread(stacks, name)
@@ -104,11 +106,18 @@ def test_native_code_that_spins_on_its_sleeps_stack_is_seen_to_run(start_jvm, tm
     inside = session.times().having("Java_NativeWork_alternate")
     spinning = session.times("-s", "running").where(lambda stack: stack[-1] == "Java_NativeWork_alternate")
     # Each of 40 changes is seen a few ms late.
-    assert spinning.total() / inside.total() == pytest.approx(session.figures["spun per mille"] / 1000, abs=0.12)
+    assert spinning.total() / inside.total() == pytest.approx(
+        session.figures["spun per mille"] / 1000, abs=0.12
+    )
 
 
 def test_a_renamed_thread_keeps_each_name_whole(start_jvm, tmp_path, walker):
-    names = ["busy with order 1", "asleep over " + "a long name, " * 60 + "the end", "asleep again", "busy again"]
+    names = [
+        "busy with order 1",
+        "asleep over " + "a long name, " * 60 + "the end",
+        "asleep again",
+        "busy again",
+    ]
     session = profile(start_jvm("WallThreads", "rename", *names), tmp_path, *WALL, *walker)
     stacks = session.times().having("WallThreads.lambda$rename")
     assert len({thread_of(stack)[1] for stack in stacks}) == 1
@@ -118,7 +127,9 @@ def test_a_renamed_thread_keeps_each_name_whole(start_jvm, tmp_path, walker):
 
 @pytest.mark.parametrize("event", ["cpu", "wall"])
 def test_main_is_not_shown_as_destroyjavavm(run_jvm, tmp_path, event):
-    run_jvm("WallThreads", "outlive-main", options=[agentpath(f"start,event={event},interval=5ms,file=p.jfr")])
+    run_jvm(
+        "WallThreads", "outlive-main", options=[agentpath(f"start,event={event},interval=5ms,file=p.jfr")]
+    )
     stacks = times(tmp_path / "p.jfr")
     assert {thread_of(stack)[0] for stack in stacks.having("WallThreads.main")} == {"main"}
     assert in_thread(stacks, "survivor").having("Measure.spin")

@@ -33,8 +33,25 @@ static void record(struct cpu_source *cpu, struct thread *thread, const struct s
 {
     count += thread->cpu.owed;
     thread->cpu.owed = 0;
+    uint32_t settled = (uint32_t)min_u64(count, thread->cpu.settled);
+    if (settled)
+        thread->cpu.settled -= settled;
+    if (!(count -= settled))
+        return;
     atomic_fetch_add_explicit(&thread->cpu.counted, count, memory_order_relaxed);
     shot_record(shot, cpu->sampler, count, kernel, kernel_count);
+}
+
+/* Signals at the short period go on until one is handled, which a long system call puts off. Returns how many
+ * intervals they stand for. This has the one system call that a thread's handlers ever make. */
+static uint32_t end_first_period(struct cpu_source *cpu, struct thread *thread, uint64_t periods)
+{
+    uint64_t period_ns = thread->cpu.first_period_ns;
+    thread->cpu.first_period_ns = 0;
+    perf_set_period(&thread->cpu.event, interval_of(cpu));
+    for (uint32_t none = 0, more; (more = perf_take(&thread->cpu.event, NULL, &none));)
+        periods += more;
+    return 1 + (uint32_t)((periods - 1) * period_ns / interval_of(cpu));
 }
 
 /* There is a record for each period, and several after a long system call. */
@@ -44,13 +61,8 @@ static void on_event(struct cpu_source *cpu, struct thread *thread, const uconte
     uint32_t depth = KERNEL_DEPTH, periods = perf_take(&thread->cpu.event, kernel, &depth);
     if (!periods)
         return;
-    if (thread->cpu.first_period) { /* the one system call that a thread's handlers ever make */
-        perf_set_period(&thread->cpu.event, interval_of(cpu));
-        thread->cpu.first_period = false;
-        for (uint32_t none = 0; perf_take(&thread->cpu.event, kernel, &none);)
-            continue;
-        periods = 1;
-    }
+    if (thread->cpu.first_period_ns)
+        periods = end_first_period(cpu, thread, periods);
     struct shot shot;
     bool taken = shot_take(&shot, cpu->sampler, &thread->sampled, context, EVENT_CPU, STATE_DEFAULT);
     for (; periods; depth = KERNEL_DEPTH, periods = perf_take(&thread->cpu.event, kernel, &depth)) {
@@ -131,7 +143,7 @@ static bool start_event(struct cpu_source *cpu, struct thread *thread, uint64_t 
     if (cpu->events >= cpu->fd_limit / 2 || !perf_open(event, thread->sampled.tid, &request))
         return false;
     if ((uint32_t)event->fd < cpu->fd_limit) {
-        thread->cpu.first_period = true;
+        thread->cpu.first_period_ns = request.period_ns;
         cpu->slot_of_fd[event->fd] = thread->index + 1;
         if (perf_enable(event)) {
             cpu->events++;
@@ -182,6 +194,8 @@ void cpu_settle_thread(struct cpu_source *cpu, struct thread *thread)
     uint64_t slack = thread->cpu.event.ring ? 2 + due / 32 : 0;
     if (due > counted + slack) {
         thread->cpu.counted += due - counted;
+        if (thread->cpu.has_timer)
+            thread->cpu.settled += (uint32_t)(due - counted);
         sampler_record_unsampled(cpu->sampler, &thread->sampled, EVENT_CPU, (uint32_t)(due - counted));
     }
 }
@@ -196,6 +210,19 @@ void cpu_remove_thread(struct cpu_source *cpu, struct thread *thread)
     if (thread->cpu.has_timer)
         thread_timer_stop(thread->cpu.timer);
     thread->cpu.has_timer = false;
+    cpu->process_counted += atomic_exchange(&thread->cpu.counted, 0);
+}
+
+/* What is left of the process's time once every thread's is counted: native threads that came and went
+ * between two looks at the list, and the last moments of those that ended. */
+static void settle_process(struct cpu_source *cpu, uint64_t used_ns)
+{
+    const uint64_t starting_ns = 20 * NS_PER_MS; /* in which threads were being added */
+    uint64_t due = used_ns / interval_of(cpu), counted = cpu->process_counted;
+    if (cpu->engine != CPU_ITIMER && !cpu->sampler->options.all_user &&
+        due > counted + 4 + due / 32 + starting_ns / interval_of(cpu))
+        sampler_record_unsampled(cpu->sampler, &(struct sampled_thread){0}, EVENT_CPU,
+                                 (uint32_t)(due - counted));
 }
 
 bool cpu_perf_allowed(bool all_user, struct error *error)
@@ -251,10 +278,10 @@ bool cpu_start(struct cpu_source *cpu, struct sampler *sampler, struct threads *
         return true;
     if (!choose_engine(cpu, error) || (cpu->engine == CPU_PERF && !prepare_events(cpu, error)))
         return false;
+    cpu->process_origin_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     if (cpu->engine != CPU_ITIMER)
         return (cpu->signal = signal_open(0, on_thread_signal, cpu, error));
 
-    cpu->process_origin_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     int signal = signal_open(SIGPROF, on_process_signal, cpu, error);
     if (signal && !process_timer_start(interval_of(cpu))) {
         error_errno(error, "use -e ctimer, since the process's one profiling timer cannot be had");
@@ -270,12 +297,14 @@ void cpu_stop(struct cpu_source *cpu)
         if (cpu->engine == CPU_ITIMER)
             process_timer_stop();
         /* Before the gate closes, or the time that closing takes would be owed too. */
+        uint64_t used_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu->process_origin_ns;
         for (uint32_t i = 0; i < cpu->threads->slots_used; i++)
             if (threads_at(cpu->threads, i))
                 cpu_settle_thread(cpu, &cpu->threads->all[i]);
         signal_close(cpu->signal);
         for (uint32_t i = 0; i < cpu->threads->slots_used; i++)
             cpu_remove_thread(cpu, &cpu->threads->all[i]);
+        settle_process(cpu, used_ns);
     }
     pages_unmap(cpu->slot_of_fd, MOST_FDS * sizeof *cpu->slot_of_fd);
     cpu->slot_of_fd = NULL;

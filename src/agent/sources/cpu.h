@@ -19,8 +19,8 @@ struct cpu_source {
     atomic_uint events;
     uint64_t random;
 
-    uint64_t process_origin_ns; /* the process's timer */
-    _Atomic uint64_t process_counted;
+    uint64_t process_origin_ns;
+    _Atomic uint64_t process_counted; /* by the process's timer, or for the threads that have been removed */
 };
 
 /* Chooses the engine. Threads are sampled as they are added. */

@@ -1,5 +1,6 @@
 #include "agent/sources/sleepers.h"
 
+#include "agent/sources/monitors.h"
 #include "base/clock.h"
 
 #include <stdlib.h>
@@ -8,7 +9,8 @@
 enum {
     WORD = sizeof(uint64_t),
     CONDITION_WORDS = 6,
-    MOST_WATCHED_WORDS = 1024
+    MOST_WATCHED_WORDS = 1024,
+    GUESSED_STACK_WORDS = 256
 };
 
 static uint64_t checksum(uintptr_t address, uint32_t words)
@@ -17,29 +19,6 @@ static uint64_t checksum(uintptr_t address, uint32_t words)
     for (; words--; address += WORD)
         sum = (sum << 7 | sum >> 57) + peek64(address);
     return sum;
-}
-
-/* The thread's CPU clock is the proof: one that has not run has not moved. But that is a system call, so
- * between ever rarer looks at it, memory stands in. */
-bool sleeper_unmoved(struct thread *thread, uint64_t tick, uint64_t interval_ns)
-{
-    struct thread_wall *sleeper = &thread->wall;
-    uint64_t sum = checksum(sleeper->watch, sleeper->watch_words);
-    if (sum == sleeper->watch_sum && tick < sleeper->confirm_tick)
-        return true;
-    if (clock_ns(task_clock(thread->sampled.tid)) != sleeper->cpu_ns) {
-        sleeper->restless |= sum == sleeper->watch_sum && sleeper->watch_words;
-        thread->sampled.ran = true;
-        return false;
-    }
-    /* Others may change the memory too: a collector that moves objects, a thread that shares the condition.
-     */
-    sleeper->watch_sum = sum;
-    if (sleeper->watch_words)
-        sleeper->confirm_period =
-            (uint32_t)min_u64(2 * (uint64_t)sleeper->confirm_period + 1, NS_PER_S / interval_ns);
-    sleeper->confirm_tick = tick + sleeper->confirm_period;
-    return true;
 }
 
 /* glibc counts the waits and the signals of a condition variable in the words before its futex. */
@@ -62,30 +41,23 @@ static bool waits_on_condition(struct site_cache *cache, const struct trace *tra
 }
 
 /* The same sp and pc can have other callers, so it is the whole stack, or else something that every wait
- * changes. */
-static void choose_watch(const struct wall_source *wall, struct thread_wall *sleeper,
-                         const struct task_position *position, const struct trace *trace)
+ * changes. Returns a fingerprint of this sleep, even where too much would have to be watched. */
+static uint64_t choose_watch(const struct wall_source *wall, struct thread_wall *sleeper,
+                             const struct task_position *position, const struct trace *trace)
 {
     uintptr_t words =
         position->sp && trace->root_sp > position->sp ? (trace->root_sp - position->sp) / WORD : 0;
     sleeper->watch = position->sp;
-    sleeper->watch_words = words <= MOST_WATCHED_WORDS && !sleeper->restless ? (uint32_t)words : 0;
-    if (position->futex && waits_on_condition(wall->walker.cache, trace)) {
+    sleeper->in_condition = position->futex && waits_on_condition(wall->walker.cache, trace);
+    if (sleeper->in_condition) {
         sleeper->watch = (position->futex / WORD + 1 - CONDITION_WORDS) * WORD;
-        sleeper->watch_words = CONDITION_WORDS;
+        words = CONDITION_WORDS;
     }
-    sleeper->watch_sum = checksum(sleeper->watch, sleeper->watch_words);
-}
-
-bool thread_is_contending(const struct layout *layout, uintptr_t java_thread)
-{
-    if (!java_thread || layout->thread.pending_monitor == ABSENT)
-        return false;
-    /* On the way back from Object.wait, only the second says so. */
-    return peek64(java_thread + layout->thread.pending_monitor) ||
-           (layout->thread.os_thread != ABSENT && layout->os_thread.state != ABSENT &&
-            peek32(peek64(java_thread + layout->thread.os_thread) + layout->os_thread.state) ==
-                layout->os_thread.contending);
+    bool watched = sleeper->in_condition || (words <= MOST_WATCHED_WORDS && !sleeper->restless);
+    uint64_t sum = checksum(sleeper->watch, (uint32_t)min_u64(words, MOST_WATCHED_WORDS));
+    sleeper->watch_words = watched ? (uint32_t)words : 0;
+    sleeper->watch_sum = watched ? sum : 0;
+    return sum;
 }
 
 static bool runs_java(const struct layout *layout, uintptr_t java_thread)
@@ -96,33 +68,82 @@ static bool runs_java(const struct layout *layout, uintptr_t java_thread)
 
 static bool keep(struct thread_wall *sleeper, const uint64_t *entries, uint32_t size, enum walk_stop stop)
 {
-    sleeper->stack = malloc(size * sizeof *entries + 1);
-    if (!sleeper->stack)
+    uint64_t *stack = malloc(size * sizeof *entries + 1);
+    if (!stack)
         return false;
-    memcpy(sleeper->stack, entries, size * sizeof *entries);
+    memcpy(stack, entries, size * sizeof *entries);
+    free(sleeper->stack);
+    sleeper->stack = stack;
     sleeper->stack_size = size;
     sleeper->stop = stop;
     return true;
 }
 
-/* A thread that has used next to no time since its handler ran has only gone back to sleep. */
-static bool adopt_kept(struct thread_wall *sleeper, uint64_t cpu_ns)
+/* A thread that has used next to no time since its handler ran may yet have gone on to another sleep. */
+static bool adopt_kept(struct thread_wall *sleeper, uint64_t fingerprint)
 {
     const uint64_t going_back_ns = 100 * NS_PER_US;
     struct kept_stack *kept = sleeper->kept;
     if (!kept || !kept->done)
         return false;
-    bool adopted = !kept->stale && cpu_ns - kept->cpu_ns < going_back_ns &&
+    bool adopted = !kept->stale && kept->fingerprint == fingerprint &&
+                   sleeper->cpu_ns - kept->cpu_ns < going_back_ns &&
                    keep(sleeper, kept->entries, kept->size, kept->stop);
     sleeper->kept = NULL;
     free(kept);
     return adopted;
 }
 
+static void ask_for_stack(const struct wall_source *wall, struct thread_wall *sleeper, uint64_t fingerprint)
+{
+    if (sleeper->kept)
+        return;
+    sleeper->kept = malloc(sizeof *sleeper->kept + wall->sampler->trace_capacity * sizeof(uint64_t));
+    if (!sleeper->kept)
+        return;
+    *sleeper->kept = (struct kept_stack){.state = sleeper->state, .fingerprint = fingerprint};
+    sleeper->wanted = sleeper->kept;
+}
+
+static enum walk_stop walk_from_outside(struct wall_source *wall, uintptr_t java_thread,
+                                        const struct task_position *position, struct trace *trace)
+{
+    const struct sampler *sampler = wall->sampler;
+    const struct layout *layout = wall->walker.layout;
+    struct machine machine = {.pc = position->pc, .registers[REG_SP] = position->sp};
+    struct walk_request request = {&machine, java_thread, sampler->options.depth, sampler->options.cstack};
+    *trace = (struct trace){.entries = wall->entries, .capacity = sampler->trace_capacity};
+    if (!sampler->agct)
+        return walk_stack(&wall->walker, &request, trace);
+    enum walk_stop stop = walk_native_top(&wall->walker, &machine, request.cstack, trace);
+    trace->root_sp = stop == WALK_WHOLE ? machine.registers[REG_SP]
+                     : java_thread && layout->thread.stack_base != ABSENT
+                         ? peek64(java_thread + layout->thread.stack_base)
+                         : position->sp + (uintptr_t)GUESSED_STACK_WORDS * WORD;
+    return stop;
+}
+
+static bool is_flawed(const struct trace *trace, enum walk_stop stop)
+{
+    for (uint32_t i = 0; i < trace->count; i++)
+        if (trace->entries[i] == entry_make(ENTRY_MARK, MARK_GAP, 0))
+            return true;
+    return stop >= FIRST_BREAK;
+}
+
+static void tell_state(const struct layout *layout, struct thread_wall *sleeper, uintptr_t java_thread,
+                       enum task_activity activity, uintptr_t sp)
+{
+    uintptr_t waiter = monitor_find_waiter(layout, java_thread, sp);
+    bool blocked = monitor_is_contended(layout, java_thread) || monitor_is_notified(waiter);
+    sleeper->state = blocked ? STATE_BLOCKED : activity == TASK_IN_IO ? STATE_IO : STATE_WAITING;
+    sleeper->waiter = blocked ? 0 : waiter;
+}
+
 enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread, uint64_t tick)
 {
+    const uint64_t library_found_ns = 100 * NS_PER_MS; /* two of the collector's rounds */
     struct thread_wall *sleeper = &thread->wall;
-    const struct sampler *sampler = wall->sampler;
     uintptr_t java_thread = thread->sampled.java_thread;
     if (runs_java(wall->walker.layout, java_thread))
         return SLEEPER_AWAKE;
@@ -135,24 +156,68 @@ enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread
         (activity == TASK_UNKNOWN && sleeper->cpu_ns != cpu_before_ns && cpu_before_ns))
         return SLEEPER_AWAKE;
 
-    bool contending = thread_is_contending(wall->walker.layout, java_thread);
-    sleeper->state = contending ? STATE_BLOCKED : activity == TASK_IN_IO ? STATE_IO : STATE_WAITING;
-    sleeper->confirm_period = 0;
-    sleeper->confirm_tick = tick;
-    sleeper->watch_words = 0;
-    if (adopt_kept(sleeper, sleeper->cpu_ns))
-        return SLEEPER_WALKED;
-
-    struct machine machine = {.pc = position.pc, .registers[REG_SP] = position.sp};
-    struct walk_request request = {&machine, sampler->agct ? 0 : java_thread, sampler->options.depth,
-                                   sampler->options.cstack};
-    struct trace trace = {.entries = wall->entries, .capacity = sampler->trace_capacity};
-    enum walk_stop stop = sampler->agct ? walk_native_top(&wall->walker, &machine, request.cstack, &trace)
-                                        : walk_stack(&wall->walker, &request, &trace);
-    choose_watch(wall, sleeper, &position, &trace);
+    thread->sampled.ran = true; /* it may have taken a new name since its last sample */
+    tell_state(wall->walker.layout, sleeper, java_thread, activity, position.sp);
+    sleeper->walk_tick = sleeper->confirm_tick = tick;
+    sleeper->retry_tick = 0;
+    struct trace trace;
+    enum walk_stop stop = walk_from_outside(wall, java_thread, &position, &trace);
+    uint64_t fingerprint = choose_watch(wall, sleeper, &position, &trace);
     if (clock_ns(clock) != sleeper->cpu_ns) /* it woke, and what we read may be torn */
         return SLEEPER_AWAKE;
-    if (stop >= FIRST_BREAK && (sampler->agct || activity == TASK_UNKNOWN))
+    if (stop >= FIRST_BREAK && (wall->sampler->agct || activity == TASK_UNKNOWN)) {
+        if (adopt_kept(sleeper, fingerprint))
+            return SLEEPER_WALKED;
+        ask_for_stack(wall, sleeper, fingerprint);
         return SLEEPER_HIDDEN;
+    }
+    if (is_flawed(&trace, stop))
+        sleeper->retry_tick = tick + 1 + library_found_ns / wall->interval_ns;
     return keep(sleeper, trace.entries, trace.count, stop) ? SLEEPER_WALKED : SLEEPER_AWAKE;
+}
+
+/* It may sleep in a library that was too new to be known. The better stack also serves the ticks gathered so
+ * far. */
+static void walk_again(struct wall_source *wall, struct thread *thread)
+{
+    struct task_position position;
+    struct trace trace;
+    thread->wall.retry_tick = 0;
+    if (task_find(thread->sampled.tid, &position) == TASK_RUNNING)
+        return;
+    enum walk_stop stop = walk_from_outside(wall, thread->sampled.java_thread, &position, &trace);
+    if (!is_flawed(&trace, stop) && clock_ns(task_clock(thread->sampled.tid)) == thread->wall.cpu_ns)
+        keep(&thread->wall, trace.entries, trace.count, stop);
+}
+
+/* No wait ends without changing its condition variable. But code that calls nothing can run without changing
+ * its stack, unseen until the next look at its clock: so that comes within an eighth of the sleep so far. */
+static uint32_t next_confirm_period(const struct thread_wall *sleeper, uint64_t slept, uint64_t interval_ns)
+{
+    uint64_t period = sleeper->in_condition ? slept : slept / 8;
+    return sleeper->watch_words ? (uint32_t)min_u64(period, NS_PER_S / interval_ns) : 0;
+}
+
+/* The thread's CPU clock is the proof: one that has not run has not moved. But that is a system call, so
+ * between ever rarer looks at it, memory stands in. */
+bool sleeper_unmoved(struct wall_source *wall, struct thread *thread, uint64_t tick)
+{
+    struct thread_wall *sleeper = &thread->wall;
+    if (monitor_is_notified(sleeper->waiter))
+        return false;
+    uint64_t sum = checksum(sleeper->watch, sleeper->watch_words);
+    if (sum == sleeper->watch_sum && tick < sleeper->confirm_tick)
+        return true;
+    if (clock_ns(task_clock(thread->sampled.tid)) != sleeper->cpu_ns) {
+        sleeper->restless |= sum == sleeper->watch_sum && sleeper->watch_words;
+        thread->sampled.ran = true;
+        return false;
+    }
+    /* Others may change the memory too: a collector that moves objects, a thread that shares the condition.
+     */
+    sleeper->watch_sum = sum;
+    sleeper->confirm_tick = tick + next_confirm_period(sleeper, tick - sleeper->walk_tick, wall->interval_ns);
+    if (sleeper->retry_tick && tick >= sleeper->retry_tick)
+        walk_again(wall, thread);
+    return true;
 }

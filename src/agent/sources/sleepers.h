@@ -12,20 +12,18 @@ struct kept_stack {
     uint8_t state, stop;
     uint32_t size;
     uint64_t cpu_ns;
+    uint64_t fingerprint; /* of the sleep in which it was asked for */
     uint64_t entries[];
 };
 
 /* Whether the thread is still where `thread->wall.stack` says. As a rule this makes no system call. */
-bool sleeper_unmoved(struct thread *thread, uint64_t tick, uint64_t interval_ns);
+bool sleeper_unmoved(struct wall_source *wall, struct thread *thread, uint64_t tick);
 
 enum sleeper_result {
     SLEEPER_WALKED,
     SLEEPER_AWAKE,
-    SLEEPER_HIDDEN, /* asleep, where only its own handler can walk it */
+    SLEEPER_HIDDEN, /* asleep, where only its own handler can walk it; that has been asked for */
 };
 
 /* Sets `thread->wall.state` unless it is awake, and the stack too if it was walked. */
 enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread, uint64_t tick);
-
-/* Signal-safe. Whether the thread waits to enter a monitor, asleep or spinning. */
-bool thread_is_contending(const struct layout *layout, uintptr_t java_thread);

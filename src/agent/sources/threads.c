@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    LONGEST_NAME = 512
+    LONGEST_NAME = 4096
 };
 
 bool threads_init(struct threads *threads, struct sampler *sampler, struct thread_hooks hooks)

@@ -20,9 +20,10 @@ struct thread_cpu {
     _Atomic uintptr_t self; /* its pthread_t, from its first signal on */
     int timer;
     bool has_timer;
-    bool first_period; /* the event is still on the short period that sets its phase */
-    uint32_t owed;     /* samples that a handler had to put off */
-    int64_t shift_ns;  /* added to the thread's CPU clock, it is a whole number of intervals at each sample */
+    uint64_t first_period_ns; /* not 0 while the event is on the short period that sets its phase */
+    _Atomic uint32_t settled; /* samples that were recorded before the timer's signal for them */
+    uint32_t owed;            /* samples that a handler had to put off */
+    int64_t shift_ns; /* added to the thread's CPU clock, it is a whole number of intervals at each sample */
     _Atomic uint64_t counted;
 };
 
@@ -34,12 +35,16 @@ struct thread_wall {
     uintptr_t watch;       /* memory that changes if it runs */
     uint64_t watch_sum;
     uint32_t watch_words;
-    uint32_t slept;  /* ticks that have not been recorded */
-    uint64_t *stack; /* where it sleeps, or NULL */
+    uint32_t slept;   /* ticks that have not been recorded */
+    uintptr_t waiter; /* in Object.wait, and not notified yet: see monitor_find_waiter */
+    uint64_t *stack;  /* where it sleeps, or NULL */
 
-    uint32_t stack_size, confirm_period;
+    uint64_t walk_tick;
+    uint32_t stack_size;
     uint8_t state, stop;
-    bool restless; /* it has run without changing the watched memory */
+    bool restless;       /* it has run without changing the watched memory */
+    bool in_condition;   /* the watched memory is a condition variable */
+    uint64_t retry_tick; /* when to walk a flawed stack once more, or 0 */
     uint64_t cpu_ns;
     _Atomic uint32_t owed; /* ticks that wait for its handler */
     uint64_t signal_tick;

@@ -1,6 +1,7 @@
 #include "agent/sources/sleepers.h"
 
 #include "agent/os/signals.h"
+#include "agent/sources/monitors.h"
 #include "base/clock.h"
 #include "base/hash.h"
 
@@ -22,7 +23,7 @@ static bool on_signal(void *state, const siginfo_t *info, const ucontext_t *cont
         return true;
     struct kept_stack *kept = atomic_exchange(&thread->wall.wanted, NULL);
     enum thread_state doing = kept ? kept->state
-                              : thread_is_contending(wall->walker.layout, thread->sampled.java_thread)
+                              : monitor_is_contended(wall->walker.layout, thread->sampled.java_thread)
                                   ? STATE_BLOCKED
                                   : STATE_RUNNING;
     struct shot shot;
@@ -85,29 +86,16 @@ static void signal_thread(struct wall_source *wall, struct thread *thread, uint3
         thread->wall.owed = 0;
 }
 
-static void ask_for_stack(const struct wall_source *wall, struct thread_wall *sleeper)
-{
-    if (sleeper->kept)
-        return;
-    sleeper->kept = malloc(sizeof *sleeper->kept + wall->sampler->trace_capacity * sizeof(uint64_t));
-    if (!sleeper->kept)
-        return;
-    *sleeper->kept = (struct kept_stack){.state = sleeper->state};
-    sleeper->wanted = sleeper->kept;
-}
-
 static void visit(struct wall_source *wall, struct thread *thread, uint64_t tick)
 {
     struct thread_wall *sleeper = &thread->wall;
     uint32_t ticks = (uint32_t)(tick - sleeper->tick);
     enum sleeper_result result = SLEEPER_WALKED;
-    if (!sleeper->stack || !sleeper_unmoved(thread, tick, wall->interval_ns)) {
+    if (!sleeper->stack || !sleeper_unmoved(wall, thread, tick)) {
         end_sleep(wall, thread);
         result = sleeper_walk(wall, thread, tick);
     }
     sleeper->tick = tick;
-    if (result == SLEEPER_HIDDEN)
-        ask_for_stack(wall, sleeper);
     if (result == SLEEPER_WALKED)
         sleeper->slept += ticks;
     else

@@ -1,0 +1,61 @@
+#include "agent/sources/monitors.h"
+
+#include "agent/arch/arch.h"
+
+/* HotSpot's tables do not describe its ObjectWaiter, which lies on the waiting thread's stack. So it is known
+ * by its content, and a JDK in which it has neither of these shapes shows a notified thread as waiting. */
+enum {
+    WAITER_THREAD = 16,
+    OLD_NOTIFIED = 40, /* up to JDK 23 */
+    OLD_STATE = 44,
+    NEW_VIRTUAL_THREAD = 24, /* from JDK 24; these two are null for a platform thread */
+    NEW_MONITOR = 32,
+    NEW_STATE = 52,
+
+    IN_WAIT_SET = 3,
+    IN_LAST_QUEUE = 5, /* a monitor has one or two */
+
+    WAITER_WITHIN = 2048,        /* bytes of the top of the stack */
+    OBJECT_WAIT_AFTER_ENTER = 2, /* in an OSThread's states */
+};
+
+static bool has_os_state(const struct layout *layout, uintptr_t java_thread, uint32_t after_contending)
+{
+    return layout->thread.os_thread != ABSENT && layout->os_thread.state != ABSENT &&
+           peek32(peek64(java_thread + layout->thread.os_thread) + layout->os_thread.state) ==
+               layout->os_thread.contending + after_contending;
+}
+
+bool monitor_is_contended(const struct layout *layout, uintptr_t java_thread)
+{
+    if (!java_thread || layout->thread.pending_monitor == ABSENT)
+        return false;
+    /* On the way back from Object.wait, only the second says so. */
+    return peek64(java_thread + layout->thread.pending_monitor) || has_os_state(layout, java_thread, 0);
+}
+
+static bool is_listed(uint32_t state)
+{
+    return state >= IN_WAIT_SET && state <= IN_LAST_QUEUE;
+}
+
+uintptr_t monitor_find_waiter(const struct layout *layout, uintptr_t java_thread, uintptr_t sp)
+{
+    if (!java_thread || !sp || !has_os_state(layout, java_thread, OBJECT_WAIT_AFTER_ENTER))
+        return 0;
+    for (uintptr_t at = sp; at < sp + WAITER_WITHIN; at += sizeof at) {
+        if (peek64(at + WAITER_THREAD) != java_thread)
+            continue;
+        uint32_t state = peek32(at + OLD_STATE);
+        if (is_listed(state) && peek32(at + OLD_NOTIFIED) == (state != IN_WAIT_SET))
+            return at + OLD_STATE;
+        if (is_listed(peek8(at + NEW_STATE)) && !peek64(at + NEW_VIRTUAL_THREAD) && !peek64(at + NEW_MONITOR))
+            return at + NEW_STATE;
+    }
+    return 0;
+}
+
+bool monitor_is_notified(uintptr_t waiter)
+{
+    return waiter && peek8(waiter) != IN_WAIT_SET;
+}
