@@ -19,11 +19,16 @@ enum {
     OBJECT_WAIT_AFTER_ENTER = 2, /* in an OSThread's states */
 };
 
-static bool has_os_state(const struct layout *layout, uintptr_t java_thread, uint32_t after_contending)
+/* JDK 8 does not describe it. */
+static bool has_os_state(const struct layout *layout)
 {
     return layout->thread.os_thread != ABSENT && layout->os_thread.state != ABSENT &&
-           peek32(peek64(java_thread + layout->thread.os_thread) + layout->os_thread.state) ==
-               layout->os_thread.contending + after_contending;
+           layout->os_thread.contending != ABSENT;
+}
+
+static uint32_t os_state(const struct layout *layout, uintptr_t java_thread)
+{
+    return peek32(peek64(java_thread + layout->thread.os_thread) + layout->os_thread.state);
 }
 
 bool monitor_is_contended(const struct layout *layout, uintptr_t java_thread)
@@ -31,7 +36,8 @@ bool monitor_is_contended(const struct layout *layout, uintptr_t java_thread)
     if (!java_thread || layout->thread.pending_monitor == ABSENT)
         return false;
     /* On the way back from Object.wait, only the second says so. */
-    return peek64(java_thread + layout->thread.pending_monitor) || has_os_state(layout, java_thread, 0);
+    return peek64(java_thread + layout->thread.pending_monitor) ||
+           (has_os_state(layout) && os_state(layout, java_thread) == layout->os_thread.contending);
 }
 
 static bool is_listed(uint32_t state)
@@ -41,7 +47,9 @@ static bool is_listed(uint32_t state)
 
 uintptr_t monitor_find_waiter(const struct layout *layout, uintptr_t java_thread, uintptr_t sp)
 {
-    if (!java_thread || !sp || !has_os_state(layout, java_thread, OBJECT_WAIT_AFTER_ENTER))
+    if (!java_thread || !sp ||
+        (has_os_state(layout) &&
+         os_state(layout, java_thread) != layout->os_thread.contending + OBJECT_WAIT_AFTER_ENTER))
         return 0;
     for (uintptr_t at = sp; at < sp + WAITER_WITHIN; at += sizeof at) {
         if (peek64(at + WAITER_THREAD) != java_thread)

@@ -21,22 +21,29 @@ static uint64_t checksum(uintptr_t address, uint32_t words)
     return sum;
 }
 
-/* glibc counts the waits and the signals of a condition variable in the words before its futex. */
-static bool waits_on_condition(struct site_cache *cache, const struct trace *trace)
+/* glibc counts the waits and the signals of a condition variable in the words before its futex. But JDK 8
+ * makes the variable anew after each timeout, so a timed wait that is the first tells nothing. */
+static bool waits_on_condition(struct site_cache *cache, const struct trace *trace, uintptr_t futex)
 {
 #ifdef __GLIBC__
     enum {
-        NEAR_TOP = 5
+        NEAR_TOP = 5,
+        ONE_WAIT = 2,
+        WAITS_BEFORE_FUTEX = 40,
+        WAITS_BEFORE_FUTEX_2_41 = 32
     };
     for (uint32_t i = 0; i < trace->count && i < NEAR_TOP && entry_kind(trace->entries[i]) == ENTRY_SITE;
          i++) {
         const struct site *site = cache_record(cache, (uint32_t)entry_subject(trace->entries[i]));
         uintptr_t function = site->kind == SITE_NATIVE ? site_native(site)->function : 0;
-        if (function == (uintptr_t)pthread_cond_wait || function == (uintptr_t)pthread_cond_timedwait)
+        if (function == (uintptr_t)pthread_cond_wait)
             return true;
+        if (function == (uintptr_t)pthread_cond_timedwait)
+            return peek64(futex - WAITS_BEFORE_FUTEX) != ONE_WAIT &&
+                   peek64(futex - WAITS_BEFORE_FUTEX_2_41) != ONE_WAIT;
     }
 #endif
-    (void)cache, (void)trace;
+    (void)cache, (void)trace, (void)futex;
     return false;
 }
 
@@ -48,12 +55,12 @@ static uint64_t choose_watch(const struct wall_source *wall, struct thread_wall 
     uintptr_t words =
         position->sp && trace->root_sp > position->sp ? (trace->root_sp - position->sp) / WORD : 0;
     sleeper->watch = position->sp;
-    sleeper->in_condition = position->futex && waits_on_condition(wall->walker.cache, trace);
+    sleeper->in_condition = position->futex && waits_on_condition(wall->walker.cache, trace, position->futex);
     if (sleeper->in_condition) {
         sleeper->watch = (position->futex / WORD + 1 - CONDITION_WORDS) * WORD;
         words = CONDITION_WORDS;
     }
-    bool watched = sleeper->in_condition || (words <= MOST_WATCHED_WORDS && !sleeper->restless);
+    bool watched = words <= MOST_WATCHED_WORDS && !sleeper->restless;
     uint64_t sum = checksum(sleeper->watch, (uint32_t)min_u64(words, MOST_WATCHED_WORDS));
     sleeper->watch_words = watched ? (uint32_t)words : 0;
     sleeper->watch_sum = watched ? sum : 0;
