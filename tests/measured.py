@@ -12,8 +12,8 @@ MS = 10**6
 
 
 def thread_of(stack):
-    """The name and tid in a stack's first frame."""
-    name, tid = re.fullmatch(r"\[(.*?) ?tid=(\d+)]", stack[0]).groups()
+    """The name and tid in a stack's first frame. Time that is no one thread's has tid 0."""
+    name, tid = re.fullmatch(r"\[(.*?)(?: ?tid=(\d+))?]", stack[0]).groups("0")
     return name, int(tid)
 
 

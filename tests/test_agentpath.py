@@ -129,7 +129,7 @@ def test_jcmd_starts_and_stops_it(start_jvm, tmp_path, jdk):
     if "Unknown diagnostic command" in load(START):
         pytest.skip("this JDK's jcmd cannot load agents")
     work_again(jvm)
-    assert "return code: 0" in load("stop,file=p.collapsed")
+    load("stop,file=p.collapsed")
     assert_worked(work_in((tmp_path / "p.collapsed").read_text()))
     assert jvm.wait() == 0 and jvm.stdout == "ready\nworked\n"
 

@@ -117,6 +117,7 @@ def test_thousands_of_short_threads_keep_their_time(start_jvm, tmp_path, event, 
 def test_native_threads_too_short_to_be_found_are_counted_and_said(start_jvm, tmp_path, event):
     session = profile(start_jvm("CpuThreads", "brief-native"), tmp_path, *sampling(event, 1))
     assert_process_total(session, 1, threads=100)
+    assert in_thread(session.times(), "threads starting or ended").share("[unsampled]") == 1
     assert "[unsampled]" in session.report()
 
 

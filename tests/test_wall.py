@@ -125,6 +125,13 @@ def test_a_renamed_thread_keeps_each_name_whole(start_jvm, tmp_path, walker):
         assert in_thread(stacks, name).total() == pytest.approx(session.ms(name), abs=50 + 2 * LATE), name
 
 
+@pytest.mark.slow
+def test_a_sleep_does_not_take_the_name_that_comes_after_it(start_jvm, tmp_path):
+    session = profile(start_jvm("WallThreads", "rename-on-waking"), tmp_path, "-e", "cpu", "--wall", "200ms")
+    assert in_thread(session.times("--wall").having("Thread.sleep"), "asleep")
+    assert not in_thread(session.times("--wall", "-s", "waiting").having("Thread.sleep"), "awake")
+
+
 @pytest.mark.parametrize("event", ["cpu", "wall"])
 def test_main_is_not_shown_as_destroyjavavm(run_jvm, tmp_path, event):
     run_jvm(

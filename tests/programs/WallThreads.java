@@ -55,6 +55,17 @@ public final class WallThreads {
         pool.shutdown();
     }
 
+    /** Each sleep is followed at once by a new name, and by CPU samples that make kiln look at it. */
+    private static void renameOnWaking() throws InterruptedException {
+        for (int i = 0; i < 3; i++) {
+            Thread.currentThread().setName("asleep");
+            Measure.spin(100 * MS);
+            Thread.sleep(500);
+            Thread.currentThread().setName("awake");
+            Measure.spin(150 * MS);
+        }
+    }
+
     private static void spinFirst() {
         Measure.spin(200 * MS);
     }
@@ -97,6 +108,9 @@ public final class WallThreads {
                 break;
             case "rename":
                 Measure.serve(() -> rename(arguments));
+                break;
+            case "rename-on-waking":
+                Measure.serve(WallThreads::renameOnWaking);
                 break;
             case "phases":
                 Measure.serve(WallThreads::phases);

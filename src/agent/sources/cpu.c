@@ -210,7 +210,8 @@ void cpu_remove_thread(struct cpu_source *cpu, struct thread *thread)
     if (thread->cpu.has_timer)
         thread_timer_stop(thread->cpu.timer);
     thread->cpu.has_timer = false;
-    cpu->process_counted += atomic_exchange(&thread->cpu.counted, 0);
+    if (cpu->engine != CPU_ITIMER)
+        cpu->process_counted += atomic_exchange(&thread->cpu.counted, 0);
 }
 
 /* What is left of the process's time once every thread's is counted: native threads that came and went
@@ -219,10 +220,11 @@ static void settle_process(struct cpu_source *cpu, uint64_t used_ns)
 {
     const uint64_t starting_ns = 20 * NS_PER_MS; /* in which threads were being added */
     uint64_t due = used_ns / interval_of(cpu), counted = cpu->process_counted;
-    if (cpu->engine != CPU_ITIMER && !cpu->sampler->options.all_user &&
-        due > counted + 4 + due / 32 + starting_ns / interval_of(cpu))
-        sampler_record_unsampled(cpu->sampler, &(struct sampled_thread){0}, EVENT_CPU,
-                                 (uint32_t)(due - counted));
+    if (cpu->engine == CPU_ITIMER || cpu->sampler->options.all_user ||
+        due <= counted + 4 + due / 32 + starting_ns / interval_of(cpu))
+        return;
+    struct sampled_thread others = {.identity = threads_label(cpu->threads, "threads starting or ended")};
+    sampler_record_unsampled(cpu->sampler, &others, EVENT_CPU, (uint32_t)(due - counted));
 }
 
 bool cpu_perf_allowed(bool all_user, struct error *error)

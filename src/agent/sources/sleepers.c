@@ -130,6 +130,28 @@ static enum walk_stop walk_from_outside(struct wall_source *wall, uintptr_t java
     return stop;
 }
 
+void sleeper_forget_name(struct thread_wall *sleeper)
+{
+    if (sleeper->identity)
+        sleeper->identity->pinned = false;
+    sleeper->identity = NULL;
+}
+
+void sleeper_follow_name(struct wall_source *wall, struct thread *thread)
+{
+    struct thread_wall *sleeper = &thread->wall;
+    struct identity *newest =
+        thread->sampled.identity == sleeper->identity ? NULL : threads_pin(wall->threads, thread);
+    if (!newest)
+        return;
+    if (sleeper->identity && clock_ns(task_clock(thread->sampled.tid)) != sleeper->cpu_ns) {
+        newest->pinned = false;
+        return;
+    }
+    sleeper_forget_name(sleeper);
+    sleeper->identity = newest;
+}
+
 static bool is_flawed(const struct trace *trace, enum walk_stop stop)
 {
     for (uint32_t i = 0; i < trace->count; i++)
@@ -164,6 +186,7 @@ enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread
         return SLEEPER_AWAKE;
 
     thread->sampled.ran = true; /* it may have taken a new name since its last sample */
+    sleeper_follow_name(wall, thread);
     tell_state(wall->walker.layout, sleeper, java_thread, activity, position.sp);
     sleeper->walk_tick = sleeper->confirm_tick = tick;
     sleeper->retry_tick = 0;
@@ -224,6 +247,7 @@ bool sleeper_unmoved(struct wall_source *wall, struct thread *thread, uint64_t t
      */
     sleeper->watch_sum = sum;
     sleeper->confirm_tick = tick + next_confirm_period(sleeper, tick - sleeper->walk_tick, wall->interval_ns);
+    sleeper_follow_name(wall, thread);
     if (sleeper->retry_tick && tick >= sleeper->retry_tick)
         walk_again(wall, thread);
     return true;

@@ -19,6 +19,11 @@ struct kept_stack {
 /* Whether the thread is still where `thread->wall.stack` says. As a rule this makes no system call. */
 bool sleeper_unmoved(struct wall_source *wall, struct thread *thread, uint64_t tick);
 
+/* A name is learnt late. The sleep takes the thread's newest, unless the thread has run since it was walked.
+ */
+void sleeper_follow_name(struct wall_source *wall, struct thread *thread);
+void sleeper_forget_name(struct thread_wall *sleeper);
+
 enum sleeper_result {
     SLEEPER_WALKED,
     SLEEPER_AWAKE,

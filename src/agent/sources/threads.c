@@ -59,27 +59,38 @@ static struct thread *find(const struct threads *threads, int tid)
     return place ? &threads->all[place - 1] : NULL;
 }
 
+static struct identity *identity_create(const char *name, int64_t java_id)
+{
+    size_t length = strnlen(name, LONGEST_NAME);
+    struct identity *identity = calloc(1, sizeof *identity + length + 1);
+    if (identity) {
+        identity->java_id = java_id;
+        memcpy(identity->name, name, length);
+    }
+    return identity;
+}
+
+static void retire(struct threads *threads, struct identity *identity)
+{
+    if (identity) {
+        identity->next_retired = threads->retired;
+        threads->retired = identity;
+    }
+}
+
 static void replace_identity(struct threads *threads, struct thread *thread, struct identity *identity)
 {
-    struct identity *old = atomic_exchange(&thread->sampled.identity, identity);
-    if (old) {
-        old->next_retired = threads->retired;
-        threads->retired = old;
-    }
+    retire(threads, atomic_exchange(&thread->sampled.identity, identity));
 }
 
 static void set_name(struct threads *threads, struct thread *thread, const char *name, int64_t java_id)
 {
     const struct identity *old = thread->sampled.identity;
-    size_t length = strnlen(name, LONGEST_NAME);
     if (old && old->java_id == java_id && !strncmp(old->name, name, LONGEST_NAME))
         return;
-    struct identity *identity = calloc(1, sizeof *identity + length + 1);
-    if (!identity)
-        return;
-    identity->java_id = java_id;
-    memcpy(identity->name, name, length);
-    replace_identity(threads, thread, identity);
+    struct identity *identity = identity_create(name, java_id);
+    if (identity)
+        replace_identity(threads, thread, identity);
 }
 
 static struct thread *add(struct threads *threads, int tid, uintptr_t java_thread, const char *name,
@@ -259,6 +270,34 @@ struct identity *threads_take_retired(struct threads *threads)
     pthread_mutex_lock(&threads->lock);
     struct identity *retired = threads->retired;
     threads->retired = NULL;
+    for (struct identity **link = &retired, *identity; (identity = *link);) {
+        if (identity->pinned) {
+            *link = identity->next_retired;
+            retire(threads, identity);
+        } else {
+            link = &identity->next_retired;
+        }
+    }
     pthread_mutex_unlock(&threads->lock);
     return retired;
+}
+
+struct identity *threads_pin(struct threads *threads, const struct thread *thread)
+{
+    if (pthread_mutex_trylock(&threads->lock))
+        return NULL;
+    struct identity *identity = thread->sampled.identity;
+    if (identity)
+        identity->pinned = true;
+    pthread_mutex_unlock(&threads->lock);
+    return identity;
+}
+
+struct identity *threads_label(struct threads *threads, const char *name)
+{
+    struct identity *identity = identity_create(name, 0);
+    pthread_mutex_lock(&threads->lock);
+    retire(threads, identity);
+    pthread_mutex_unlock(&threads->lock);
+    return identity;
 }

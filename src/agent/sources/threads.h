@@ -10,6 +10,7 @@
 struct identity {
     struct identity *next_retired;
     int64_t java_id;
+    atomic_bool pinned;         /* a sleeper's next batch will name it, though it may have been retired */
     uint32_t jfr_id, jfr_chunk; /* the collector's */
     char name[];
 };
@@ -39,6 +40,7 @@ struct thread_wall {
     uintptr_t waiter; /* in Object.wait, and not notified yet: see monitor_find_waiter */
     uint64_t *stack;  /* where it sleeps, or NULL */
 
+    struct identity *identity; /* that it sleeps under; pinned */
     uint64_t walk_tick;
     uint32_t stack_size;
     uint8_t state, stop;
@@ -109,6 +111,10 @@ void threads_take_active(struct threads *threads, struct map *active);
 void threads_refresh(struct threads *threads, bool thorough);
 /* The identities that no new sample can name. Free them once the lanes have been drained. */
 struct identity *threads_take_retired(struct threads *threads);
+/* Pins the thread's identity, or gives NULL rather than wait. To unpin it, clear `pinned`. */
+struct identity *threads_pin(struct threads *threads, const struct thread *thread);
+/* An identity of no thread, which is retired already; or NULL. For the collector. */
+struct identity *threads_label(struct threads *threads, const char *name);
 void identities_free(struct identity *first);
 
 /* Signal-safe. NULL if the slot is not in use. */

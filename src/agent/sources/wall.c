@@ -52,7 +52,7 @@ static struct sample take_batch(const struct wall_source *wall, struct thread *t
     struct sample sample = {
         .time_ns = wall->origin_ns + (sleeper->tick - sleeper->slept) * wall->interval_ns,
         .span_ns = (sleeper->slept - 1) * wall->interval_ns,
-        .identity = thread->sampled.identity,
+        .identity = sleeper->identity ? sleeper->identity : thread->sampled.identity,
         .tid = thread->sampled.tid,
         .count = sleeper->slept,
         .entry_count = sleeper->stack_size,
@@ -66,8 +66,12 @@ static struct sample take_batch(const struct wall_source *wall, struct thread *t
 
 static void end_sleep(struct wall_source *wall, struct thread *thread)
 {
-    if (thread->wall.slept)
-        sampler_record(wall->sampler, &thread->sampled, take_batch(wall, thread), thread->wall.stack);
+    if (thread->wall.slept) {
+        struct sample batch = take_batch(wall, thread);
+        struct sampled_thread as_it_slept = {.tid = batch.tid, .identity = batch.identity};
+        sampler_record(wall->sampler, &as_it_slept, batch, thread->wall.stack);
+    }
+    sleeper_forget_name(&thread->wall);
     free(thread->wall.stack);
     thread->wall.stack = NULL;
 }
@@ -201,6 +205,7 @@ static void flush_thread(struct wall_source *wall, struct thread *thread, sample
 {
     struct thread_wall *sleeper = &thread->wall;
     if (sleeper->slept) {
+        sleeper_follow_name(wall, thread);
         struct sample batch = take_batch(wall, thread);
         sink(state, &batch, sleeper->stack);
     }
