@@ -6,9 +6,16 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
+
 from harness import Stacks, collapsed, kiln
 
 MS = 10**6
+
+
+def slow(*values):
+    """A case that is left to `make test-all`."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def thread_of(stack):

@@ -7,17 +7,13 @@ import resource
 import pytest
 
 from harness import agentpath, deny_perf, kiln, metrics, require_perf, reset_signals
-from measured import in_thread, profile, thread_of
+from measured import in_thread, profile, slow, thread_of
 
 DEBUG_INFO = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
 # With this collector C2 puts no safepoint poll in a counted loop.
 COMPILED = ["-XX:+UseSerialGC", "-XX:-TieredCompilation", "-Xbatch", "-XX:CompileCommand=quiet"]
 SPLIT = ("sixty", "thirty", "ten")
 LONGEST_TICK = 10
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def sampling(event, interval):
@@ -90,7 +86,8 @@ def test_all_user_leaves_the_kernels_time_out_and_says_so(start_jvm, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("event", "interval"), [("cpu", 10), ("ctimer", 1), slow("cpu", 1), slow("ctimer", 10), slow("itimer", 1)]
+    ("event", "interval"),
+    [("cpu", 10), slow("ctimer", 1), slow("cpu", 1), slow("ctimer", 10), slow("itimer", 1)],
 )
 def test_threads_that_switch_very_often_keep_their_time(start_jvm, tmp_path, event, interval):
     session = profile(start_jvm("CpuThreads", "switching"), tmp_path, *sampling(event, interval))
@@ -101,7 +98,8 @@ def test_threads_that_switch_very_often_keep_their_time(start_jvm, tmp_path, eve
 
 
 @pytest.mark.parametrize(
-    ("event", "interval"), [("cpu", 1), ("ctimer", 1), slow("cpu", 10), slow("ctimer", 10), slow("itimer", 1)]
+    ("event", "interval"),
+    [("cpu", 1), slow("ctimer", 1), slow("cpu", 10), slow("ctimer", 10), slow("itimer", 1)],
 )
 def test_thousands_of_short_threads_keep_their_time(start_jvm, tmp_path, event, interval):
     session = profile(start_jvm("CpuThreads", "brief"), tmp_path, *sampling(event, interval))
@@ -179,7 +177,7 @@ def test_3000_threads_leave_the_application_its_descriptors(start_jvm, tmp_path)
     assert 3000 - 1024 < int(on_timers[1]) < 3100
 
 
-@pytest.mark.parametrize("started_with", ["nothing", "flags", "agent"])
+@pytest.mark.parametrize("started_with", ["nothing", slow("flags"), "agent"])
 def test_the_share_without_debug_information_is_reported(start_jvm, tmp_path, started_with):
     options = {"nothing": [], "flags": DEBUG_INFO, "agent": [agentpath()]}[started_with]
     jvm = start_jvm("CpuSplit", 1, 200, options=[*COMPILED, *options])

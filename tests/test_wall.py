@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import agentpath, run
-from measured import in_thread, profile, thread_of, times
+from measured import in_thread, profile, slow, thread_of, times
 
 INTERVAL = 5
 WALL = ["-e", "wall", "-i", f"{INTERVAL}ms"]
@@ -30,12 +30,12 @@ SLEEPERS = {
 }
 
 
-@pytest.fixture(params=["vm", "agct"])
+@pytest.fixture(params=["vm", slow("agct")])
 def walker(request):
     return ["-F", "agct"] if request.param == "agct" else []
 
 
-@pytest.mark.parametrize("case", ["alone", "crowded", "beside_cpu", "agct"])
+@pytest.mark.parametrize("case", [slow("alone"), "crowded", slow("beside_cpu"), "agct"])
 def test_a_threads_samples_add_up_to_its_lifetime(start_jvm, tmp_path, case):
     cores = sorted(os.sched_getaffinity(0))[:2]
     busy = 1 if case == "alone" else 3 * len(cores)
@@ -89,8 +89,8 @@ def test_each_state_is_told_and_sleepers_are_not_woken(start_jvm, tmp_path, walk
 
 
 def test_a_sleep_at_one_place_is_told_by_its_caller(start_jvm, tmp_path, walker):
-    """Twelve threads change callers 50 times each. A stack that is taken as unchanged gives one caller all of
-    the time, and if that lasts only a tick, it gives `ten` an eighth too little or too much."""
+    """Four threads sleep in each way. A stack that is wrongly taken as unchanged costs `ten` most of its
+    1,000 ms, or gives `idle` some 2,000 too many."""
     session = profile(start_jvm("WallCallers"), tmp_path, *WALL, *walker)
     stacks = session.times()
     for name in ("park", "sleep", "read"):
@@ -100,7 +100,7 @@ def test_a_sleep_at_one_place_is_told_by_its_caller(start_jvm, tmp_path, walker)
         assert found == pytest.approx(measured, abs=4 * LATE), name
 
 
-@pytest.mark.parametrize("idle_first", [20, 700])
+@pytest.mark.parametrize("idle_first", [slow(20), 700])
 def test_native_code_that_spins_on_its_sleeps_stack_is_seen_to_run(start_jvm, tmp_path, idle_first):
     session = profile(start_jvm("WallThreads", "alternate", idle_first), tmp_path, *WALL)
     inside = session.times().having("Java_NativeWork_alternate")

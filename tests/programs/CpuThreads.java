@@ -30,16 +30,12 @@ public final class CpuThreads {
         }
     }
 
-    private static void burnInMain(long nanos) {
-        long before = Measure.cpu();
-        Measure.burn(nanos);
-        Measure.report("main", Measure.cpu() - before);
-    }
-
     private static void steady() {
+        long before = Measure.cpu();
         start("user", () -> Measure.burn(250 * MS));
         start("kernel", () -> readZeros(200 * MS));
-        burnInMain(150 * MS);
+        Measure.burn(150 * MS);
+        Measure.report("main", Measure.cpu() - before);
     }
 
     /** Passes a byte on, until one of the two threads has had enough and sends a zero. */
