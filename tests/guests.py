@@ -40,8 +40,8 @@ def stacks_in(recording, *options):
     return collapsed(kiln("convert", *options, "-o", "collapsed", recording).stdout)
 
 
-def assert_unharmed(jvm):
+def assert_unharmed(jvm, unprofiled="ready\nunharmed\n"):
     """Ends Hazards, in which any line of output but its own is a fault too."""
     assert jvm.wait() == 0, jvm.stdout + jvm.stderr
     lines = [line for line in jvm.stdout.splitlines() if not line.startswith("answer ")]
-    assert lines == ["ready", "unharmed"], jvm.stdout
+    assert lines == unprofiled.splitlines(), jvm.stdout

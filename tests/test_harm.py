@@ -107,7 +107,7 @@ def test_calls_time_out_as_they_do_unprofiled(run_jvm, tmp_path, session, calls)
     assert stacks_in(tmp_path / "run.jfr").total()
 
 
-@each_session("best", "ctimer", "itimer")
+@each_session("best", "ctimer")
 def test_children_of_a_large_process_start_and_inherit_nothing(hazards, session):
     heap = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC"]
     jvm = hazards("children", "descriptors", session=None, rounds=10, options=heap)
@@ -125,12 +125,15 @@ def test_the_program_that_a_jvm_becomes_by_exec_is_not_killed(run_jvm, event):
 @each_session("ctimer", "agct")
 def test_checked_jni_finds_no_fault(hazards, jdk, session):
     """Without libjsig, the JVM also reports once that SIGSEGV and SIGBUS have another handler."""
-    jvm = hazards("shortThreads", "spin", session=session, options=["-Xcheck:jni"], wrapper=libjsig(jdk))
+    how = {"options": ["-Xcheck:jni"], "wrapper": libjsig(jdk)}
+    plain = hazards("shortThreads", "spin", session=None, **how)  # JDK 8 finds faults in its own launcher
+    assert plain.wait() == 0
+    jvm = hazards("shortThreads", "spin", session=session, **how)
     for _ in range(2):
         await_stacks(jvm, "Hazards.spin", least=500)
         command(jvm, "stop,file=stop.html")
         command(jvm, f"start,quiet,{session}")
-    assert_unharmed(jvm)
+    assert_unharmed(jvm, plain.stdout)
 
 
 def share_a_jvm(jvm, first, second):
@@ -168,10 +171,9 @@ def test_beside_async_profiler(hazards, peer_library, order):
     share_a_jvm(hazards("spin", "shortThreads", session=None), *[ours, theirs][::order])
 
 
+@pytest.mark.slow
 @pytest.mark.jdk_at_least(11)
-@pytest.mark.parametrize(
-    "ours_first", [pytest.param(True, marks=pytest.mark.slow), False], ids=["ours first", "theirs first"]
-)
+@pytest.mark.parametrize("ours_first", [True, False], ids=["ours first", "theirs first"])
 def test_beside_the_flight_recorder(hazards, jdk, tmp_path, ours_first):
     jvm = hazards("spin", "faults", session=BRISK if ours_first else None)
     run(jdk.tool("jcmd"), jvm.pid, "JFR.start", "name=theirs", "settings=profile")

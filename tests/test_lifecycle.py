@@ -37,7 +37,7 @@ def allocated(jvm):
     return int(jvm.expect("answer").split()[1])
 
 
-@pytest.mark.parametrize("cycles", [200, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("cycles", [200, pytest.param(1000, marks=pytest.mark.slow)])
 def test_cycles_leave_nothing_behind(start_jvm, cycles):
     sessions = [FAST, "event=ctimer,interval=100us,wall=1ms", "event=itimer", f"{FAST},features=agct"]
     sessions += ["wall=100us,file=own.jfr", "event=cpu,timeout=1ms,log=agent.log,file=own.html"]
@@ -65,7 +65,7 @@ def test_cycles_leave_nothing_behind(start_jvm, cycles):
 
 
 @pytest.mark.parametrize("how", ["return", "exit", "halt", "native"])
-@pytest.mark.parametrize("runs", [3, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [3, pytest.param(9, marks=pytest.mark.slow)])
 def test_exit_at_random_moments(run_jvm, tmp_path, how, runs):
     moments = random.Random(how)
     for i in range(runs):

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 void *__libc_malloc(size_t size);
-void *__libc_calloc(size_t count, size_t size);
-void *__libc_realloc(void *memory, size_t size);
+void *__libc_calloc(size_t nmemb, size_t size);
+void *__libc_realloc(void *ptr, size_t size);
 void *__libc_memalign(size_t alignment, size_t size);
-void __libc_free(void *memory);
+void __libc_free(void *ptr);
 
 static __thread int handlers __attribute__((tls_model("initial-exec")));
 static void (*guarded[NSIG])(int, siginfo_t *, void *);
@@ -29,14 +29,14 @@ void *malloc(size_t size)
     return check(), __libc_malloc(size);
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
-    return check(), __libc_calloc(count, size);
+    return check(), __libc_calloc(nmemb, size);
 }
 
-void *realloc(void *memory, size_t size)
+void *realloc(void *ptr, size_t size)
 {
-    return check(), __libc_realloc(memory, size);
+    return check(), __libc_realloc(ptr, size);
 }
 
 void *memalign(size_t alignment, size_t size)
@@ -44,9 +44,9 @@ void *memalign(size_t alignment, size_t size)
     return check(), __libc_memalign(alignment, size);
 }
 
-void free(void *memory)
+void free(void *ptr)
 {
-    check(), __libc_free(memory);
+    check(), __libc_free(ptr);
 }
 
 static void guard(int number, siginfo_t *info, void *context)
@@ -57,22 +57,21 @@ static void guard(int number, siginfo_t *info, void *context)
     handlers--;
 }
 
-int sigaction(int number, const struct sigaction *action, struct sigaction *before)
+int sigaction(int sig, const struct sigaction *act, struct sigaction *oact)
 {
     int (*next)(int, const struct sigaction *, struct sigaction *) = dlsym(RTLD_NEXT, "sigaction");
-    void (*hidden)(int, siginfo_t *, void *) = guarded[number];
+    void (*hidden)(int, siginfo_t *, void *) = guarded[sig];
     struct sigaction wrapped;
-    if (action && action->sa_flags & SA_SIGINFO &&
-        (number == SIGURG || number == SIGSTKFLT || number == SIGPWR || number == SIGVTALRM ||
-         number == SIGPROF)) {
-        guarded[number] = action->sa_sigaction;
-        wrapped = *action;
+    if (act && act->sa_flags & SA_SIGINFO &&
+        (sig == SIGURG || sig == SIGSTKFLT || sig == SIGPWR || sig == SIGVTALRM || sig == SIGPROF)) {
+        guarded[sig] = act->sa_sigaction;
+        wrapped = *act;
         wrapped.sa_sigaction = guard;
-        action = &wrapped;
+        act = &wrapped;
     }
-    int result = next(number, action, before);
-    if (!result && before && before->sa_sigaction == guard)
-        before->sa_sigaction = hidden;
+    int result = next(sig, act, oact);
+    if (!result && oact && oact->sa_sigaction == guard)
+        oact->sa_sigaction = hidden;
     return result;
 }
 

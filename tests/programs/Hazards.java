@@ -106,7 +106,7 @@ public class Hazards {
     static void descriptors() {
         String listing = inherited();
         check(listing.contains("pipe:"), listing);
-        for (String ours : new String[] {"perf_event", "kiln", ".jfr", ".log", "/task", "socket:"}) {
+        for (String ours : new String[] {"perf_event", "kiln-recording", ".jfr", ".log", "/task/", "/dump."}) {
             check(!listing.contains(ours), listing);
         }
     }

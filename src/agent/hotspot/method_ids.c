@@ -29,6 +29,9 @@ bool method_ids_start(struct jvm *jvm)
     if (!jvm_listen(jvm, JVMTI_EVENT_CLASS_LOAD, true) || !jvm_listen(jvm, JVMTI_EVENT_CLASS_PREPARE, true) ||
         (*jvmti)->GetLoadedClasses(jvmti, &count, &classes) != JVMTI_ERROR_NONE)
         return false;
+    /* Or -Xcheck:jni would complain, on the application's stdout. */
+    if ((*env)->EnsureLocalCapacity(env, count + 16) != JNI_OK)
+        (*env)->ExceptionClear(env);
     for (jint i = 0; i < count; i++) {
         on_prepare(jvmti, env, NULL, classes[i]);
         (*env)->DeleteLocalRef(env, classes[i]);
