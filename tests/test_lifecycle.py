@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -17,11 +18,11 @@ STEADY = ["-Xint", "-XX:+UseSerialGC", "-Xms16m", "-Xmx16m", "-XX:+AlwaysPreTouc
 
 
 def holdings(jvm):
-    """Descriptors by what they lead to, threads by name, timers, and perf's rings."""
+    """Descriptors by what they lead to, threads, timers, and perf's rings."""
     folder = Path(f"/proc/{jvm.pid}")
     try:
         held = [re.sub(r"\d+", "", os.readlink(fd)) for fd in (folder / "fd").iterdir()]
-        held += [(task / "comm").read_text() for task in (folder / "task").iterdir()]
+        held += [f"thread {task.name}" for task in (folder / "task").iterdir()]  # names are set late
     except OSError:  # one went meanwhile
         return holdings(jvm)
     timers = (folder / "timers").read_text() if (folder / "timers").exists() else ""
@@ -54,7 +55,10 @@ def test_cycles_leave_nothing_behind(start_jvm, cycles):
             command(jvm, f"dump,loglevel=none,file=dump.{('jfr', 'html')[i % 2]}")
             command(jvm, "stop,loglevel=none,file=stop.collapsed")
         # All that stays is the last recording.
-        wait_until(lambda: (holdings(jvm) - before).total() == 1, "threads, timers and descriptors to go", 20)
+        deadline = time.monotonic() + 20
+        while (left := holdings(jvm) - before).total() != 1:
+            assert time.monotonic() < deadline, left
+            time.sleep(0.02)
         return allocated(jvm), resident(jvm)
 
     (heap, memory), (heap_after, memory_after) = cycle(30), cycle(cycles)
