@@ -124,12 +124,13 @@ def test_jcmd_starts_and_stops_it(start_jvm, tmp_path, jdk):
 
     def load(options):
         # Without the quotes jcmd would cut the options at their first "=".
-        return run(jdk.tool("jcmd"), jvm.pid, "JVMTI.agent_load", AGENT, f'"{options}"', status=None).stdout
+        return run(jdk.tool("jcmd"), jvm.pid, "JVMTI.agent_load", AGENT, f'"{options}"').stdout
 
-    if "Unknown diagnostic command" in load(START):
-        pytest.skip("this JDK's jcmd cannot load agents")
+    if jdk.version == 8:
+        pytest.skip("JDK 8's jcmd has no JVMTI.agent_load")
+    assert "return code: 0" in load(START)
     work_again(jvm)
-    load("stop,file=p.collapsed")
+    assert "return code: 0" in load("stop,file=p.collapsed")
     assert_worked(work_in((tmp_path / "p.collapsed").read_text()))
     assert jvm.wait() == 0 and jvm.stdout == "ready\nworked\n"
 

@@ -6,7 +6,8 @@
  * by its content, and a JDK in which it has neither of these shapes shows a notified thread as waiting. */
 enum {
     WAITER_THREAD = 16,
-    OLD_NOTIFIED = 40, /* up to JDK 23 */
+    OLD_EVENT = 32, /* up to JDK 23 */
+    OLD_NOTIFIED = 40,
     OLD_STATE = 44,
     NEW_VIRTUAL_THREAD = 24, /* from JDK 24; these two are null for a platform thread */
     NEW_MONITOR = 32,
@@ -15,7 +16,8 @@ enum {
     IN_WAIT_SET = 3,
     IN_LAST_QUEUE = 5, /* a monitor has one or two */
 
-    WAITER_WITHIN = 2048,        /* bytes of the top of the stack */
+    WAITER_WITHIN = 2048, /* bytes of the top of the stack */
+    EVENT_SIZE = 256,
     OBJECT_WAIT_AFTER_ENTER = 2, /* in an OSThread's states */
 };
 
@@ -45,19 +47,24 @@ static bool is_listed(uint32_t state)
     return state >= IN_WAIT_SET && state <= IN_LAST_QUEUE;
 }
 
-uintptr_t monitor_find_waiter(const struct layout *layout, uintptr_t java_thread, uintptr_t sp)
+/* Other things on a stack can have either shape. So the JVM must say that the thread is in Object.wait, or,
+ * where it does not tell, the thread must sleep on the waiter's own ParkEvent. */
+uintptr_t monitor_find_waiter(const struct layout *layout, uintptr_t java_thread,
+                              const struct task_position *position)
 {
-    if (!java_thread || !sp ||
-        (has_os_state(layout) &&
-         os_state(layout, java_thread) != layout->os_thread.contending + OBJECT_WAIT_AFTER_ENTER))
+    bool told = has_os_state(layout);
+    if (!java_thread || !position->sp ||
+        (told && os_state(layout, java_thread) != layout->os_thread.contending + OBJECT_WAIT_AFTER_ENTER))
         return 0;
-    for (uintptr_t at = sp; at < sp + WAITER_WITHIN; at += sizeof at) {
+    for (uintptr_t at = position->sp; at < position->sp + WAITER_WITHIN; at += sizeof at) {
         if (peek64(at + WAITER_THREAD) != java_thread)
             continue;
         uint32_t state = peek32(at + OLD_STATE);
-        if (is_listed(state) && peek32(at + OLD_NOTIFIED) == (state != IN_WAIT_SET))
+        if (is_listed(state) && peek32(at + OLD_NOTIFIED) == (state != IN_WAIT_SET) &&
+            (told || position->futex - peek64(at + OLD_EVENT) < EVENT_SIZE))
             return at + OLD_STATE;
-        if (is_listed(peek8(at + NEW_STATE)) && !peek64(at + NEW_VIRTUAL_THREAD) && !peek64(at + NEW_MONITOR))
+        if (told && is_listed(peek8(at + NEW_STATE)) && !peek64(at + NEW_VIRTUAL_THREAD) &&
+            !peek64(at + NEW_MONITOR))
             return at + NEW_STATE;
     }
     return 0;

@@ -161,9 +161,9 @@ static bool is_flawed(const struct trace *trace, enum walk_stop stop)
 }
 
 static void tell_state(const struct layout *layout, struct thread_wall *sleeper, uintptr_t java_thread,
-                       enum task_activity activity, uintptr_t sp)
+                       enum task_activity activity, const struct task_position *position)
 {
-    uintptr_t waiter = monitor_find_waiter(layout, java_thread, sp);
+    uintptr_t waiter = monitor_find_waiter(layout, java_thread, position);
     bool blocked = monitor_is_contended(layout, java_thread) || monitor_is_notified(waiter);
     sleeper->state = blocked ? STATE_BLOCKED : activity == TASK_IN_IO ? STATE_IO : STATE_WAITING;
     sleeper->waiter = blocked ? 0 : waiter;
@@ -187,7 +187,7 @@ enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread
 
     thread->sampled.ran = true; /* it may have taken a new name since its last sample */
     sleeper_follow_name(wall, thread);
-    tell_state(wall->walker.layout, sleeper, java_thread, activity, position.sp);
+    tell_state(wall->walker.layout, sleeper, java_thread, activity, &position);
     sleeper->walk_tick = sleeper->confirm_tick = tick;
     sleeper->retry_tick = 0;
     struct trace trace;
