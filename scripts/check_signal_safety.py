@@ -14,7 +14,7 @@ FOLDERS = ("/src/agent/walk/", "/src/agent/arch/")
 SAFE = {
     # libc: no lock, no allocation and no system call.
     *("memchr", "memcmp", "memcpy", "memmove", "memset", "strcmp", "strlen", "strncmp", "strnlen"),
-    *("clock_gettime", "getauxval", "pthread_getspecific", "pthread_self"),
+    *("clock_gettime", "getauxval", "pthread_getspecific"),
     # Ours, in os/faults.c: it only reads the interrupted context.
     "faults_blocked",
     # The toolchain's.

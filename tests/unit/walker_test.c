@@ -167,7 +167,7 @@ static int set_up(void **state)
     (void)state;
     make_layout();
     make_jvm();
-    walker = (struct walker){&layout, walker.libraries, pages_map(sizeof *walker.cache), 0, NULL};
+    walker = (struct walker){&layout, walker.libraries, pages_map(sizeof *walker.cache), 0};
     return 0;
 }
 

@@ -227,8 +227,7 @@ static bool start_sources(struct collector *collector, struct jvm *jvm,
                               .cache = pages_map(sizeof *stacks->cache),
                               .depth = options->depth};
     collector->libraries = libraries_create();
-    struct walker walker = {&jvm->layout, collector->libraries, stacks->cache, jvm->debug_info_from,
- collector->libraries ? libraries_find(collector->libraries, (uintptr_t)jvm->agct.call) : NULL};
+    struct walker walker = {&jvm->layout, collector->libraries, stacks->cache, jvm->debug_info_from};
     if (fallback && !jvm->agct.call)
         return error_set(error, "this JVM has no AsyncGetCallTrace");
     if (!stacks->symbols || !stacks->cache || !collector->libraries ||

@@ -1,7 +1,6 @@
 #include "agent/walk/sampler.h"
 
 #include "agent/os/faults.h"
-#include "agent/walk/prefetch.h"
 #include "base/clock.h"
 
 #include "agent/walk/signal_safe.h"
@@ -44,7 +43,6 @@ static enum walk_stop walk(const struct sampler *sampler, struct sampled_thread 
     context_read(context, &machine);
     struct walk_request request = {&machine, thread->java_thread, sampler->options.depth,
                                    sampler->options.cstack};
-    walk_prefetch(&shot->lane->walker, machine.registers[REG_SP], shot->lane->entries);
     if (!sampler->agct)
         return walk_stack(&shot->lane->walker, &request, &shot->trace);
     if (!request.java_thread) /* with no layout, a thread that is older than the session is known only so */

@@ -43,37 +43,13 @@ static inline uint32_t cache_id(const struct site_cache *cache, const void *reco
     return (uint32_t)(((const char *)record - cache->arena) / RECORD_UNIT);
 }
 
-static inline uint64_t cache_hash(uint64_t key)
-{
-    return key * 0x9e3779b97f4a7c15;
-}
-
-static inline uint32_t cache_home(uint64_t key)
-{
-    return (uint32_t)(cache_hash(key) >> (64 - CACHE_INDEX_BITS));
-}
-
-static inline uint32_t cache_tag(uint64_t key)
-{
-    return (uint32_t)(cache_hash(key) >> 14) >> RECORD_ID_BITS << RECORD_ID_BITS;
-}
-
-/* From the index alone: the id of a record that very likely has this key, or 0. */
-static inline uint32_t cache_guess(struct site_cache *cache, uint64_t key)
-{
-    uint32_t content;
-    for (uint32_t at = cache_home(key); (content = cache->index[at]); at = (at + 1) % COUNT_OF(cache->index))
-        if ((content ^ cache_tag(key)) < 1U << RECORD_ID_BITS)
-            return content ^ cache_tag(key);
-    return 0;
-}
-
 /* The slot that holds the key, or the empty one where it belongs; `*content` is what the slot held. */
 static inline _Atomic uint32_t *cache_probe(struct site_cache *cache, uint64_t key, uint32_t *content,
                                             uint32_t *tag)
 {
-    *tag = cache_tag(key);
-    for (uint32_t at = cache_home(key);; at = (at + 1) % COUNT_OF(cache->index)) {
+    uint64_t hash = key * 0x9e3779b97f4a7c15;
+    *tag = (uint32_t)(hash >> 14) >> RECORD_ID_BITS << RECORD_ID_BITS;
+    for (uint32_t at = (uint32_t)(hash >> (64 - CACHE_INDEX_BITS));; at = (at + 1) % COUNT_OF(cache->index)) {
         /* Pairs with the release in cache_publish: the record is visible before its id. */
         *content = atomic_load_explicit(&cache->index[at], memory_order_acquire);
         uint32_t id = *content ^ *tag;

@@ -75,7 +75,6 @@ struct walker {
     const struct libraries *libraries;
     struct site_cache *cache;
     uint32_t debug_info_from; /* the first compile id with debug information between safepoints */
- const struct library *libjvm; /* or NULL */
 };
 
 static inline uintptr_t site_pc(const struct site *site)
