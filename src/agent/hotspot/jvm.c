@@ -75,6 +75,7 @@ struct jvm *jvm_open(JavaVM *vm, bool starting, struct error *error)
     vmstructs_open(&tables, libjvm, getenv("KILN_HIDE_LAYOUT"));
     jvm.has_layout = layout_resolve(&jvm.layout, &tables, &jvm.no_layout);
     jvm.agct.call = (agct_function)dlsym(libjvm, "AsyncGetCallTrace");
+    jvm.layout.libjvm = (uintptr_t)(*vm)->GetEnv;
     if (!starting)
         read_running_layout(&jvm);
     enable_debug_info(&jvm, starting);

@@ -111,6 +111,13 @@ static const struct row rows[] = {
     {SLOT(flag.name), OPTIONAL, {"JVMFlag::_name", "Flag::_name"}},
     {SLOT(flag.address), OPTIONAL, {"JVMFlag::_addr", "Flag::_addr"}},
     {SLOT(flag.origin), OPTIONAL, {"JVMFlag::_flags", "Flag::_flags"}},
+
+    {SLOT(counters.prologue), OPTIONAL, {"PerfMemory::_prologue"}},
+    {SLOT(counters.first), OPTIONAL, {"PerfDataPrologue::entry_offset"}},
+    {SLOT(counters.count), OPTIONAL, {"PerfDataPrologue::num_entries"}},
+    {SLOT(counters.length), OPTIONAL, {"PerfDataEntry::entry_length"}},
+    {SLOT(counters.name), OPTIONAL, {"PerfDataEntry::name_offset"}},
+    {SLOT(counters.value), OPTIONAL, {"PerfDataEntry::data_offset"}},
 };
 /* clang-format on */
 
@@ -175,6 +182,34 @@ static bool read_heaps(struct layout *layout, struct error *error)
     return true;
 }
 
+static bool is_text(uintptr_t address, const char *text)
+{
+    for (; *text && peek8(address) == (uint8_t)*text; text++)
+        address++;
+    return !*text && !peek8(address);
+}
+
+/* The address of one of the counters that jstat shows, or 0. */
+static uintptr_t find_counter(const struct layout *layout, const char *name)
+{
+    enum {
+        MOST_COUNTERS = 4096
+    };
+    if (layout->counters.prologue == ABSENT || layout->counters.first == ABSENT ||
+        layout->counters.count == ABSENT || layout->counters.length == ABSENT ||
+        layout->counters.name == ABSENT || layout->counters.value == ABSENT)
+        return 0;
+    uintptr_t prologue = peek64(layout->counters.prologue);
+    if (!prologue)
+        return 0;
+    uintptr_t entry = prologue + peek32(prologue + layout->counters.first);
+    for (uint64_t left = min_u64(peek32(prologue + layout->counters.count), MOST_COUNTERS); left--;
+         entry += peek32(entry + layout->counters.length))
+        if (is_text(entry + peek32(entry + layout->counters.name), name))
+            return entry + peek32(entry + layout->counters.value);
+    return 0;
+}
+
 bool layout_read_jvm(struct layout *layout, struct error *error)
 {
     struct layout read = *layout;
@@ -189,6 +224,7 @@ bool layout_read_jvm(struct layout *layout, struct error *error)
     uintptr_t queue = peek64(read.roots.interpreter), size = read.code_end - read.code_begin;
     read.interpreter_begin = peek64(queue + read.roots.queue_buffer);
     read.interpreter_end = read.interpreter_begin + peek32(queue + read.roots.queue_limit);
+    read.unloaded_classes = find_counter(&read, "java.cls.unloadedClasses");
     read.call_stub_return = peek64(read.roots.call_stub_return);
     if (read.interpreter_begin - read.code_begin >= size || read.call_stub_return - read.code_begin >= size)
         return error_set(error, "this JVM's interpreter is not where its tables say");

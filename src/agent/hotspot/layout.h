@@ -25,9 +25,11 @@ struct layout {
     uintptr_t interpreter_begin, interpreter_end;
     uintptr_t code_begin, code_end;
     uintptr_t call_stub_return;
-    int frame_bcp;        /* from an interpreted frame's pointer */
-    unsigned stream_bias; /* added to each byte of a compressed number, so that none is 0 */
-    uint64_t symbol_mask; /* the bits of a symbol's first word that never change */
+    int frame_bcp;              /* from an interpreted frame's pointer */
+    unsigned stream_bias;       /* added to each byte of a compressed number, so that none is 0 */
+    uintptr_t unloaded_classes; /* the address of HotSpot's count of them; 0 under -XX:-UsePerfData */
+    uintptr_t libjvm;           /* an address in its code */
+    uint64_t symbol_mask;       /* the bits of a symbol's first word that never change */
 
     struct {
         vm_slot anchor, state, in_java, stack_base, os_thread, pending_monitor;
@@ -71,6 +73,9 @@ struct layout {
     struct {
         vm_slot table, count, size, name, address, origin;
     } flag;
+    struct {
+        vm_slot prologue, first, count, length, name, value;
+    } counters;
 
     unsigned heap_count;
     struct code_heap heaps[MAX_CODE_HEAPS];

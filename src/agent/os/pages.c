@@ -1,5 +1,7 @@
 #include "agent/os/pages.h"
 
+#include "base/util.h"
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -13,6 +15,27 @@ void *pages_map(size_t size)
         return NULL;
     madvise(pages, size, MADV_NOHUGEPAGE); /* or one byte would cost 2 MB */
     return pages;
+}
+
+void *pages_map_aligned(size_t size)
+{
+    char *pages = pages_map(size + LARGE_PAGE);
+    if (!pages)
+        return NULL;
+    size_t before = align_up((uintptr_t)pages, LARGE_PAGE) - (uintptr_t)pages;
+    if (before)
+        munmap(pages, before);
+    munmap(pages + before + size, LARGE_PAGE - before);
+    return pages + before;
+}
+
+void pages_prepare(void *page)
+{
+    enum {
+        POPULATE_WRITE = 23
+    }; /* from Linux 5.14 */
+    madvise(page, LARGE_PAGE, MADV_HUGEPAGE);
+    madvise(page, LARGE_PAGE, POPULATE_WRITE);
 }
 
 void pages_unmap(void *pages, size_t size)

@@ -5,6 +5,13 @@
 
 /* NULL on failure. */
 void *pages_map(size_t size);
+enum {
+    LARGE_PAGE = 2 << 20
+};
+/* The same, aligned for large pages. `size` is a multiple of LARGE_PAGE. */
+void *pages_map_aligned(size_t size);
+/* Makes one large page of those resident now, as one page if the system allows it. */
+void pages_prepare(void *page);
 /* Takes NULL too. */
 void pages_unmap(void *pages, size_t size);
 /* A file that lives in memory and has no name; -1 on failure. */

@@ -142,14 +142,14 @@ static void drain(struct collector *collector, bool sleepers, struct site_cache 
 /* A new chunk with empty tables, so that code which turns hot late still gets a name. */
 static bool rotate(struct collector *collector, struct error *error)
 {
-    struct site_cache *old = collector->stacks.cache, *cache = pages_map(sizeof *cache);
+    struct site_cache *old = collector->stacks.cache, *cache = site_cache_create();
     if (!cache)
         return error_errno(error, "cannot map memory");
     drain(collector, true, cache);
     sampler_count(&collector->sampler, COUNTER_table_rotations, 1);
     bool written = write_out(collector, true, error);
     stacks_restart(&collector->stacks, cache);
-    pages_unmap(old, sizeof *old);
+    site_cache_destroy(old);
     collector->cache_records = 0;
     collector->chunk++;
     return written;
@@ -171,6 +171,7 @@ bool collector_round(struct collector *collector, bool flush, struct error *erro
 {
     uint64_t now_ns = monotonic_ns();
     bool thorough = now_ns - collector->scanned_ns >= NS_PER_S;
+    site_cache_prepare(collector->stacks.cache);
     libraries_refresh(collector->libraries);
     threads_refresh(&collector->threads, thorough);
     if (thorough) {
@@ -211,7 +212,7 @@ static void destroy(struct collector *collector)
         libraries_destroy(collector->libraries);
     threads_destroy(&collector->threads);
     lanes_destroy(&collector->sampler);
-    pages_unmap(cache, sizeof *cache);
+    site_cache_destroy(cache);
     pages_unmap(collector, sizeof *collector);
 }
 
@@ -224,7 +225,7 @@ static bool start_sources(struct collector *collector, struct jvm *jvm,
     *stacks = (struct stacks){.jvm = jvm,
                               .writer = collector->writer,
                               .symbols = symbols_create(),
-                              .cache = pages_map(sizeof *stacks->cache),
+                              .cache = site_cache_create(),
                               .depth = options->depth};
     collector->libraries = libraries_create();
     struct walker walker = {&jvm->layout, collector->libraries, stacks->cache, jvm->debug_info_from};

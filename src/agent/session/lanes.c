@@ -45,6 +45,33 @@ void lanes_destroy(struct sampler *sampler)
     sampler->memory = NULL;
 }
 
+struct site_cache *site_cache_create(void)
+{
+    struct site_cache *cache = pages_map_aligned(align_up(sizeof *cache, LARGE_PAGE));
+    if (cache) {
+        pages_prepare(cache); /* before anything touches it */
+        cache->prepared = LARGE_PAGE;
+    }
+    return cache;
+}
+
+void site_cache_destroy(struct site_cache *cache)
+{
+    pages_unmap(cache, align_up(sizeof *cache, LARGE_PAGE));
+}
+
+/* A walk's time goes to misses of the processor's caches, and large pages spare it those of the TLB. */
+void site_cache_prepare(struct site_cache *cache)
+{
+    enum {
+        AHEAD = 128 << 10
+    };
+    size_t wanted = min_u64(offsetof(struct site_cache, arena) + (size_t)cache->units * RECORD_UNIT + AHEAD,
+                            sizeof *cache);
+    for (size_t prepared = cache->prepared; prepared < wanted; cache->prepared = prepared += LARGE_PAGE)
+        pages_prepare((char *)cache + prepared);
+}
+
 /* Returns how much of the lane's spare buffer is now samples. */
 static uint32_t swap(struct sampler *sampler, struct lane *lane, struct site_cache *cache)
 {

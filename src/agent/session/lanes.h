@@ -8,5 +8,11 @@ bool lanes_create(struct sampler *sampler, const struct sampling_options *option
                   const struct walker *walker, const struct agct *agct);
 void lanes_destroy(struct sampler *sampler);
 
+/* A cache for the lanes to share; NULL when memory ran out. */
+struct site_cache *site_cache_create(void);
+void site_cache_destroy(struct site_cache *cache);
+/* Keeps memory resident ahead of the handlers, so that none of them waits for a page. */
+void site_cache_prepare(struct site_cache *cache);
+
 /* Gives `sink` every sample recorded so far. With a `cache`, later walks use that one. */
 void lanes_drain(struct sampler *sampler, sample_sink sink, void *state, struct site_cache *cache);

@@ -1,6 +1,7 @@
 #include "agent/walk/methods.h"
 
 #include "agent/walk/stream.h"
+#include "base/hash.h"
 
 #include "agent/walk/signal_safe.h"
 
@@ -81,27 +82,41 @@ static bool is_pointer(uintptr_t value)
     return value >= FIRST_PAGES && !(value >> ADDRESS_BITS) && !(value % sizeof(uintptr_t));
 }
 
-/* Follows the links. Faults are slow, so each link is looked at before it is followed. */
-static bool read_links(const struct layout *layout, uintptr_t address, struct method *method)
+/* Follows the links to the three names. Faults are slow, so each link is looked at before it is followed. */
+static bool read_links(const struct layout *layout, uintptr_t address, struct method *method,
+                       uintptr_t names[3])
 {
-    if (!is_pointer(address) || !is_pointer(method->body = peek64(address + layout->method.body)) ||
-        !is_pointer(method->pool = peek64(method->body + layout->body.pool)) ||
-        !is_pointer(method->holder = peek64(method->pool + layout->pool.holder)))
+    if (!is_pointer(address))
+        return false;
+    method->body = peek64(address + layout->method.body);
+    method->pool = is_pointer(method->body) ? peek64(method->body + layout->body.pool) : 0;
+    uintptr_t holder = is_pointer(method->pool) ? peek64(method->pool + layout->pool.holder) : 0;
+    if (!is_pointer(holder))
         return false;
     method->name_index = peek16(method->body + layout->body.name_index);
     method->signature_index = peek16(method->body + layout->body.signature_index);
-    method->holder_name = peek64(method->holder + layout->pool.holder_name);
-    method->name = pool_symbol(layout, method->pool, method->name_index);
-    return method->holder_name && method->name;
+    names[0] = peek64(holder + layout->pool.holder_name);
+    names[1] = pool_symbol(layout, method->pool, method->name_index);
+    names[2] = pool_symbol(layout, method->pool, method->signature_index);
+    for (size_t i = 0; i < 2 && names[i]; i++)
+        method->names_hash =
+            hash_mix(hash_mix(method->names_hash, names[i]), peek64(names[i]) & layout->symbol_mask);
+    return names[0] && names[1];
 }
 
-const struct method *method_copy(const struct layout *layout, struct site_cache *cache, uintptr_t address)
+const struct method *method_copy(const struct layout *layout, struct site_cache *cache, uintptr_t address,
+                                 struct method *known)
 {
-    struct method found = {.key = cache_key(address, KEY_METHOD)};
-    if (!read_links(layout, address, &found))
+    struct method found = {.key = cache_key(address, KEY_METHOD),
+                           .unloaded = layout->unloaded_classes ? peek32(layout->unloaded_classes) : 0};
+    uintptr_t names[3];
+    if (!read_links(layout, address, &found, names))
         return NULL;
-    uintptr_t names[] = {found.holder_name, found.name,
-                         pool_symbol(layout, found.pool, found.signature_index)};
+    if (known && known->names_hash == found.names_hash) {
+        if (known->unloaded != found.unloaded)
+            known->unloaded = found.unloaded;
+        return known;
+    }
     size_t lengths[COUNT_OF(names)], size = sizeof found;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         lengths[i] = min_u64(peek16(names[i] + layout->symbol.length), LONGEST_NAME);
@@ -110,7 +125,6 @@ const struct method *method_copy(const struct layout *layout, struct site_cache 
     if (!lengths[0] || !lengths[1] || peek8(names[2] + layout->symbol.text) != '(')
         return NULL;
 
-    found.name_heads = method_name_heads(layout, found.holder_name, found.name);
     found.modifiers = peek16(address + layout->method.access) & JAVA_MODIFIERS;
     found.code_size = peek16(found.body + layout->body.code_size);
     uintptr_t lines = found.body + layout->body.size + found.code_size;

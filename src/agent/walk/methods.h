@@ -8,42 +8,38 @@
 #include "agent/arch/arch.h"
 
 struct method {
+    /* HotSpot reuses the memory of a method that was redefined or unloaded. This first unit shows a
+     * redefinition. */
     uint64_t key;
-    /* HotSpot reuses an unloaded or redefined method's memory. These are the links from the Method to its
-     * names, kept so that they can be checked side by side rather than followed one by one. */
-    uintptr_t body, pool, holder, holder_name, name;
-    uint64_t name_heads; /* both symbols' lengths and random hashes */
-    uint16_t name_index, signature_index, code_size, modifiers;
+    uintptr_t body, pool;
+    _Atomic uint32_t unloaded; /* the count of unloaded classes, when the names were last seen to hold */
+    uint16_t name_index, signature_index;
 
-    uint32_t jfr_id;    /* the collector's */
+    uint16_t code_size, modifiers;
     uint32_t line_size; /* 0: no line table */
+    uint64_t
+        names_hash;  /* of the addresses, lengths and random hashes of the holder's and the method's name */
+    uint32_t jfr_id; /* the collector's */
     /* The holder's name, the name and the descriptor, each with a terminator, come after the line table. */
     char data[];
 };
 
-static inline uint64_t method_name_heads(const struct layout *layout, uintptr_t holder_name, uintptr_t name)
-{
-    return (peek64(holder_name) & layout->symbol_mask) * 31 + (peek64(name) & layout->symbol_mask);
-}
-
-/* NULL if `address` is no Method, or the cache is full. */
-const struct method *method_copy(const struct layout *layout, struct site_cache *cache, uintptr_t address);
+/* NULL if `address` is no Method, or the cache is full. `known` is a record that may still hold, or NULL. */
+const struct method *method_copy(const struct layout *layout, struct site_cache *cache, uintptr_t address,
+                                 struct method *known);
 
 static inline const struct method *method_find(const struct layout *layout, struct site_cache *cache,
                                                uintptr_t address)
 {
-    const struct method *known = cache_find(cache, cache_key(address, KEY_METHOD));
-    if (known && peek64(address + layout->method.body) == known->body &&
-        peek64(known->body + layout->body.pool) == known->pool &&
-        peek16(known->body + layout->body.name_index) == known->name_index &&
-        peek16(known->body + layout->body.signature_index) == known->signature_index &&
-        peek64(known->pool + layout->pool.holder) == known->holder &&
-        peek64(known->holder + layout->pool.holder_name) == known->holder_name &&
-        (peek64(known->pool + layout->pool.size + known->name_index * sizeof(uintptr_t)) & ~(uintptr_t)1) ==
-            known->name &&
-        method_name_heads(layout, known->holder_name, known->name) == known->name_heads)
+    struct method *known = cache_find(cache, cache_key(address, KEY_METHOD));
+    bool same = known && peek64(address + layout->method.body) == known->body &&
+                peek64(known->body + layout->body.pool) == known->pool &&
+                peek16(known->body + layout->body.name_index) == known->name_index &&
+                peek16(known->body + layout->body.signature_index) == known->signature_index;
+    /* Another class can have taken all the same places, but only after one was unloaded. */
+    if (same && layout->unloaded_classes && peek32(layout->unloaded_classes) == known->unloaded)
         return known;
-    return method_copy(layout, cache, address);
+    return method_copy(layout, cache, address, same ? known : NULL);
 }
 
 /* The source line of a bytecode, or 0. */

@@ -22,6 +22,7 @@ enum {
 /* Zeroed memory is an empty cache. A record begins with its 64-bit key; its id is never 0. */
 struct site_cache {
     _Atomic uint32_t units, records;
+    size_t prepared; /* the collector's */
     /* An id in the low bits and more of the key's hash above them, so that a collision costs no second line.
      */
     _Alignas(64) _Atomic uint32_t index[1 << CACHE_INDEX_BITS];

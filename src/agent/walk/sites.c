@@ -178,6 +178,23 @@ static enum walk_stop decode_interpreter(const struct layout *layout, uintptr_t 
     return WALK_ON;
 }
 
+static bool is_place(struct place place, int base, int offset, bool load)
+{
+    return place.base == base && place.offset == offset && place.load == load && !place.after;
+}
+
+static bool is_fp_frame(const struct site *site)
+{
+    return site->flags == SITE_HAS_RULE && is_place(site->rule.sp, REG_FP, FP_CALLER_SP, false) &&
+           is_place(site->rule.pc, BASE_CALLER_SP, FP_RETURN_PC - FP_CALLER_SP, true) &&
+           is_place(site->rule.fp, BASE_CALLER_SP, FP_SAVED_FP - FP_CALLER_SP, true);
+}
+
+static bool holds(const struct library *library, uintptr_t pc)
+{
+    return pc >= library->begin && pc < library->end;
+}
+
 static enum walk_stop decode_native(const struct walker *walker, struct draft *draft)
 {
     struct site *site = &draft->site;
@@ -194,6 +211,10 @@ static enum walk_stop decode_native(const struct walker *walker, struct draft *d
     site->flags = flags[cfi_find(native->library, pc, &site->rule, &native->function)];
     if (!site->flags && pc - getauxval(AT_ENTRY) < START_SIZE) /* an old C library's _start does not say so */
         site->flags = SITE_OUTERMOST;
+    if (is_fp_frame(site))
+        site->flags |= SITE_FP_FRAME;
+    if (holds(native->library, walker->layout->libjvm) || holds(native->library, (uintptr_t)getauxval))
+        site->flags |= SITE_PERMANENT;
     site->witness = pc & ~(uintptr_t)3;
     site->expected = peek32(site->witness);
     draft->payload_size = sizeof *native;

@@ -33,6 +33,8 @@ enum site_flag {
     SITE_SIGNAL = 32,
     SITE_BARRIER = 64,    /* stands for the frozen part of a continuation */
     SITE_REDIRECTS = 128, /* a stub that changes its return address to a place that follows no call */
+    SITE_PERMANENT = 256, /* in libjvm or the C library, which are never unloaded */
+    SITE_FP_FRAME = 512,  /* its rule is that of a frame pointer */
 };
 
 struct java_frame {
@@ -49,8 +51,8 @@ struct site {
     uint32_t expected;
     int32_t used;        /* from the witness to the flag of its block in the code heap */
     uint32_t frame_size; /* bytes */
-    uint8_t kind, flags;
-    uint16_t frame_count;
+    uint16_t flags;
+    uint8_t kind, frame_count;
 
     struct unwind_rule rule;
     uint32_t jfr_id; /* the collector's, as is the type */
@@ -103,6 +105,8 @@ const struct site *site_decode(const struct walker *walker, uintptr_t pc, enum p
 
 static inline bool site_holds(const struct site *site)
 {
+    if (site->flags & SITE_PERMANENT)
+        return true;
     if (peek32(site->witness) != site->expected)
         return false;
     /* A freed block is reused from its tail, so a dead header can outlive its code: the id alone is not

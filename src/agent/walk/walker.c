@@ -327,11 +327,30 @@ static void run_compiled(struct walk *walk, struct frame *frame)
     walk->now.java_frames = walk->request->depth - room;
 }
 
+/* The same for the JVM's own C++, which has frame pointers: the next pc does not wait for this one's site. */
+static void run_native(struct walk *walk, struct frame *frame)
+{
+    struct site_cache *cache = walk->walker->cache;
+    uint32_t limit = walk->trace->capacity - walk->request->depth - 1;
+    uintptr_t end = walk->now.anchor.sp ? walk->now.anchor.sp : walk->stack_end;
+    for (struct frame at = *frame;
+         walk->now.entries < limit && has_fp(walk, &at) && at.fp + FP_CALLER_SP < end; *frame = at) {
+        const struct site *site = cache_find(cache, cache_key(at.pc, PC_RETURN));
+        leave_by_fp(&at);
+        if (!site || !(site->flags & SITE_FP_FRAME) || !site_holds(site) ||
+            in_code_cache(walk->walker->layout, at.pc))
+            return;
+        walk->trace->entries[walk->now.entries++] = site_entry(walk, site);
+    }
+}
+
 static enum walk_stop step(struct walk *walk, struct frame *frame)
 {
     const struct walker *walker = walk->walker;
     if (frame->origin == PC_RETURN && walk->now.java_frames && !in_interpreter(walker->layout, frame->pc))
         run_compiled(walk, frame);
+    else if (frame->origin == PC_RETURN && shows_native(walk) && !in_code_cache(walker->layout, frame->pc))
+        run_native(walk, frame);
     if ((frame->origin == PC_RETURN || frame->origin == PC_ANCHOR) &&
         in_interpreter(walker->layout, frame->pc))
         return step_interpreted(walk, frame);
