@@ -28,7 +28,7 @@ static const struct record *find_or_add(struct site_cache *cache, uint64_t key)
         if (record->key || record->value)
             wrong = true;
         *record = (struct record){key, ~key};
-        cache_publish(cache, record);
+        cache_publish(cache, record, 0);
     }
     if (record && (record->key != key || record->value != ~key))
         wrong = true;

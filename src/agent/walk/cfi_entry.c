@@ -1,6 +1,8 @@
 /* The formats are those of the Linux Standard Base, chapter "Exception Frames". */
 #include "agent/walk/cfi_entry.h"
 
+#include <stdatomic.h>
+
 enum {
     POINTER_WORD = 0x00,
     POINTER_ULEB = 0x01,
@@ -64,6 +66,15 @@ static uintptr_t table_field(uintptr_t header, uintptr_t field)
 }
 
 /* The record with the last start at or before `pc`, or 0. Linkers write the table in one encoding only. */
+/* Where the last search for a pc in some page ended. A large table is cold, and each step of a whole search
+ * would wait for memory. These are only hints, so any thread may change one at any time. */
+enum {
+    HINTS = 4096,
+    HINT_PAGE = 4096,
+    NEARBY_ROWS = 32
+};
+static _Atomic uint32_t hints[HINTS];
+
 static uintptr_t search_table(uintptr_t header, uintptr_t pc)
 {
     if (peek8(header) != 1 || peek8(header + 3) != (POINTER_FROM_HEADER | POINTER_S32))
@@ -73,13 +84,24 @@ static uintptr_t search_table(uintptr_t header, uintptr_t pc)
     uint32_t count = (uint32_t)read_number(&in, peek8(header + 2));
     if (in.failed || !count)
         return 0;
+    _Atomic uint32_t *hint = &hints[pc / HINT_PAGE % HINTS];
+    uint32_t near = atomic_load_explicit(hint, memory_order_relaxed);
     uintptr_t row = in.at;
+    if (near >= NEARBY_ROWS && near < count && count - near > NEARBY_ROWS) {
+        uintptr_t low = row + (uintptr_t)(near - NEARBY_ROWS) * TABLE_ROW_BYTES;
+        if (table_field(header, low) <= pc &&
+            pc < table_field(header, low + (uintptr_t)2 * NEARBY_ROWS * TABLE_ROW_BYTES)) {
+            row = low;
+            count = 2 * NEARBY_ROWS;
+        }
+    }
     while (count > 1) {
         uint32_t half = count / 2;
         uintptr_t middle = row + (uintptr_t)half * TABLE_ROW_BYTES;
         row = table_field(header, middle) <= pc ? middle : row;
         count -= half;
     }
+    atomic_store_explicit(hint, (uint32_t)((row - in.at) / TABLE_ROW_BYTES), memory_order_relaxed);
     return table_field(header, row + 4);
 }
 

@@ -138,6 +138,6 @@ const struct method *method_copy(const struct layout *layout, struct site_cache 
     char *to = copy_bytes(method->data, lines, found.line_size);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         to = copy_bytes(to, names[i] + layout->symbol.text, lengths[i]) + 1;
-    cache_publish(cache, method);
+    cache_publish(cache, method, 0);
     return method;
 }

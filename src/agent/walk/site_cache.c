@@ -23,13 +23,14 @@ void *cache_allocate(struct site_cache *cache, size_t size)
     return id + units <= UNITS ? cache_record(cache, id) : NULL;
 }
 
-void cache_publish(struct site_cache *cache, const void *record)
+void cache_publish(struct site_cache *cache, const void *record, uint32_t hint)
 {
+    uint32_t low = (hint < HINT_LIMIT ? hint : 0) << RECORD_ID_BITS | cache_id(cache, record);
     for (;;) {
         uint32_t content, tag;
         _Atomic uint32_t *slot = cache_probe(cache, *(const uint64_t *)record, &content, &tag);
-        if (atomic_compare_exchange_strong_explicit(slot, &content, tag | cache_id(cache, record),
-                                                    memory_order_release, memory_order_relaxed))
+        if (atomic_compare_exchange_strong_explicit(slot, &content, tag | low, memory_order_release,
+                                                    memory_order_relaxed))
             return;
     }
 }

@@ -15,6 +15,8 @@ enum {
     KEY_METHOD = 7, /* the other kinds are enum pc_origin */
     RECORD_UNIT = 32,
     RECORD_ID_BITS = 19,
+    HINT_LIMIT = 1 << 7,
+    TAG_SHIFT = RECORD_ID_BITS + 7,
     CACHE_INDEX_BITS = 18,
     CACHE_ARENA_SIZE = RECORD_UNIT << RECORD_ID_BITS,
 };
@@ -23,8 +25,8 @@ enum {
 struct site_cache {
     _Atomic uint32_t units, records;
     size_t prepared; /* the collector's */
-    /* An id in the low bits and more of the key's hash above them, so that a collision costs no second line.
-     */
+    /* From the low bits: an id; a hint that can be used before the record has come from memory; and more of
+     * the key's hash, so that a collision seldom costs a second line. */
     _Alignas(64) _Atomic uint32_t index[1 << CACHE_INDEX_BITS];
     _Alignas(64) char arena[CACHE_ARENA_SIZE];
 };
@@ -44,32 +46,50 @@ static inline uint32_t cache_id(const struct site_cache *cache, const void *reco
     return (uint32_t)(((const char *)record - cache->arena) / RECORD_UNIT);
 }
 
+static inline uint32_t slot_id(uint32_t content)
+{
+    return content % (1 << RECORD_ID_BITS);
+}
+
+static inline uint32_t slot_hint(uint32_t content)
+{
+    return (content >> RECORD_ID_BITS) % HINT_LIMIT;
+}
+
 /* The slot that holds the key, or the empty one where it belongs; `*content` is what the slot held. */
 static inline _Atomic uint32_t *cache_probe(struct site_cache *cache, uint64_t key, uint32_t *content,
                                             uint32_t *tag)
 {
     uint64_t hash = key * 0x9e3779b97f4a7c15;
-    *tag = (uint32_t)(hash >> 14) >> RECORD_ID_BITS << RECORD_ID_BITS;
+    *tag = (uint32_t)(hash >> 14) >> TAG_SHIFT << TAG_SHIFT;
     for (uint32_t at = (uint32_t)(hash >> (64 - CACHE_INDEX_BITS));; at = (at + 1) % COUNT_OF(cache->index)) {
         /* Pairs with the release in cache_publish: the record is visible before its id. */
         *content = atomic_load_explicit(&cache->index[at], memory_order_acquire);
-        uint32_t id = *content ^ *tag;
-        if (!*content || (id < 1U << RECORD_ID_BITS && *(const uint64_t *)cache_record(cache, id) == key))
+        if (!*content || (!((*content ^ *tag) >> TAG_SHIFT) &&
+                          *(const uint64_t *)cache_record(cache, slot_id(*content)) == key))
             return &cache->index[at];
     }
 }
 
-static inline void *cache_find(struct site_cache *cache, uint64_t key)
+/* What the key's slot holds, or 0. */
+static inline uint32_t cache_slot(struct site_cache *cache, uint64_t key)
 {
     uint32_t content, tag;
     cache_probe(cache, key, &content, &tag);
-    return content ? cache_record(cache, content ^ tag) : NULL;
+    return content;
+}
+
+static inline void *cache_find(struct site_cache *cache, uint64_t key)
+{
+    uint32_t content = cache_slot(cache, key);
+    return content ? cache_record(cache, slot_id(content)) : NULL;
 }
 
 /* Zeroed memory, or NULL when the cache is full. */
 void *cache_allocate(struct site_cache *cache, size_t size);
-/* Makes cache_find give this record, in place of any with the same key. */
-void cache_publish(struct site_cache *cache, const void *record);
+/* Makes cache_find give this record, in place of any with the same key. A hint past the limit is kept as 0.
+ */
+void cache_publish(struct site_cache *cache, const void *record, uint32_t hint);
 bool cache_is_full(const struct site_cache *cache);
 /* Whether it is time to replace it; there is still room for the samples of a collector's round. */
 bool cache_is_filling(const struct site_cache *cache);

@@ -252,6 +252,7 @@ const struct site *site_decode(const struct walker *walker, uintptr_t pc, enum p
     }
     *site = draft.site;
     __builtin_memcpy(site_payload(site), &draft.payload, draft.payload_size);
-    cache_publish(walker->cache, site);
+    bool plain = site->kind == SITE_COMPILED && !(site->frame_size % FRAME_UNIT);
+    cache_publish(walker->cache, site, plain ? site->frame_size / FRAME_UNIT : 0);
     return site;
 }

@@ -37,6 +37,11 @@ enum site_flag {
     SITE_FP_FRAME = 512,  /* its rule is that of a frame pointer */
 };
 
+/* A compiled site's hint in the cache is the size of its frame, in these. */
+enum {
+    FRAME_UNIT = 16
+};
+
 struct java_frame {
     uint32_t method; /* a record's id */
     uint16_t bci;

@@ -312,13 +312,14 @@ static void run_compiled(struct walk *walk, struct frame *frame)
              *end = walk->trace->entries + walk->trace->capacity;
     uint32_t room = walk->request->depth - walk->now.java_frames;
     uintptr_t pc = frame->pc, sp = frame->sp, stack_end = walk->stack_end;
-    const struct site *site;
-    while (next < end && (site = cache_find(cache, cache_key(pc, PC_RETURN))) &&
-           site->kind == SITE_COMPILED && site->frame_size && site->frame_count <= room &&
-           sp + site->frame_size <= stack_end && site_holds(site)) {
-        *next++ = entry_make(ENTRY_SITE, cache_id(cache, site), 0);
+    while (next < end) {
+        uint32_t slot = cache_slot(cache, cache_key(pc, PC_RETURN)), size = slot_hint(slot) * FRAME_UNIT;
+        const struct site *site = cache_record(cache, slot_id(slot));
+        if (!size || sp + size > stack_end || site->frame_count > room || !site_holds(site))
+            break;
+        *next++ = entry_make(ENTRY_SITE, slot_id(slot), 0);
         room -= site->frame_count;
-        sp += site->frame_size;
+        sp += size;
         pc = peek64(sp - FP_CALLER_SP + FP_RETURN_PC);
     }
     if (sp != frame->sp)
