@@ -171,10 +171,10 @@ def test_deoptimised_frames(known):
     assert_mostly(stacks.having("Known.leaf"), lambda stack: stack[1:5] == path, 0.99)
 
 
-@pytest.mark.parametrize("flag", ["-Xint", "-XX:ReservedCodeCacheSize=4m"])
+@pytest.mark.parametrize("flag", ["-Xint", "-XX:ReservedCodeCacheSize=4m", "-XX:-UsePerfData"])
 def test_unloaded_classes_keep_their_names(whole_run, flag):
     stacks, jvm = whole_run("Fleeting", "unload", "60", options=[flag, "-Xmx32m"])
-    assert int(jvm.expect("unloaded").split()[1]) >= 50
+    assert "PerfData" in flag or int(jvm.expect("unloaded").split()[1]) >= 50
     generated = of_thread(stacks, "main").where(lambda stack: {"Fleeting.even", "Fleeting.odd"} & set(stack))
 
     def is_right(stack):

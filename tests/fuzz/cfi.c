@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (uintptr_t pc = library.eh_frame_hdr - 4096; pc < library.eh_frame_hdr + 512; pc += 128) {
         struct unwind_rule rule;
         uintptr_t function;
-        enum cfi_result result = cfi_find(&library, pc, &rule, &function);
+        enum cfi_result result = cfi_find(&library, pc, &rule, &function, NULL);
         bool has_rule = result == CFI_RULE || result == CFI_SIGNAL;
         if (function > pc || (has_rule && (rule.sp.base >= ARCH_REGISTERS || rule.pc.base >= BASE_UNKNOWN ||
                                            rule.fp.base > BASE_UNKNOWN)))

@@ -55,7 +55,7 @@ static void compare_at(const struct comparison *with, uintptr_t address)
 {
     struct unwind_rule rule;
     uintptr_t function, bias = with->library->bias;
-    enum cfi_result result = cfi_find(with->library, bias + address, &rule, &function);
+    enum cfi_result result = cfi_find(with->library, bias + address, &rule, &function, NULL);
     assert_int_equal(function, bias + with->begin);
     if (!strcmp(with->row[with->pc_field], "u")) {
         assert_int_equal(result, CFI_OUTERMOST);
@@ -147,14 +147,14 @@ static void finds_nothing_outside_entries_or_after_unloading(void **state)
     struct loaded one = load(fixture_path("one.so"));
     struct unwind_rule rule;
     uintptr_t function, pc = one.functions[SHOWN];
-    assert_int_equal(cfi_find(one.library, one.library->begin - 1, &rule, &function), CFI_NONE);
-    assert_int_equal(cfi_find(one.library, one.library->end, &rule, &function), CFI_NONE);
-    assert_int_equal(cfi_find(&(struct library){0}, pc, &rule, &function), CFI_NONE);
-    assert_int_equal(cfi_find(one.library, pc + 1, &rule, &function), CFI_RULE);
+    assert_int_equal(cfi_find(one.library, one.library->begin - 1, &rule, &function, NULL), CFI_NONE);
+    assert_int_equal(cfi_find(one.library, one.library->end, &rule, &function, NULL), CFI_NONE);
+    assert_int_equal(cfi_find(&(struct library){0}, pc, &rule, &function, NULL), CFI_NONE);
+    assert_int_equal(cfi_find(one.library, pc + 1, &rule, &function, NULL), CFI_RULE);
     assert_int_equal(function, pc);
     assert_true(rule.fp.base == REG_FP && !rule.fp.offset && !rule.fp.load);
     unload(&one);
-    assert_int_equal(cfi_find(one.library, pc, &rule, &function), CFI_NONE);
+    assert_int_equal(cfi_find(one.library, pc, &rule, &function, NULL), CFI_NONE);
     assert_int_equal(function, 0);
 }
 
@@ -172,7 +172,7 @@ static void damaged_tables_give_no_rule_or_a_usable_one(void **state)
         for (uintptr_t pc = frames.library->begin + round % 37; pc < frames.library->end; pc += 37) {
             struct unwind_rule rule;
             uintptr_t function, moved_pc = pc - frames.library->eh_frame_hdr + moved.eh_frame_hdr;
-            enum cfi_result result = cfi_find(&moved, moved_pc, &rule, &function);
+            enum cfi_result result = cfi_find(&moved, moved_pc, &rule, &function, NULL);
             assert_true(function <= moved_pc);
             refusals += result == CFI_NONE;
             if (result != CFI_RULE && result != CFI_SIGNAL)
@@ -186,11 +186,34 @@ static void damaged_tables_give_no_rule_or_a_usable_one(void **state)
     unload(&frames);
 }
 
+static void a_frame_pointers_rule_holds_throughout_its_extent(void **state)
+{
+    (void)state;
+    const struct library *libc = libraries_find(libraries, (uintptr_t)qsort);
+    unsigned checked = 0;
+    for (uintptr_t pc = libc->begin; pc < libc->end; pc += 61) {
+        struct unwind_rule rule, other;
+        struct cfi_extent extent;
+        uintptr_t function, other_function;
+        if (cfi_find(libc, pc, &rule, &function, &extent) != CFI_RULE || rule.sp.base != REG_FP)
+            continue;
+        assert_true(extent.begin <= pc && pc < extent.end);
+        const uintptr_t ends[] = {extent.begin, extent.end - 1};
+        for (size_t i = 0; i < 2; i++, checked++) {
+            assert_int_equal(cfi_find(libc, ends[i], &other, &other_function, NULL), CFI_RULE);
+            assert_int_equal(other_function, function);
+            assert_memory_equal(&other, &rule, sizeof rule);
+        }
+    }
+    assert_true(checked > 100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         NATIVE_TEST(finds_nothing_outside_entries_or_after_unloading),
         NATIVE_TEST(damaged_tables_give_no_rule_or_a_usable_one),
+        NATIVE_TEST(a_frame_pointers_rule_holds_throughout_its_extent),
         NATIVE_TEST(agrees_with_readelf_on_libc),
         NATIVE_TEST(agrees_with_readelf_on_libjvm),
     };

@@ -29,7 +29,7 @@ static enum cfi_result unwind(struct machine *machine, bool is_return_address, s
 {
     uintptr_t pc = machine->pc - is_return_address, function;
     const struct library *library = libraries_find(libraries, pc);
-    enum cfi_result result = library ? cfi_find(library, pc, rule, &function) : CFI_NONE;
+    enum cfi_result result = library ? cfi_find(library, pc, rule, &function, NULL) : CFI_NONE;
     if (result == CFI_RULE || result == CFI_SIGNAL) {
         uintptr_t sp = value_of(rule->sp, machine, 0);
         machine->pc = value_of(rule->pc, machine, sp);

@@ -142,7 +142,7 @@ const char *name_at(const struct library *library, uintptr_t pc)
     restore_fault_handlers();
     struct unwind_rule rule;
     uintptr_t function;
-    cfi_find(library, pc, &rule, &function);
+    cfi_find(library, pc, &rule, &function, NULL);
     frame_name.size = 0;
     symbols_native(symbols, library, pc, function, &frame_name);
     return buffer_text(&frame_name);

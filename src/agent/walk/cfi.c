@@ -58,7 +58,7 @@ struct row {
 
 struct program {
     struct cfi_entry entry;
-    uintptr_t pc, location;
+    uintptr_t pc, location, row_begin;
     struct row row, initial, remembered[MAX_REMEMBERED];
     unsigned depth;
 };
@@ -190,6 +190,7 @@ static void run_extended(struct program *program, struct cfi_reader *in, unsigne
 static bool run(struct program *program, struct cfi_reader in)
 {
     while (in.at < in.end && program->location <= program->pc) {
+        program->row_begin = program->location;
         unsigned op = (unsigned)cfi_unsigned(&in, 1), operand = op & CFA_OPERAND;
         if (op >= CFA_RESTORE)
             set_column(program, operand, initial_place(program, operand));
@@ -253,13 +254,13 @@ static enum cfi_result make_rule(const struct program *program, struct unwind_ru
 }
 
 enum cfi_result cfi_find(const struct library *library, uintptr_t pc, struct unwind_rule *rule,
-                         uintptr_t *function)
+                         uintptr_t *function, struct cfi_extent *extent)
 {
     struct program program;
     *function = 0;
     if (!cfi_entry_find(library->eh_frame_hdr, pc, &program.entry))
         return CFI_NONE;
-    *function = program.location = program.entry.begin;
+    *function = program.row_begin = program.location = program.entry.begin;
     program.pc = pc;
     program.depth = 0;
     program.row = (struct row){.cfa = {.base = BASE_UNKNOWN},
@@ -273,5 +274,8 @@ enum cfi_result cfi_find(const struct library *library, uintptr_t pc, struct unw
     /* Memory that has vanished reads as instructions that do nothing, so see that it is still there. */
     if (!run(&program, program.entry.own) || !peek8(library->eh_frame_hdr))
         return CFI_NONE;
+    if (extent)
+        *extent = program.location > pc ? (struct cfi_extent){program.row_begin, program.location}
+                                        : (struct cfi_extent){program.location, program.entry.end};
     return make_rule(&program, rule);
 }

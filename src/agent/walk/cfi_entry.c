@@ -171,6 +171,7 @@ bool cfi_entry_find(uintptr_t eh_frame_hdr, uintptr_t pc, struct cfi_entry *entr
         return false;
     entry->begin = cfi_pointer(&in, entry->pointer_encoding);
     uint64_t size = read_number(&in, entry->pointer_encoding);
+    entry->end = entry->begin + size;
     if (entry->has_augmentation)
         cfi_block(&in);
     entry->own = in;

@@ -4,7 +4,7 @@
 #include "agent/walk/cfi_reader.h"
 
 struct cfi_entry {
-    uintptr_t begin;               /* of the code */
+    uintptr_t begin, end;          /* of the code */
     struct cfi_reader common, own; /* the instructions of its CIE, and its own */
     uint64_t code_unit, data_unit, return_column;
     uint8_t pointer_encoding;

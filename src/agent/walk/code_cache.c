@@ -10,6 +10,7 @@ static uintptr_t blob_in_heap(const struct layout *layout, const struct code_hea
     /* Each segment's byte is a step back toward its block's first, whose byte is 0. */
     enum {
         FREE = 0xff,
+        CACHE_LINE = 64,
         MOST_STEPS = 1 << 14
     };
     uintptr_t segment = (pc - heap->begin) >> heap->segment_shift;
@@ -17,6 +18,9 @@ static uintptr_t blob_in_heap(const struct layout *layout, const struct code_hea
         if (back == FREE || back > segment || ++steps > MOST_STEPS)
             return 0;
     uintptr_t block = heap->begin + (segment << heap->segment_shift), blob = block + layout->block.size;
+    for (vm_slot line = 0; line <= layout->nmethod.compile_id;
+         line += CACHE_LINE) /* the caller will read these */
+        __builtin_prefetch((const void *)(blob + line + CACHE_LINE));
     return peek8(block + layout->block.used) && pc - blob < peek32(blob + layout->blob.size) ? blob : 0;
 }
 
@@ -77,11 +81,14 @@ struct scopes scopes_at(const struct layout *layout, uintptr_t nmethod, uintptr_
         .metadata = metadata_of(layout, nmethod),
     };
 
+    __builtin_prefetch((const void *)scopes.metadata);
     int32_t wanted = (int32_t)(pc - blob_code(layout, nmethod));
     size_t stride = (size_t)layout->pc_desc.size, count = end > first ? (end - first) / (uint32_t)stride : 0;
     uintptr_t found = base + first, limit = found + count * stride;
     while (count) {
         size_t half = count / 2;
+        __builtin_prefetch((const void *)(found + half / 2 * stride));
+        __builtin_prefetch((const void *)(found + (half + half / 2) * stride));
         bool before = (int32_t)peek32(found + half * stride + layout->pc_desc.pc) < wanted;
         found += before ? (half + 1) * stride : 0;
         count = before ? count - half - 1 : half;

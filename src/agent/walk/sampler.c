@@ -61,7 +61,9 @@ bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread
         return false;
     shot->lane = lane;
     shot->trace = (struct trace){.entries = lane->entries, .capacity = sampler->trace_capacity};
+    uint64_t walk_begin = sampler->options.features & FEATURE_STATS ? monotonic_ns() : begin;
     enum walk_stop stop = walk(sampler, thread, context, shot);
+    uint64_t end = monotonic_ns();
     /* The identity is read with the lane in hand, so the collector cannot free it before it has seen this
      * record. */
     shot->sample = (struct sample){.time_ns = begin,
@@ -74,10 +76,9 @@ bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread
     atomic_store_explicit(&thread->ran, true, memory_order_relaxed);
 
     /* The thread gets at least as long as the walk took, within reason: it may have been preempted in it. */
-    uint64_t end = monotonic_ns();
     thread->rest_until_ns = end + min_u64(end - begin, NS_PER_MS);
     lane->walks++;
-    lane->walk_ns += end - begin;
+    lane->walk_ns += end - walk_begin;
     return true;
 }
 

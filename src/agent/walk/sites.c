@@ -207,14 +207,19 @@ static enum walk_stop decode_native(const struct walker *walker, struct draft *d
     static const uint8_t flags[] = {[CFI_RULE] = SITE_HAS_RULE,
                                     [CFI_SIGNAL] = SITE_HAS_RULE | SITE_SIGNAL,
                                     [CFI_OUTERMOST] = SITE_OUTERMOST};
+    struct cfi_extent extent = {0};
     site->kind = SITE_NATIVE;
-    site->flags = flags[cfi_find(native->library, pc, &site->rule, &native->function)];
+    site->flags = flags[cfi_find(native->library, pc, &site->rule, &native->function, &extent)];
     if (!site->flags && pc - getauxval(AT_ENTRY) < START_SIZE) /* an old C library's _start does not say so */
         site->flags = SITE_OUTERMOST;
     if (is_fp_frame(site))
         site->flags |= SITE_FP_FRAME;
     if (holds(native->library, walker->layout->libjvm) || holds(native->library, (uintptr_t)getauxval))
         site->flags |= SITE_PERMANENT;
+    uintptr_t block = pc - pc % CODE_BLOCK;
+    if (site_origin(site) == PC_INTERRUPTED && site->flags & SITE_FP_FRAME && site->flags & SITE_PERMANENT &&
+        block >= extent.begin && block + CODE_BLOCK <= extent.end)
+        site->key = cache_key(block, PC_BLOCK);
     site->witness = pc & ~(uintptr_t)3;
     site->expected = peek32(site->witness);
     draft->payload_size = sizeof *native;

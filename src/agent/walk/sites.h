@@ -14,6 +14,7 @@ enum pc_origin {
                      */
     PC_INTERRUPTED,
     PC_ANCHOR, /* HotSpot recorded it as a thread left Java code, and its frame is whole */
+    PC_BLOCK,  /* only in a key: any interrupted pc in a block of native code that has one rule throughout */
 };
 
 enum site_kind {
@@ -40,6 +41,10 @@ enum site_flag {
 /* A compiled site's hint in the cache is the size of its frame, in these. */
 enum {
     FRAME_UNIT = 16
+};
+
+enum {
+    CODE_BLOCK = 64
 };
 
 struct java_frame {
@@ -123,6 +128,11 @@ static inline bool site_holds(const struct site *site)
 static inline const struct site *site_find(const struct walker *walker, uintptr_t pc, enum pc_origin origin,
                                            enum walk_stop *stop)
 {
-    const struct site *site = cache_find(walker->cache, cache_key(pc, origin));
+    const struct layout *layout = walker->layout;
+    const struct site *site = NULL;
+    if (origin == PC_INTERRUPTED && (pc < layout->code_begin || pc >= layout->code_end))
+        site = cache_find(walker->cache, cache_key(pc - pc % CODE_BLOCK, PC_BLOCK));
+    if (!site)
+        site = cache_find(walker->cache, cache_key(pc, origin));
     return site && site_holds(site) ? site : site_decode(walker, pc, origin, stop);
 }
