@@ -10,12 +10,14 @@ from harness import agentpath, collapsed, kiln
 
 APART = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,*::apart*"]
 AWKWARD = [*APART, "-XX:CompileCommand=exclude,Awkward::interpreted"]
-KINDS = re.findall(r'"(\w+)"', re.search(r"KINDS = (.*?);", (builds.SOURCES / "Awkward.java").read_text(), re.S)[1])
+KINDS = re.findall(
+    r'"(\w+)"', re.search(r"KINDS = (.*?);", (builds.SOURCES / "Awkward.java").read_text(), re.S)[1]
+)
 DEBUG_INFO = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
 
 
 def of_thread(stacks, name):
-    """That thread's stacks, without its own frame and the kernel's, and whatever the JDK's Thread.run calls."""
+    """That thread's stacks, without its own frame, the kernel's and the JDK's Thread.runWith."""
     result = type(stacks)()
     for (thread, *frames), count in stacks.items():
         if thread.startswith(f"[{name} tid="):
@@ -85,7 +87,13 @@ def test_half_built_frames_stubs_and_adapters_are_walked(jdk, whole_run, flag):
     if "ZGC" in flag and jdk.version < 17:
         pytest.skip("ZGC is a product feature from JDK 15")
     stacks, _ = whole_run("Awkward", "300", options=[*AWKWARD, flag])
-    below = ("java/lang/Thread.run", "Awkward$Worker.run", "Awkward$Worker.outer", "Awkward.middle", "Awkward.inner")
+    below = (
+        "java/lang/Thread.run",
+        "Awkward$Worker.run",
+        "Awkward$Worker.outer",
+        "Awkward.middle",
+        "Awkward.inner",
+    )
     wrong = total = 0
     for kind in KINDS:
         # The thread's first and last moments, in the JVM, are not part of its work.
@@ -120,7 +128,9 @@ def test_frames_have_their_types_and_lines(known, tmp_path, flag, types):
     kiln("-d", "1", "-i", "1ms", "-f", tmp_path / "lines.jfr", profile.pid)
     text = kiln("convert", "-t", "--lines", "--ann", "-o", "collapsed", tmp_path / "lines.jfr").stdout
     names = ("apartRoot", "inlined", "leaf")
-    wanted = ";".join(rf"Known\.{name}:{lines[name]}_\[{kind}\]" for name, kind in zip(names, types, strict=True))
+    wanted = ";".join(
+        rf"Known\.{name}:{lines[name]}_\[{kind}\]" for name, kind in zip(names, types, strict=True)
+    )
     assert_mostly(of_thread(collapsed(text), "known"), lambda stack: re.search(wanted, ";".join(stack)), 0.8)
 
 
@@ -133,7 +143,9 @@ def test_a_stack_is_whole_up_to_the_limit_and_marked_beyond(known):
     assert_mostly(at_bottom("-j", depth), lambda stack: stack[0] == "Known$1.run")
     for limit in (depth - 1, 2):
         cut = at_bottom("-j", limit)
-        assert_mostly(cut, lambda stack, limit=limit: stack[0] == "[truncated]" and stack.index("Known.leaf") == limit)
+        assert_mostly(
+            cut, lambda stack, limit=limit: stack[0] == "[truncated]" and stack.index("Known.leaf") == limit
+        )
         assert "cut at the depth limit" in profile.stderr
 
 
@@ -151,7 +163,9 @@ def test_native_frames_need_no_frame_pointers(known):
         assert_mostly(profile("--cstack", mode), lambda stack: plain(stack) == java + native)
     assert_mostly(profile("--cstack", "no"), lambda stack: stack == java)
     assert_mostly(profile("--cstack", "fp"), lambda stack: stack[:3] == java and stack[-1] == "known_inner")
-    assert_mostly(profile("--cstack", "vmx"), lambda stack: "call_stub" in stack and stack[-6:] == java + native)
+    assert_mostly(
+        profile("--cstack", "vmx"), lambda stack: "call_stub" in stack and stack[-6:] == java + native
+    )
     assert_mostly(profile("-F", "agct"), lambda stack: stack == java + native)
 
 
@@ -160,7 +174,8 @@ def test_java_called_from_native_code(known):
     java = ("Known$1.run", "Known.work", "Known.nativeBurn", "Known.calledBack", "Known.apartRoot")
     assert_mostly(profile(), lambda stack: stack[:5] == java, 0.9)
     every = profile("--cstack", "vmx").having("Known.apartRoot")
-    order = r"JavaCalls::call.*;Known\$1.run;.*;Java_Known_nativeBurn;known_outer;.*JavaCalls::call.*;Known.calledBack"
+    call = "JavaCalls::call.*"
+    order = rf"{call};Known\$1.run;.*;Java_Known_nativeBurn;known_outer;.*{call};Known.calledBack"
     assert_mostly(every, lambda stack: re.search(order, ";".join(stack)) and "[" not in stack[0])
 
 
@@ -190,14 +205,20 @@ def test_running_frames_of_a_redefined_class(whole_run, tmp_path):
         jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: Fleeting\nCan-Redefine-Classes: true\n")
     stacks, _ = whole_run("Fleeting", "redefine", "50", options=["-javaagent:agent.jar", "-Xmx32m"])
     path = ("Fleeting.even", "Gen0000.run", "Gen0000.burn0000")
-    assert_mostly(of_thread(stacks, "runner"), lambda stack: stack[0] == "java/lang/Thread.run" and stack[3:6] == path, 0.9)
+    assert_mostly(
+        of_thread(stacks, "runner"),
+        lambda stack: stack[0] == "java/lang/Thread.run" and stack[3:6] == path,
+        0.9,
+    )
 
 
 @pytest.mark.jdk_at_least(21)
 def test_a_virtual_thread_is_whole_or_marked_as_cut(whole_run):
     stacks, _ = whole_run("Virtual")
     computing = stacks.having("Known.leaf")
-    assert_mostly(computing, lambda stack: stack.count("Virtual.below") == 20 or "[break_continuation]" in stack, 0.99)
+    assert_mostly(
+        computing, lambda stack: stack.count("Virtual.below") == 20 or "[break_continuation]" in stack, 0.99
+    )
 
 
 def test_the_walker_agrees_with_async_get_call_trace(known):
@@ -208,11 +229,18 @@ def test_the_walker_agrees_with_async_get_call_trace(known):
 
 
 def layout_entries():
-    return re.findall(r'"((?:const |sizeof )[\w:]+|[\w:<>]+::[\w.]+)"', (builds.ROOT / "src/agent/hotspot/layout.c").read_text())
+    return re.findall(
+        r'"((?:const |sizeof )[\w:]+|[\w:<>]+::[\w.]+)"',
+        (builds.ROOT / "src/agent/hotspot/layout.c").read_text(),
+    )
 
 
 @pytest.mark.parametrize(
-    "hidden", [pytest.param(["nmethod::_compile_id", "*"], id="some"), pytest.param(None, id="each", marks=pytest.mark.slow)]
+    "hidden",
+    [
+        pytest.param(["nmethod::_compile_id", "*"], id="some"),
+        pytest.param(None, id="each", marks=pytest.mark.slow),
+    ],
 )
 def test_an_unknown_layout_falls_back_and_says_why(whole_run, monkeypatch, hidden):
     fallbacks = 0

@@ -48,7 +48,7 @@ void summaries_add(struct summaries *summaries, struct jfr_writer *writer, const
 void summaries_write(struct summaries *summaries, struct jfr_writer *writer)
 {
     const struct row *rows = (const struct row *)summaries->rows.data;
-    for (size_t i = 0; i < summaries->rows.size / sizeof *rows; i++)
+    for (size_t i = 0; rows && i < summaries->rows.size / sizeof *rows; i++)
         jfr_write_summary(writer, &rows[i].sum, rows[i].observations);
     map_free(&summaries->places);
     buffer_free(&summaries->rows);

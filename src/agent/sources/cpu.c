@@ -43,7 +43,7 @@ static void record(struct cpu_source *cpu, struct thread *thread, const struct s
 }
 
 /* Signals at the short period go on until one is handled, which a long system call puts off. Returns how many
- * intervals they stand for. This has the one system call that a thread's handlers ever make. */
+ * intervals they stand for. This makes a system call, once in the thread's life. */
 static uint32_t end_first_period(struct cpu_source *cpu, struct thread *thread, uint64_t periods)
 {
     uint64_t period_ns = thread->cpu.first_period_ns;
