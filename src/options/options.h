@@ -79,7 +79,8 @@ struct view_options {
     bool threads, simple, norm, signatures, annotate, libraries, dot, lines, bci;
     bool total, reverse, inverted;
     const char *title;
-    double min_width; /* percent */
+    double min_width;      /* percent */
+    const char *highlight; /* a pattern; the view marks the names that match it */
 };
 
 struct options {

@@ -27,6 +27,8 @@ struct view_stack {
     uint32_t shared;        /* how many frames have the same names as in the stack before */
     uint32_t wide;          /* how many frames are as wide as --minwidth, in the tree of all stacks */
     struct view_weight weight;
+    /* In the baseline of a diff, as recorded; else 0. A stack that only the baseline has weighs nothing. */
+    struct view_weight base;
 };
 
 struct view {
@@ -38,10 +40,15 @@ struct view {
     uint64_t least_value; /* --minwidth in the view's unit */
     uint64_t state_values[THREAD_STATES];
 
+    const struct profile *baseline; /* NULL unless this is a diff */
+    struct view_weight base_total;
+    double base_scale; /* pictures multiply the baseline's values by this, to make up for its duration */
+
     /* Sorted by their bytes. Valid UTF-8 without control characters, and never empty. */
     struct view_name {
         const char *text;
         uint32_t size, arrival;
+        bool highlighted; /* --highlight matches it */
     } * names;
     /* Sorted by their names from the root, so the stacks through a node of the tree are neighbours. */
     struct view_stack *stacks;
