@@ -24,5 +24,14 @@ enum thread_state {
 enum event_kind {
     EVENT_CPU,
     EVENT_WALL,
-    EVENT_KINDS
+    EVENT_CPU_TIME, /* the JDK's jdk.CPUTimeSample */
+    EVENT_ALLOC,
+    EVENT_LIVE,
+    EVENT_LOCK,
+    EVENT_NATIVEMEM,
+    EVENT_NATIVELOCK,
+    EVENT_TRACE,
+    EVENT_NATIVE_METHOD, /* the JDK's jdk.NativeMethodSample */
+    EVENT_NAMED,         /* the first of those known only by name; see profile_event_named */
+    EVENT_KINDS = EVENT_NAMED + 32
 };

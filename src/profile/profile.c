@@ -6,11 +6,21 @@
 #include <string.h>
 
 const struct event_type event_types[EVENT_KINDS] = {
-    [EVENT_CPU] = {"cpu", "CPU"},
-    [EVENT_WALL] = {"wall", "Wall clock"},
+    [EVENT_CPU] = {"cpu", "CPU", "CPU time"},
+    [EVENT_WALL] = {"wall", "Wall clock", "Wall-clock time"},
+    [EVENT_CPU_TIME] = {"cpu-time", "CPU time", "CPU time"},
+    [EVENT_ALLOC] = {"alloc", "Allocation", "Allocated memory"},
+    [EVENT_LIVE] = {"live", "Live objects", "Memory of live objects"},
+    [EVENT_LOCK] = {"lock", "Locks", "Time waiting for locks"},
+    [EVENT_NATIVEMEM] = {"nativemem", "Native memory", "Native memory"},
+    [EVENT_NATIVELOCK] = {"nativelock", "Native locks", "Time waiting for native locks"},
+    [EVENT_TRACE] = {"trace", "Method traces", "Time in traced methods"},
+    [EVENT_NATIVE_METHOD] = {"native-method", "Native methods", "Wall-clock time in native methods"},
+    [EVENT_NAMED... EVENT_KINDS - 1] = {"other", "Other", "Events"},
 };
 
-const char *const unit_names[] = {[UNIT_NS] = "ns", [UNIT_BYTES] = "bytes", [UNIT_CALLS] = "calls"};
+const char *const unit_names[] = {
+    [UNIT_NS] = "ns", [UNIT_BYTES] = "bytes", [UNIT_CALLS] = "calls", [UNIT_COUNT] = "count"};
 
 const char *const counter_names[COUNTER_COUNT] = {
 #define X(name, meaning) #name,
@@ -27,7 +37,7 @@ enum {
 
 bool profile_init(struct profile *profile, uint64_t time_grain_ns)
 {
-    *profile = (struct profile){.time_grain_ns = time_grain_ns};
+    *profile = (struct profile){.time_grain_ns = time_grain_ns, .to_ns = UINT64_MAX};
     profile_add_text(profile, "");
     profile_add_method(profile, (struct profile_method){0});
     profile_add_frame(profile, (struct profile_frame){0});
@@ -143,11 +153,40 @@ static void spread(struct profile *profile, const struct profile_sample *batch, 
     }
 }
 
+/* Keeps the samples of a batch that lie in the selected time. False if none does. */
+static bool clip(const struct profile *profile, struct profile_sample *batch, uint64_t *span_ns)
+{
+    struct profile_weight all = batch->weight;
+    uint64_t start = batch->time_ns, span = *span_ns, steps = all.count - 1;
+    if (start > profile->to_ns || start + span < profile->from_ns)
+        return false;
+    if (!span)
+        return true;
+    uint64_t first = steps - scale(steps, min_u64(span, start + span - profile->from_ns), span);
+    uint64_t last = scale(steps, min_u64(span, profile->to_ns - start), span);
+    if (first > last)
+        return false;
+    batch->time_ns += scale(span, first, steps);
+    *span_ns = scale(span, last - first, steps);
+    batch->weight.count = last - first + 1;
+    batch->weight.value = scale(all.value, last + 1, all.count) - scale(all.value, first, all.count);
+    batch->weight.observations = max_u64(scale(all.observations, batch->weight.count, all.count), 1);
+    return true;
+}
+
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample, uint64_t span_ns)
 {
     struct profile_event *event = &profile->facts.events[sample->event];
-    uint32_t flags = *(const uint32_t *)interner_item(&profile->stacks, sample->stack);
+    struct profile_sample part;
     event->recorded = true;
+    span_ns = sample->weight.count > 1 ? min_u64(span_ns, UINT64_MAX - sample->time_ns) : 0;
+    if (sample->time_ns < profile->from_ns || sample->time_ns + span_ns > profile->to_ns) {
+        part = *sample;
+        sample = &part;
+        if (!clip(profile, &part, &span_ns))
+            return;
+    }
+    uint32_t flags = *(const uint32_t *)interner_item(&profile->stacks, sample->stack);
     add_weight(&event->total, sample->weight);
     event->truncated += flags & PROFILE_STACK_TRUNCATED ? sample->weight.count : 0;
     event->broken += flags & PROFILE_STACK_BROKEN ? sample->weight.count : 0;
@@ -160,10 +199,11 @@ void profile_add_sample(struct profile *profile, const struct profile_sample *sa
 bool profile_add_event(struct profile *profile, enum event_kind kind, const struct profile_event *how)
 {
     struct profile_event *event = &profile->facts.events[kind];
-    if (event->unit != how->unit || event->counter != how->counter) {
+    uint32_t counter = kind >= EVENT_NAMED ? event->counter : how->counter;
+    if (event->unit != how->unit || event->counter != counter) {
         if (event->total.count)
             return false;
-        *event = (struct profile_event){.unit = how->unit, .counter = how->counter};
+        *event = (struct profile_event){.unit = how->unit, .counter = counter};
     }
     event->mixed_intervals |= event->total.count && event->interval != how->interval;
     if (!event->interval || (!event->total.count && how->interval))
@@ -174,12 +214,58 @@ bool profile_add_event(struct profile *profile, enum event_kind kind, const stru
     return true;
 }
 
+enum event_kind profile_event_named(struct profile *profile, const char *name)
+{
+    enum event_kind kind = 0;
+    for (; kind < EVENT_NAMED; kind++)
+        if (!strcmp(name, event_types[kind].name))
+            return kind;
+    uint32_t id = profile_add_text(profile, *name ? name : event_types[kind].name);
+    struct profile_event *events = profile->facts.events;
+    while (kind < EVENT_KINDS && events[kind].counter && events[kind].counter != id)
+        kind++;
+    if (kind < EVENT_KINDS)
+        events[kind].counter = id;
+    return kind;
+}
+
+const char *profile_event_name(const struct profile *profile, enum event_kind kind)
+{
+    uint32_t own = profile->facts.events[kind].counter;
+    return own ? profile_string(profile, own) : event_types[kind].name;
+}
+
+static uint64_t time_at(struct moment moment, uint64_t start_ns, uint64_t end_ns, uint64_t otherwise)
+{
+    switch (moment.anchor) {
+    case MOMENT_ABSOLUTE:
+        return moment.ns;
+    case MOMENT_AFTER_START:
+        return start_ns + min_u64(moment.ns, UINT64_MAX - start_ns);
+    case MOMENT_BEFORE_END:
+        return end_ns - min_u64(moment.ns, end_ns);
+    default:
+        return otherwise;
+    }
+}
+
+void profile_select_time(struct profile *profile, uint64_t start_ns, uint64_t end_ns)
+{
+    profile->from_ns = time_at(profile->selection.from, start_ns, end_ns, 0);
+    profile->to_ns = time_at(profile->selection.to, start_ns, end_ns, UINT64_MAX);
+    profile->selected |= SELECTS_TIME;
+}
+
 void profile_add_period(struct profile *profile, uint64_t start_ns, uint64_t duration_ns)
 {
     struct profile_facts *facts = &profile->facts;
+    uint64_t end_ns = min_u64(start_ns + duration_ns, profile->to_ns);
+    start_ns = max_u64(start_ns, profile->from_ns);
+    if (end_ns < start_ns)
+        return;
     facts->start_ns = facts->end_ns ? min_u64(facts->start_ns, start_ns) : start_ns;
-    facts->end_ns = max_u64(facts->end_ns, start_ns + duration_ns);
-    facts->duration_ns += duration_ns;
+    facts->end_ns = max_u64(facts->end_ns, end_ns);
+    facts->duration_ns += end_ns - start_ns;
 }
 
 void profile_add_setting(struct profile *profile, struct profile_setting setting)

@@ -11,27 +11,33 @@
 #include "base/counters.h"
 #include "base/interner.h"
 #include "base/sample_kinds.h"
+#include "profile/selection.h"
 
 enum unit {
     UNIT_NS,
     UNIT_BYTES,
     UNIT_CALLS,
+    UNIT_COUNT, /* a plain number: the value of a collapsed line, objects, cycles */
 };
 
-/* One row for each enum event_kind. */
+/* One row for each enum event_kind. Those from EVENT_NAMED on are all "other": see profile_event_name. */
 struct event_type {
-    const char *name;  /* as options spell it: "cpu" */
-    const char *title; /* "CPU" */
+    const char *name;    /* as options spell it: "cpu" */
+    const char *title;   /* "CPU" */
+    const char *measure; /* "CPU time" */
 };
 extern const struct event_type event_types[EVENT_KINDS];
-extern const char *const unit_names[]; /* "ns", "bytes", "calls" */
+extern const char *const unit_names[]; /* "ns", "bytes", "calls", "count" */
 extern const char *const counter_names[COUNTER_COUNT];
 
-/* Its fields are ids of strings. */
+/* Its fields are ids of strings. A function of another language has no descriptor, and its frames are
+ * FRAME_NATIVE if it has a library; with no holder it is shown by its name alone, whatever the frame's type.
+ */
 struct profile_method {
     uint32_t holder; /* a class as java/lang/Thread; for other code its library, or 0 */
     uint32_t name;
     uint32_t descriptor; /* "(I)V"; 0 for code that is not Java's */
+    uint32_t file;       /* its source file or URL, or 0 */
 };
 
 struct profile_frame {
@@ -72,9 +78,10 @@ struct profile_sample {
 struct profile_event {
     bool recorded; /* true with no samples means that there were none */
     enum unit unit;
-    uint32_t counter;     /* a string: what was counted in place of time, as "cache-misses"; or 0 */
-    uint32_t engine;      /* a string, or 0 */
-    uint64_t interval;    /* in the unit; 0 where unknown; of the first input that has one */
+    uint32_t counter;  /* a string: what was counted in place of time, as "cache-misses", or a named event's
+                          name; or 0 */
+    uint32_t engine;   /* a string, or 0 */
+    uint64_t interval; /* in the unit; 0 where unknown; of the first input that has one */
     bool mixed_intervals; /* others differ: values add up, counts do not compare */
     struct profile_weight total;
     uint64_t truncated, broken; /* samples with a cut stack, and with a [break_REASON] frame */
@@ -99,6 +106,9 @@ struct profile_facts {
 
 struct profile {
     uint64_t time_grain_ns;
+    struct selection selection; /* set it after profile_init, before reading */
+    unsigned selected; /* the SELECTS_ that readers have applied; clear it to ask about the next input */
+    uint64_t from_ns, to_ns; /* the selected time of the input that is being read */
     struct profile_facts facts;
     /* The `count` of each is one more than its highest id. */
     struct interner strings, methods, frames, stacks, threads;
@@ -121,17 +131,25 @@ uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame);
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth, bool truncated);
 uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread);
 /* `sample` has its exact time; a batch is spread evenly over the `span_ns` that follow it. Marks the event as
- * recorded and keeps its totals. */
+ * recorded and keeps its totals. What lies outside the selected time is left out. */
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample, uint64_t span_ns);
 /* Says that an event was recorded, and how: reads `unit`, `counter`, `engine` and `interval`. False where the
  * profile already has samples under that event which measure something else. */
 bool profile_add_event(struct profile *profile, enum event_kind kind, const struct profile_event *how);
-/* A stretch of time that was recorded. */
+/* The kind for an event's name: one of event_types, or else one from EVENT_NAMED on, which from then on has
+ * that name. EVENT_KINDS where those have run out. Follow it with profile_add_event. */
+enum event_kind profile_event_named(struct profile *profile, const char *name);
+/* A reader whose samples have times calls this before the first, with the input's own first and last moment.
+ * It puts the selection's `from` and `to` into effect. */
+void profile_select_time(struct profile *profile, uint64_t start_ns, uint64_t end_ns);
+/* A stretch of time that was recorded. Only its selected part counts. */
 void profile_add_period(struct profile *profile, uint64_t start_ns, uint64_t duration_ns);
 void profile_add_setting(struct profile *profile, struct profile_setting setting);
 /* A caveat in the recorder's or the reader's own words. Equal ones are kept once. */
 void profile_add_notice(struct profile *profile, uint32_t text);
 
+/* As --event takes it: "cpu", "cache-misses", "jdk.FileRead". */
+const char *profile_event_name(const struct profile *profile, enum event_kind kind);
 /* The first value that a setting had, or NULL. */
 const char *profile_setting(const struct profile *profile, const char *name);
 /* The event for a format that shows one: the first that has samples, else the first that was recorded, else

@@ -5,9 +5,6 @@
 
 #include <inttypes.h>
 
-static const char *const measures[] = {[EVENT_CPU] = "CPU time", [EVENT_WALL] = "Wall-clock time"};
-_Static_assert(COUNT_OF(measures) == EVENT_KINDS, "every event says what it measures");
-
 /* Up to two decimals. The arithmetic is in integers, since %f follows the locale. */
 static void append_ratio(struct buffer *text, uint64_t amount, uint64_t unit)
 {
@@ -63,8 +60,8 @@ static void describe_event(struct summary *summary, const struct view *view)
 {
     const struct profile *profile = view->profile;
     const struct profile_event *event = &profile->facts.events[view->event];
-    buffer_append_text(&summary->measure,
-                       event->counter ? profile_string(profile, event->counter) : measures[view->event]);
+    buffer_append_text(&summary->measure, event->counter ? profile_string(profile, event->counter)
+                                                         : event_types[view->event].measure);
     if (!view->counted)
         summary->unit = unit_names[event->unit];
     if (event->engine)

@@ -13,7 +13,7 @@ static void add_stacks(struct profile *profile, char *lines)
     for (char *name; depth < COUNT_OF(frames) && (name = strsep(&lines, "\n"));) {
         uint32_t text = profile_add_text(profile, name), size = (uint32_t)strlen(name);
         uint32_t method =
-            profile_add_method(profile, (struct profile_method){text, text, size % 2 ? text : 0});
+            profile_add_method(profile, (struct profile_method){text, text, size % 2 ? text : 0, 0});
         frames[depth++] =
             profile_add_frame(profile, (struct profile_frame){method, 1, 1, size % FRAME_TYPES});
         uint32_t skipped = size % depth;

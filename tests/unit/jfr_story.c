@@ -58,7 +58,7 @@ static void add_sample(struct jfr_writer *writer, uint64_t *seed, uint64_t now_n
     snprintf(name, sizeof name, "worker-%u", random_below(seed, 3));
     int tid = 4000000 + (int)random_below(seed, 3), java_id = (int)random_below(seed, 2);
     uint64_t digest;
-    struct jfr_sample sample = {.event = random_below(seed, EVENT_KINDS), .time_ns = now_ns};
+    struct jfr_sample sample = {.event = random_below(seed, EVENT_WALL + 1), .time_ns = now_ns};
     sample.state = sample.event == EVENT_CPU ? STATE_DEFAULT : 1 + random_below(seed, THREAD_STATES - 1);
     sample.thread = jfr_add_thread(writer, tid, name, java_id);
     sample.stack = add_stack(writer, seed, &digest);

@@ -47,7 +47,7 @@ static int finish(void **state)
 static uint32_t add_frame(const char *holder, const char *name, const char *descriptor, enum frame_type type)
 {
     struct profile_method method = {profile_add_text(&profile, holder), profile_add_text(&profile, name),
-                                    profile_add_text(&profile, descriptor)};
+                                    profile_add_text(&profile, descriptor), 0};
     return profile_add_frame(&profile,
                              (struct profile_frame){profile_add_method(&profile, method), 12, 3, type});
 }
