@@ -23,7 +23,7 @@ static bool sort_names(struct view *view)
     view->name_count = store->count;
     for (uint32_t i = 0; i < store->count; i++)
         view->names[i] =
-            (struct view_name){interner_item(store, i), (uint32_t)interner_size(store, i) - 1, i};
+            (struct view_name){interner_item(store, i), (uint32_t)interner_size(store, i) - 1, i, false};
     qsort(view->names, store->count, sizeof *view->names, compare_names);
     for (uint32_t i = 0; i < store->count; i++)
         ranks[view->names[i].arrival] = i;
