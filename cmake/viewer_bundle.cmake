@@ -1,4 +1,5 @@
-# A script: fills in VIEWER/page.html and writes it to OUTPUT as two C strings, before and after the data.
+# A script: fills in VIEWER/page.html and writes it to OUTPUT as two C strings, before and after the data,
+# and then the SVG's style and script.
 cmake_minimum_required(VERSION 3.18)
 
 function(bundle entry result)
@@ -44,3 +45,20 @@ string(CONFIGURE "${head}" head @ONLY)
 file(WRITE ${OUTPUT} "#include \"formats/viewer_page.h\"\n")
 append_c_string(viewer_page_head "${head}")
 append_c_string(viewer_page_tail "${tail}")
+
+function(append_xml_text name text)
+  string(REPLACE "&" "&amp;" text "${text}")
+  string(REPLACE "<" "&lt;" text "${text}")
+  string(REPLACE "]]>" "]]&gt;" text "${text}")
+  append_c_string(${name} "${text}")
+endfunction()
+
+# Drawing programs know no CSS variables, so each light colour becomes a class.
+file(READ ${VIEWER}/palette.css palette)
+string(REGEX REPLACE "@media.*" "" palette "${palette}")
+string(REGEX MATCHALL "--[a-z0-9-]+: #[0-9a-f]+" colours "${palette}")
+string(REGEX REPLACE "--([a-z0-9-]+): (#[0-9a-f]+);?" ".\\1{fill:\\2}" fills "${colours}")
+bundle(svg.css svg_style)
+bundle(src/svg.ts svg_script)
+append_xml_text(viewer_svg_style "${fills}${svg_style}")
+append_xml_text(viewer_svg_script "${svg_script}")

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define CHOICES "choose flamegraph, collapsed, flat[=N], traces[=N] or jfr"
+#define CHOICES "choose flamegraph, tree, svg, collapsed, flat[=N], traces[=N] or jfr"
 
 enum {
     DEFAULT_LIMIT = 200
@@ -15,14 +15,14 @@ const struct format jfr_format = {.names = {"jfr"}, .extensions = {".jfr"}};
 
 static const struct format *const formats[] = {
     &html_format,
+    &tree_format,
+    &svg_format,
     &collapsed_format,
     &traces_format,
     &flat_format,
     &jfr_format,
     /* Known so that asking for one is an error, and does not give text under its name. */
-    &(const struct format){.names = {"tree"}},
     &(const struct format){.names = {"heatmap"}},
-    &(const struct format){.names = {"svg"}, .extensions = {".svg"}},
     &(const struct format){.names = {"pprof"}, .extensions = {".pprof"}},
     &(const struct format){.names = {"pb.gz"}, .extensions = {".pb.gz"}},
     &(const struct format){.names = {"otlp"}, .extensions = {".otlp"}},

@@ -1,4 +1,6 @@
-/* The flame graph: the viewer's page around the data that viewer/src/payload.ts declares. */
+/* The flame graph and the call tree: the viewer's page around its data. */
+#include "formats/html.h"
+
 #include "base/util.h"
 #include "formats/html_tree.h"
 #include "formats/json.h"
@@ -47,18 +49,19 @@ static void put_caveats(struct buffer *json, const char *lines)
     buffer_append_text(json, "],");
 }
 
-static bool write_html(struct sink *sink, const struct report *report)
+bool html_write_payload(struct sink *sink, const struct report *report, const char *opens)
 {
     const struct summary *summary = report->summary;
     const struct view_options *options = report->view->options;
     const char *measure = (const char *)summary->measure.data;
     struct buffer *out = &sink->bytes;
 
-    buffer_append_text(out, viewer_page_head);
     buffer_printf(out, "{\"version\":%d,", PAYLOAD_VERSION);
     put_text(out, "title", options->title ? options->title : "");
     put_text(out, "subject", (const char *)summary->subject.data);
     put_text(out, "measure", measure);
+    put_text(out, "event", report->view->event < EVENT_KINDS ? event_types[report->view->event].name : "");
+    put_text(out, "opens", opens);
     put_text(out, "unit", summary->unit);
     buffer_printf(out, "\"start\":%" PRIu64 ",", report->view->profile->facts.start_ns / NS_PER_MS);
     put_facts(out, summary);
@@ -68,9 +71,33 @@ static bool write_html(struct sink *sink, const struct report *report)
     put_flag(out, "icicle", options->reverse != options->inverted);
     bool whole = html_write_tree(sink, report->view);
     buffer_append_byte(out, '}');
-    buffer_append_text(out, viewer_page_tail);
     return whole;
 }
+
+static bool write_page(struct sink *sink, const struct report *report, const char *opens)
+{
+    buffer_append_text(&sink->bytes, viewer_page_head);
+    bool whole = html_write_payload(sink, report, opens);
+    buffer_append_text(&sink->bytes, viewer_page_tail);
+    return whole;
+}
+
+static bool write_html(struct sink *sink, const struct report *report)
+{
+    return write_page(sink, report, "graph");
+}
+
+static bool write_tree(struct sink *sink, const struct report *report)
+{
+    return write_page(sink, report, "tree");
+}
+
+const struct format tree_format = {
+    .names = {"tree"},
+    .style = {.typed = true, .reversible = true},
+    .picture = true,
+    .write = write_tree,
+};
 
 const struct format html_format = {
     .names = {"flamegraph", "html"},

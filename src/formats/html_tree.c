@@ -1,12 +1,13 @@
 #include "formats/html_tree.h"
 
 #include "base/map.h"
+#include "base/util.h"
 #include "formats/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+static const char digits[] = HTML_DIGITS;
 
 enum {
     TYPES = 1 << VIEW_TYPE_BITS,
@@ -23,6 +24,7 @@ struct encoder {
         uint32_t number, callee_count;
     } * names;
     struct map callees; /* a caller's name and a frame, to the frame's place among its callees, from 1 */
+    struct buffer base; /* a number for each record */
     bool failed;
 };
 
@@ -72,9 +74,22 @@ static void put_names(struct encoder *encoder, struct sink *sink)
     }
 }
 
-/* Adds up, by frame type, the stacks through the node that `first` opens at `depth`. Gives the heaviest. */
-static unsigned weigh_types(const struct view *view, const struct view_stack *first, uint32_t depth,
-                            uint64_t values[TYPES])
+static void put_highlighted(struct encoder *encoder)
+{
+    buffer_append_text(encoder->out, "\",\n\"highlighted\":\"");
+    for (uint32_t i = 0; i < encoder->view->name_count; i++)
+        if (encoder->names[i].drawn && encoder->view->names[i].highlighted)
+            put_number(encoder->out, encoder->names[i].number);
+}
+
+uint64_t html_scale_base(const struct view *view, uint64_t value)
+{
+    double scaled = (double)value * view->base_scale + 0.5;
+    return !value ? 0 : scaled < 0x1p63 ? max_u64((uint64_t)scaled, 1) : INT64_MAX;
+}
+
+unsigned html_weigh_types(const struct view *view, const struct view_stack *first, uint32_t depth,
+                          uint64_t values[TYPES])
 {
     const struct view_stack *stack = first, *end = view->stacks + view->stack_count;
     do
@@ -89,7 +104,7 @@ static unsigned weigh_types(const struct view *view, const struct view_stack *fi
 static void put_node(struct encoder *encoder, const struct view_stack *stack, uint32_t depth)
 {
     uint64_t values[TYPES] = {0};
-    unsigned main_type = weigh_types(encoder->view, stack, depth, values), others = 0;
+    unsigned main_type = html_weigh_types(encoder->view, stack, depth, values), others = 0;
     for (unsigned type = 0; type < TYPES; type++)
         others |= (unsigned)(values[type] && type != main_type) << type;
 
@@ -129,9 +144,13 @@ static void put_stacks(struct encoder *encoder, struct sink *sink)
         put_number(encoder->out, (uint64_t)(stack->wide - kept) * 2 + is_cut(stack));
         for (depth = kept; depth < stack->wide; depth++)
             put_node(encoder, stack, depth);
-        struct view_weight weight = stack->weight;
-        while (stack + 1 < end && ends_alike(stack, stack + 1))
+        struct view_weight weight = stack->weight, base = stack->base;
+        while (stack + 1 < end && ends_alike(stack, stack + 1)) {
             view_weight_add(&weight, (++stack)->weight);
+            view_weight_add(&base, stack->base);
+        }
+        if (view->baseline)
+            put_number(&encoder->base, html_scale_base(view, base.value));
         put_number(encoder->out, weight.value / encoder->scale);
         put_number(encoder->out, weight.samples);
         sink_pass(sink);
@@ -148,6 +167,14 @@ bool html_write_tree(struct sink *sink, const struct view *view)
     put_names(&encoder, sink);
     buffer_append_text(encoder.out, "\",\n\"tree\":\"");
     put_stacks(&encoder, sink);
+    if (view->options->highlight)
+        put_highlighted(&encoder);
+    if (view->baseline) {
+        buffer_append_text(encoder.out, "\",\n\"base\":\"");
+        buffer_append(encoder.out, encoder.base.data, encoder.base.size);
+    }
+    encoder.failed |= encoder.base.failed;
+    buffer_free(&encoder.base);
     buffer_printf(encoder.out, "\",\n\"nodes\":%" PRIu64, encoder.nodes);
     free(encoder.names);
     map_free(&encoder.callees);

@@ -10,7 +10,8 @@ void json_append_escaped(struct buffer *json, const char *text, size_t size)
         uint32_t character = utf8_next(&text, end);
         if (character == '"' || character == '\\')
             buffer_printf(json, "\\%c", (int)character);
-        else if (character < ' ' || character == '<')
+        else if (character < ' ' || character == '<' || character == '>' || character == '&' ||
+                 character >> 1 == 0xfffe >> 1)
             buffer_printf(json, "\\u%04x", character);
         else
             utf8_append_character(json, character);

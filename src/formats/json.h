@@ -1,4 +1,4 @@
-/* JSON strings that are safe inside an HTML script element too. */
+/* JSON strings that are safe inside an HTML or SVG script element too. */
 #pragma once
 
 #include "base/buffer.h"

@@ -2,3 +2,5 @@
 #pragma once
 
 extern const char viewer_page_head[], viewer_page_tail[];
+/* As XML text. */
+extern const char viewer_svg_style[], viewer_svg_script[];

@@ -1,7 +1,7 @@
 /** Text reaches the page only as text nodes, never as markup. */
-import { FRAME_TYPES } from "./frame-types";
+import type { Paint } from "./paint";
 
-export function byId<T extends HTMLElement>(id: string, kind: new () => T): T {
+export function byId<T extends Element>(id: string, kind: new () => T): T {
   const found = document.getElementById(id);
   if (!(found instanceof kind)) throw new Error(`The file is incomplete: it has no "${id}".`);
   return found;
@@ -17,12 +17,15 @@ export function element(tag: string, ...children: (Node | string)[]): HTMLElemen
   return made;
 }
 
-/** A list item that begins with the colour of a frame type. */
-export function typeItem(type: number, text: string): HTMLElement {
-  const swatch = element("span");
-  swatch.className = "swatch";
-  swatch.style.background = `var(--${FRAME_TYPES[type].key})`;
-  return element("li", swatch, text);
+export function swatch(paint: Paint): HTMLElement {
+  const made = element("span");
+  made.className = "swatch";
+  made.style.background = `var(--${paint.key})`;
+  return made;
+}
+
+export function asksForSearch(event: KeyboardEvent, box: HTMLInputElement): boolean {
+  return (event.key === "f" && (event.ctrlKey || event.metaKey)) || (event.key === "/" && event.target !== box);
 }
 
 export function isPressed(button: HTMLElement): boolean {

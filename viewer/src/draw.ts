@@ -1,7 +1,7 @@
 /** Paints the rows that are on screen, so the canvas stays the size of the window however deep the stacks are. */
-import { FRAME_TYPES } from "./frame-types";
 import { Labels } from "./labels";
 import { ROW_HEIGHT, rowTop, type Box, type Layout, type Viewport } from "./layout";
+import { paintOf } from "./paint";
 import type { Matches } from "./search";
 import type { Tree } from "./tree";
 
@@ -19,7 +19,7 @@ export interface Scene {
 }
 
 interface Theme {
-  types: string[];
+  colour: (key: string) => string;
   match: string;
   label: string;
   outline: string;
@@ -27,9 +27,9 @@ interface Theme {
 
 function readTheme(): Theme {
   const style = getComputedStyle(document.documentElement);
-  const colour = (key: string): string => style.getPropertyValue(`--${key}`).trim();
-  const types = FRAME_TYPES.map(({ key }) => colour(key));
-  return { types, match: colour("match"), label: colour("label"), outline: colour("text") };
+  const known: Record<string, string | undefined> = {};
+  const colour = (key: string): string => (known[key] ??= style.getPropertyValue(`--${key}`).trim());
+  return { colour, match: colour("match"), label: colour("label"), outline: colour("text") };
 }
 
 /** A little variety by name, so that frames of one type do not run together. */
@@ -84,15 +84,17 @@ export class Painter {
     const matched = scene.matches?.[tree.name[box.node]] === 1;
     const isCaller = box.node < scene.layout.focus;
     const faded = !matched && (isCaller || scene.matches !== undefined);
+    const paint = paintOf(tree, box.node);
 
-    context.globalAlpha = matched ? 1 : (faded ? FADED : 1) * shade(tree.name[box.node]);
-    context.fillStyle = matched ? theme.match : theme.types[tree.type[box.node]];
+    context.globalAlpha = matched ? 1 : (faded ? FADED : 1) * (tree.base ? 1 : shade(tree.name[box.node]));
+    context.fillStyle = matched ? theme.match : theme.colour(paint.key);
     context.fillRect(x, y, matched ? Math.max(width, pixel) : width, height);
     if (width >= LEAST_LABELLED_WIDTH) {
       context.globalAlpha = faded ? 0.7 : 1;
       context.fillStyle = theme.label;
       const room = width - 2 * PADDING;
-      context.fillText(this.labels.fit(tree.nameOf(box.node), room), x + PADDING, snap(y + FONT_SIZE + 0.6), room);
+      const label = this.labels.fit(tree.nameOf(box.node), room, paint.mark);
+      context.fillText(label, x + PADDING, snap(y + FONT_SIZE + 0.6), room);
     }
     if (box === scene.hovered) {
       context.globalAlpha = 1;

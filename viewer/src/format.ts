@@ -17,7 +17,7 @@ export function formatSamples(count: number): string {
 export function formatWeight(weight: number, { unit, scale }: Payload): string {
   const amount = weight * scale;
   const multiples = MULTIPLES[unit];
-  if (!multiples) return `${formatCount(amount)} ${unit}`;
+  if (!multiples) return `${formatCount(Math.round(amount))} ${unit}`;
   const [size, symbol] = multiples.filter(([least]) => amount >= least).pop() ?? [1, ""];
   return `${Number((amount / size).toPrecision(3))} ${symbol}`.trim();
 }
@@ -25,6 +25,12 @@ export function formatWeight(weight: number, { unit, scale }: Payload): string {
 export function formatShare(part: number, whole: number): string {
   const percent = whole > 0 ? (100 * part) / whole : 0;
   return percent > 0 && percent < 0.005 ? "<0.01%" : `${percent.toFixed(2)}%`;
+}
+
+export function formatChange(before: number, now: number): string {
+  if (now === 0) return "removed";
+  if (before === 0) return "new";
+  return `${now < before ? "−" : "+"}${((100 * Math.abs(now - before)) / before).toFixed(1)}%`;
 }
 
 /** In the reader's time zone, which it names. */

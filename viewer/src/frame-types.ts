@@ -1,4 +1,4 @@
-/** In the order of `enum frame_type`, then `FRAME_MARKER`. `key` names the colour in style.css. */
+/** In the order of `enum frame_type`, then `FRAME_MARKER`. `key` names the colour in palette.css. */
 export const FRAME_TYPES = [
   { key: "interpreted", label: "Interpreted", rank: 3 },
   { key: "compiled", label: "Java compiled", rank: 0 },

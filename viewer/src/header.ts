@@ -1,12 +1,12 @@
 /** What surrounds the graph: the facts of the recording, its caveats and the legend. */
-import { element, part, typeItem } from "./dom";
+import { element, part, swatch } from "./dom";
 import { formatCount, formatInstant, formatWeight } from "./format";
-import { FRAME_TYPES } from "./frame-types";
+import { legendOf } from "./paint";
 import type { Payload } from "./payload";
 import { ROOT, type Tree } from "./tree";
 
 export function showHeader(payload: Payload, tree: Tree): void {
-  const title = payload.title || `${payload.measure} flame graph`;
+  const title = payload.title || `${payload.measure} ${payload.opens === "tree" ? "call tree" : "flame graph"}`;
   document.title = part("title").textContent = part("title").title = title;
   part("subject").textContent = part("subject").title = payload.subject;
   const facts = [
@@ -20,14 +20,12 @@ export function showHeader(payload: Payload, tree: Tree): void {
   part("caveats").hidden = payload.caveats.length === 0;
 }
 
-/** Lists only the types that the graph has. */
 export function showLegend(tree: Tree): void {
-  const types = [...new Set(tree.type.subarray(ROOT + 1))].sort((a, b) => FRAME_TYPES[a].rank - FRAME_TYPES[b].rank);
-  part("legend").append(...types.map((type) => typeItem(type, FRAME_TYPES[type].label)));
+  part("legend").append(...legendOf(tree).map((paint) => element("li", swatch(paint), (paint.mark ?? "") + paint.label)));
 }
 
 export function showInsteadOfGraph(heading: string, explanation: string): void {
-  for (const id of ["tools", "graph", "footer"]) part(id).hidden = true;
+  for (const id of ["tools", "graph", "outline", "footer"]) part(id).hidden = true;
   part("empty").replaceChildren(element("h2", heading), element("p", explanation));
   part("empty").hidden = false;
 }

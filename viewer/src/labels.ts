@@ -20,9 +20,10 @@ export class Labels {
 
   constructor(private readonly measure: (text: string) => number) {}
 
-  fit(name: string, room: number): string {
+  fit(name: string, room: number, mark = ""): string {
     const choices = spellings(name);
-    return choices.find((text) => this.width(text) <= room) ?? this.cut(choices[choices.length - 1], room);
+    room -= this.width(mark);
+    return mark + (choices.find((text) => this.width(text) <= room) ?? this.cut(choices[choices.length - 1], room));
   }
 
   private width(text: string): number {

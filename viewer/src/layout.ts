@@ -32,9 +32,9 @@ export function layOut(tree: Tree, focus: number, width: number): Layout {
     rows[tree.depth[node]].push({ node, x: 0, width });
     if (node === ROOT) break;
   }
-  const scale = width / tree.total[focus];
+  const scale = width / tree.span[focus];
   for (let node = focus + 1; node < tree.end[focus]; ) {
-    const span = tree.total[node] * scale;
+    const span = tree.span[node] * scale;
     if (span >= LEAST_WIDTH) {
       (rows[tree.depth[node]] ??= []).push({ node, x: (tree.start[node] - tree.start[focus]) * scale, width: span });
       node++;

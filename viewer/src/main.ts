@@ -1,3 +1,4 @@
+import { CallTree } from "./call-tree";
 import { part } from "./dom";
 import { FlameGraph } from "./flame-graph";
 import { showHeader, showInsteadOfGraph, showLegend } from "./header";
@@ -15,7 +16,8 @@ function open(): void {
     return;
   }
   showLegend(tree);
-  new Toolbar(new FlameGraph(tree, new Tooltip(tree, payload), payload.icicle), tree, payload);
+  const graph = new FlameGraph(tree, new Tooltip(tree, payload), payload.icicle);
+  new Toolbar(graph, new CallTree(tree, payload), tree, payload);
 }
 
 addEventListener("DOMContentLoaded", () => {

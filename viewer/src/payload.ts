@@ -12,6 +12,8 @@ export interface Payload {
   subject: string;
   /** What the widths measure, as "CPU time". */
   measure: string;
+  /** As options spell it: "cpu". */
+  event: string;
   /** "ns", "bytes", or the plural of what was counted. */
   unit: string;
   /** Units in one step of weight. */
@@ -28,6 +30,12 @@ export interface Payload {
   names: string;
   tree: string;
   nodes: number;
+  /** The view that the page opens on. */
+  opens: "graph" | "tree";
+  /** With --highlight: the numbers of the names that match. */
+  highlighted?: string;
+  /** With --diff: for each record of `tree`, the baseline's weight in units, scaled to this profile. */
+  base?: string;
 }
 
 export function parsePayload(json: string): Payload {

@@ -1,10 +1,12 @@
+import { formatShare, formatWeight } from "./format";
+import type { Payload } from "./payload";
 import { ROOT, type Tree } from "./tree";
 
 /** 1 for each name that matches. */
 export type Matches = Uint8Array;
 
 /** Case-blind. Throws a SyntaxError for a bad regular expression. */
-export function matchNames(tree: Tree, query: string, regex: boolean): Matches {
+function matchNames(tree: Tree, query: string, regex: boolean): Matches {
   // A class pasted from source code has dots where the profile has slashes.
   const fold = (text: string): string => text.toLowerCase().replace(/\//g, ".");
   const literal = fold(query);
@@ -15,7 +17,7 @@ export function matchNames(tree: Tree, query: string, regex: boolean): Matches {
 }
 
 /** The weight of the stacks through `focus` that have a match at or past it. Each stack counts once. */
-export function matchedWeight(tree: Tree, matches: Matches, focus: number): number {
+function matchedWeight(tree: Tree, matches: Matches, focus: number): number {
   let weight = 0;
   for (let node = focus; node < tree.end[focus]; ) {
     if (matches[tree.name[node]]) {
@@ -26,4 +28,29 @@ export function matchedWeight(tree: Tree, matches: Matches, focus: number): numb
     }
   }
   return weight;
+}
+
+/** With no query, what --highlight chose. Nothing for a bad regular expression. */
+export function findMatches(tree: Tree, query: string, regex: boolean): Matches | undefined {
+  try {
+    return query ? matchNames(tree, query, regex) : tree.highlighted;
+  } catch {
+    return undefined;
+  }
+}
+
+export function describeMatches(
+  tree: Tree,
+  payload: Payload,
+  matches: Matches | undefined,
+  query: string,
+  focus: number,
+): string {
+  if (!matches) return query ? "Not a valid regular expression" : "";
+  if (!matches.includes(1)) return "No frame matches";
+  const weight = matchedWeight(tree, matches, ROOT);
+  const verb = query ? "matched" : "highlighted";
+  const overall = `${formatShare(weight, tree.total[ROOT])} ${verb} (${formatWeight(weight, payload)})`;
+  if (focus === ROOT) return overall;
+  return `${overall}, ${formatShare(matchedWeight(tree, matches, focus), tree.total[focus])} of this zoom`;
 }

@@ -1,9 +1,10 @@
 /** The search box, the buttons and their keys. */
-import { byId, isPressed, makeToggle, part } from "./dom";
+import type { CallTree } from "./call-tree";
+import { asksForSearch, byId, isPressed, makeToggle, part } from "./dom";
 import type { FlameGraph } from "./flame-graph";
-import { formatShare, formatWeight } from "./format";
+import { formatShare } from "./format";
 import type { Payload } from "./payload";
-import { matchedWeight, matchNames, type Matches } from "./search";
+import { describeMatches, findMatches, type Matches } from "./search";
 import { ROOT, type Tree } from "./tree";
 
 export class Toolbar {
@@ -13,6 +14,7 @@ export class Toolbar {
 
   constructor(
     private readonly graph: FlameGraph,
+    private readonly outline: CallTree,
     private readonly tree: Tree,
     private readonly payload: Payload,
   ) {
@@ -22,12 +24,16 @@ export class Toolbar {
     this.reset.addEventListener("click", () => graph.zoom(ROOT));
     addEventListener("keydown", (event) => this.press(event));
     graph.onZoom = (): void => this.describe();
-    this.describe();
+    part("expand").addEventListener("click", () => outline.setOpen(ROOT, true, true));
+    part("collapse").addEventListener("click", () => outline.setOpen(ROOT, false, true));
+    part("show-tree").addEventListener("click", () => this.showTree(true));
+    part("show-graph").addEventListener("click", () => this.showTree(false));
+    this.showTree(payload.opens === "tree");
+    this.search();
   }
 
   private press(event: KeyboardEvent): void {
-    const typing = event.target === this.query;
-    if ((event.key === "f" && (event.ctrlKey || event.metaKey)) || (event.key === "/" && !typing)) {
+    if (asksForSearch(event, this.query)) {
       event.preventDefault();
       this.query.select();
     } else if (event.key === "Escape" && this.query.value) {
@@ -38,34 +44,31 @@ export class Toolbar {
     }
   }
 
+  private showTree(shown: boolean): void {
+    for (const id of ["outline", "expand", "collapse"]) part(id).hidden = !shown;
+    for (const id of ["graph", "reset", "icicle"]) part(id).hidden = shown;
+    part("show-tree").setAttribute("aria-pressed", String(shown));
+    part("show-graph").setAttribute("aria-pressed", String(!shown));
+    this.describe();
+  }
+
   private search(): void {
-    const { value } = this.query;
-    try {
-      this.matches = value ? matchNames(this.tree, value, isPressed(part("regex"))) : undefined;
-    } catch {
-      this.matches = undefined;
-    }
+    this.matches = findMatches(this.tree, this.query.value, isPressed(part("regex")));
     this.graph.highlight(this.matches);
+    this.outline.highlight(this.matches);
     this.describe();
   }
 
   private describe(): void {
-    const { tree, graph } = this;
-    const zoomed = graph.focus !== ROOT;
-    this.reset.disabled = !zoomed;
-    part("matched").textContent = this.describeMatches();
-    part("focus").textContent = zoomed
-      ? `${formatShare(tree.total[graph.focus], tree.total[ROOT])} of all: ${tree.nameOf(graph.focus)}`
+    const { tree } = this;
+    const outlined = isPressed(part("show-tree"));
+    const focus = outlined ? ROOT : this.graph.focus;
+    const hint = outlined
+      ? "Click a frame to open it, with Shift all below it · / to search"
       : "Click a frame to zoom · / to search · Esc to go back";
-  }
-
-  private describeMatches(): string {
-    const { tree, matches, graph } = this;
-    if (!matches) return this.query.value ? "Not a valid regular expression" : "";
-    const weight = matchedWeight(tree, matches, ROOT);
-    if (weight === 0) return "No frame matches";
-    const overall = `${formatShare(weight, tree.total[ROOT])} matched (${formatWeight(weight, this.payload)})`;
-    if (graph.focus === ROOT) return overall;
-    return `${overall}, ${formatShare(matchedWeight(tree, matches, graph.focus), tree.total[graph.focus])} of this zoom`;
+    this.reset.disabled = focus === ROOT;
+    part("matched").textContent = describeMatches(tree, this.payload, this.matches, this.query.value, focus);
+    part("focus").textContent =
+      focus === ROOT ? hint : `${formatShare(tree.total[focus], tree.total[ROOT])} of all: ${tree.nameOf(focus)}`;
   }
 }

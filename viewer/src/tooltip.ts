@@ -1,5 +1,5 @@
-import { element, part, typeItem } from "./dom";
-import { formatSamples, formatShare, formatWeight } from "./format";
+import { element, part, swatch } from "./dom";
+import { formatChange, formatSamples, formatShare, formatWeight } from "./format";
 import { FRAME_TYPES, MARKER } from "./frame-types";
 import { splitPackage } from "./labels";
 import type { Payload } from "./payload";
@@ -46,6 +46,14 @@ export class Tooltip {
     const table = element("table", row("Total", tree.total[node], tree.samples[node]));
     // A reversed stack ends in its outermost caller, where the time was not spent.
     if (!payload.reversed) table.append(row("Self", tree.self[node], tree.selfSamples[node]));
+    if (tree.base) {
+      const before = tree.base[node];
+      const cells = [formatShare(before, tree.base[ROOT]), formatWeight(before, payload)];
+      table.append(
+        element("tr", element("th", "Baseline"), ...cells.map((cell) => element("td", cell))),
+        element("tr", element("th", "Change"), element("td", formatChange(before, tree.total[node]))),
+      );
+    }
     return table;
   }
 
@@ -55,7 +63,7 @@ export class Tooltip {
       .sort((a, b) => b[1] - a[1]);
     const items = shares.map(([type, weight]) => {
       const share = shares.length > 1 ? ` ${formatShare(weight, this.tree.total[node])}` : "";
-      return typeItem(type, FRAME_TYPES[type].label + share);
+      return element("li", ...(this.tree.base ? [] : [swatch(FRAME_TYPES[type])]), FRAME_TYPES[type].label + share);
     });
     return element("ul", ...items);
   }

@@ -11,7 +11,9 @@ export class Tree {
   readonly parent: Uint32Array;
   readonly depth: Uint32Array;
   readonly end: Uint32Array;
-  /** The weight of everything to the node's left. */
+  /** The node's width: its total, and in a diff the baseline's weight of the frames that are gone. */
+  readonly span: Float64Array;
+  /** The span of everything to the node's left. */
   readonly start: Float64Array;
   readonly total: Float64Array;
   readonly self: Float64Array;
@@ -19,6 +21,10 @@ export class Tree {
   readonly selfSamples: Float64Array;
   /** For nodes that ran in several ways, the weight by type of all but the main one. */
   readonly otherTypes = new Map<number, number[]>();
+  /** In a diff, each node's total in the baseline. */
+  base: Float64Array | undefined;
+  /** With --highlight, 1 for each name that matches. */
+  highlighted: Uint8Array | undefined;
 
   constructor(
     readonly size: number,
@@ -29,6 +35,7 @@ export class Tree {
     this.parent = new Uint32Array(size);
     this.depth = new Uint32Array(size);
     this.end = new Uint32Array(size);
+    this.span = new Float64Array(size);
     this.start = new Float64Array(size);
     this.total = new Float64Array(size);
     this.self = new Float64Array(size);
@@ -68,11 +75,26 @@ function decodeNode(tree: Tree, node: number, parent: number, input: NumberStrea
 function sumSubtrees(tree: Tree): void {
   for (let node = tree.size - 1; node >= ROOT; node--) {
     tree.end[node] ||= node + 1;
+    if (tree.base && tree.total[node] === 0) tree.span[node] = tree.base[node];
     if (node === ROOT) break;
     const parent = tree.parent[node];
     tree.end[parent] ||= tree.end[node];
     tree.total[parent] += tree.total[node];
     tree.samples[parent] += tree.samples[node];
+    tree.span[parent] += tree.span[node];
+    if (tree.base) tree.base[parent] += tree.base[node];
+  }
+}
+
+/** Callees stand side by side, after what is left of their caller's span. */
+function placeNodes(tree: Tree): void {
+  for (let node = ROOT; node < tree.size; node++) {
+    let left = tree.start[node] + tree.span[node];
+    for (let callee = node + 1; callee < tree.end[node]; callee = tree.end[callee]) left -= tree.span[callee];
+    for (let callee = node + 1; callee < tree.end[node]; callee = tree.end[callee]) {
+      tree.start[callee] = left;
+      left += tree.span[callee];
+    }
   }
 }
 
@@ -84,18 +106,19 @@ export function decodeTree(payload: Payload): Tree {
   const input = new NumberStream(payload.tree);
   let node = ROOT;
   let last = ROOT;
-  let left = 0;
+  const base = new NumberStream(payload.base ?? "");
+  if (payload.base !== undefined) tree.base = new Float64Array(tree.size);
   while (!input.done) {
     for (let up = input.next(); up > 0; up--) node = tree.parent[node];
     const head = input.next();
     for (let down = head >> 1; down > 0; down--) {
       decodeNode(tree, ++last, node, input, callees);
       node = last;
-      tree.start[node] = left;
     }
     const weight = input.next();
     const samples = input.next();
-    left += weight;
+    if (tree.base) tree.base[node] += base.next() / payload.scale;
+    tree.span[node] += weight;
     tree.total[node] += weight;
     tree.samples[node] += samples;
     const endsInHiddenFrame = head & 1;
@@ -105,5 +128,10 @@ export function decodeTree(payload: Payload): Tree {
     }
   }
   sumSubtrees(tree);
+  placeNodes(tree);
+  if (payload.highlighted !== undefined) {
+    tree.highlighted = new Uint8Array(tree.names.length);
+    for (const names = new NumberStream(payload.highlighted); !names.done; ) tree.highlighted[names.next()] = 1;
+  }
   return tree;
 }
