@@ -12,17 +12,18 @@ struct pattern {
     const char *text;
     pcre2_code *code; /* NULL for a glob */
     pcre2_match_data *match;
-    bool tried, matched, undecided;
+    bool whole, tried, matched, undecided;
 };
 
-static bool compile(struct pattern *pattern, const char *text)
+static bool compile(struct pattern *pattern, const char *text, bool whole)
 {
     int cause;
     PCRE2_SIZE offset;
     pattern->text = text;
+    pattern->whole = whole;
     pattern->code =
         pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
-                      PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_UTF | PCRE2_DOTALL, &cause, &offset, NULL);
+                      (whole ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0) | PCRE2_UTF | PCRE2_DOTALL, &cause, &offset, NULL);
     if (!pattern->code)
         return cause != PCRE2_ERROR_HEAP_FAILED;
     /* Where executable memory is denied, it is interpreted. */
@@ -37,9 +38,11 @@ bool patterns_compile(struct patterns *patterns, const struct view_options *opti
     *patterns = (struct patterns){calloc(include->count + exclude->count + 1, sizeof(struct pattern)), 0};
     bool compiled = patterns->items;
     for (size_t i = 0; compiled && i < include->count; i++)
-        compiled = compile(&patterns->items[patterns->count++], include->items[i]);
+        compiled = compile(&patterns->items[patterns->count++], include->items[i], true);
     for (size_t i = 0; compiled && i < exclude->count; i++)
-        compiled = compile(&patterns->items[patterns->count++], exclude->items[i]);
+        compiled = compile(&patterns->items[patterns->count++], exclude->items[i], true);
+    if (compiled && options->highlight)
+        compiled = compile(&patterns->items[patterns->count++], options->highlight, false);
     return compiled || error_set(error, "out of memory while reading the patterns");
 }
 
@@ -80,7 +83,7 @@ bool patterns_review(const struct patterns *patterns, struct buffer *caveats, st
         if (!pattern->tried || pattern->matched)
             continue;
         size_t start = caveats->size;
-        buffer_printf(caveats, "'%s' matches no whole frame, as a %s", pattern->text,
+        buffer_printf(caveats, "'%s' matches no %sframe, as a %s", pattern->text, pattern->whole || !pattern->code ? "whole " : "",
                       pattern->code ? "regular expression, in which .* is any text" : "glob");
         name_flatten(caveats, start);
         buffer_append_byte(caveats, '\n');

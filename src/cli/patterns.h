@@ -4,7 +4,7 @@
 #include "profile/filter.h"
 
 struct patterns {
-    struct pattern *items; /* `include`, then `exclude` */
+    struct pattern *items; /* `include`, `exclude`, then `highlight`, which is found anywhere in a name */
     size_t count;
 };
 

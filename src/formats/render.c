@@ -45,7 +45,7 @@ static bool write_view(const struct view *view, int output, const struct format_
     return done;
 }
 
-bool render_profile(const struct profile *profile, int output, const struct options *options,
+bool render_diff(const struct profile *baseline, const struct profile *profile, int output, const struct options *options,
                     const struct matcher *matcher, struct buffer *caveats, struct error *error)
 {
     struct format_choice choice;
@@ -59,11 +59,17 @@ bool render_profile(const struct profile *profile, int output, const struct opti
         profile_caveats(profile, caveats);
     } else {
         struct view view;
-        done = view_build(&view, profile, &options->view, matcher, format->style, error) &&
+        done = view_build_diff(&view, baseline, profile, &options->view, matcher, format->style, error) &&
                write_view(&view, output, &choice, caveats, error);
         view_free(&view);
     }
     return done && (!caveats->failed || error_set(error, NO_MEMORY));
+}
+
+bool render_profile(const struct profile *profile, int output, const struct options *options,
+                    const struct matcher *matcher, struct buffer *caveats, struct error *error)
+{
+    return render_diff(NULL, profile, output, options, matcher, caveats, error);
 }
 
 bool render_recording(int recording, int output, const struct options *options, struct buffer *caveats,

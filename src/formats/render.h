@@ -18,3 +18,6 @@ bool render_recording(int recording, int output, const struct options *options, 
 /* The same for a profile that has been read already, in any format but JFR. `matcher` is NULL for globs. */
 bool render_profile(const struct profile *profile, int output, const struct options *options,
                     const struct matcher *matcher, struct buffer *caveats, struct error *error);
+/* The same beside a baseline, as a picture or as collapsed stacks. */
+bool render_diff(const struct profile *baseline, const struct profile *profile, int output, const struct options *options,
+                    const struct matcher *matcher, struct buffer *caveats, struct error *error);

@@ -4,7 +4,7 @@
 
 static const char *const headings[OPTION_GROUPS] = {
     [GROUP_SAMPLING] = "What to record", [GROUP_OUTPUT] = "Output",   [GROUP_SHAPE] = "What to show",
-    [GROUP_PICTURE] = "Flame graphs",    [GROUP_GENERAL] = "General",
+    [GROUP_PICTURE] = "Flame graphs",    [GROUP_EVENT] = "Which event", [GROUP_GENERAL] = "General",
 };
 
 static void append_help(struct buffer *text, enum option_place place)

@@ -73,7 +73,7 @@ struct sampling_options {
 
 /* Which samples to show, and how. */
 struct view_options {
-    const char *event;  /* "cpu" or "wall"; NULL: the recording's main one */
+    const char *event;  /* as "cpu" or "jdk.FileRead"; NULL: the recording's main one */
     const char *states; /* comma-separated thread states; NULL: all */
     struct text_list include, exclude;
     bool threads, simple, norm, signatures, annotate, libraries, dot, lines, bci;
@@ -81,6 +81,18 @@ struct view_options {
     const char *title;
     double min_width;      /* percent */
     const char *highlight; /* a pattern; the view marks the names that match it */
+    bool classify;
+    uint32_t skip; /* frames at the root */
+    double grain;  /* 0: none */
+};
+
+/* What the converter chooses while it reads. */
+struct reading_options {
+    const char *from, *to; /* as written; NULL: not given */
+    const char *tag;
+    bool by_latency, leak, has_tail;
+    uint64_t latency_ns;
+    double tail; /* a share of the recording, from 0 to 1 */
 };
 
 struct options {
@@ -96,7 +108,8 @@ struct options {
     bool quiet;                /* agent only: do not say that profiling started or stopped */
 
     /* From a command line only. */
-    bool help;
+    bool help, diff;
+    struct reading_options reading;
     const char *library;       /* --libpath */
     struct text_list operands; /* the target, or convert's inputs and output */
     char **launch;             /* what follows "--", within argv; NULL: nothing */

@@ -210,15 +210,64 @@ static bool set_min_width(struct parser *parser, const char *value)
            refuse(parser, value, "a percentage from 0 to 100, such as 0.5");
 }
 
+static bool set_grain(struct parser *parser, const char *value)
+{
+    return units_parse_decimal(value, &parser->options->view.grain) ||
+           refuse(parser, value, "a number of samples, such as 10");
+}
+
+static bool set_skip(struct parser *parser, const char *value)
+{
+    uint64_t count;
+    if (!units_parse_count(value, &count))
+        return refuse(parser, value, "a number of frames");
+    parser->options->view.skip = (uint32_t)min_u64(count, UINT32_MAX);
+    return true;
+}
+
+static bool set_latency(struct parser *parser, const char *value)
+{
+    parser->options->reading.by_latency = true;
+    return units_parse_time(value, NS_PER_MS, &parser->options->reading.latency_ns) ||
+           refuse(parser, value, "milliseconds, or a time such as 500us");
+}
+
+static bool set_tail(struct parser *parser, const char *value)
+{
+    struct reading_options *reading = &parser->options->reading;
+    size_t length = strlen(value);
+    bool percent = value[length - 1] == '%';
+    const char *number = parser_keep(parser, value, length - percent);
+    if (!number)
+        return false;
+    if (!units_parse_decimal(number, &reading->tail) || reading->tail > (percent ? 100 : 1))
+        return refuse(parser, value, "a share of the recording, such as 0.2 or 20%");
+    reading->tail /= percent ? 100 : 1;
+    reading->has_tail = true;
+    return true;
+}
+
+/* As in async-profiler, `--alloc --live` is the live objects. */
+static bool narrows(const char *narrow, const char *broad)
+{
+    return !strcmp(narrow, "live") && !strcmp(broad, "alloc");
+}
+
 static bool set_shown_event(struct parser *parser, const char *value)
 {
-    (void)value;
-    const char **event = &parser->options->view.event;
-    if (*event && *event != parser->option->name)
-        return error_set(parser->error, "--%s and --%s cannot be added together; convert once for each",
-                         *event, parser->option->name);
-    *event = parser->option->name;
+    const char **event = &parser->options->view.event, *name = value ? value : parser->option->name;
+    if (*event && narrows(*event, name))
+        return true;
+    if (*event && strcmp(*event, name) != 0 && !narrows(name, *event))
+        return error_set(parser->error, "%.100s and %.100s cannot be added together; convert once for each",
+                         *event, name);
+    *event = name;
     return true;
+}
+
+static bool set_leak(struct parser *parser, const char *value)
+{
+    return set_on(parser, value) && set_shown_event(parser, "nativemem");
 }
 
 static bool set_version(struct parser *parser, const char *value)
@@ -282,6 +331,8 @@ static void send_all_user(struct buffer *keys, const char *key, const struct sam
 #define SAMPLING .places = IN_PROFILING, .group = GROUP_SAMPLING
 #define SHAPE .places = IN_ALL, .group = GROUP_SHAPE
 #define CONVERT_SHAPE .places = IN_CONVERT, .group = GROUP_SHAPE
+#define CONVERT_EVENT .places = IN_CONVERT, .group = GROUP_EVENT
+#define CONVERT_PICTURE .places = IN_CONVERT, .group = GROUP_PICTURE
 #define PICTURE .places = IN_ALL, .group = GROUP_PICTURE
 #define AGENT_ONLY .places = IN_AGENT, .group = GROUP_GENERAL
 
@@ -310,10 +361,33 @@ const struct option option_table[] = {
      .help = "write here, not to stdout; %p is the pid, %t the time, %{NAME} a variable"},
     {"output", .flag = 'o', .convert_flag = 'o', .places = IN_COMMAND | IN_CONVERT, .group = GROUP_OUTPUT,
      .value = "FORMAT", .set = set_text, AT(format),
-     .help = "html, collapsed, jfr, flat[=N] or traces[=N] (by the file's extension)"},
+     .help = "html, svg, tree, collapsed, flat[=N], traces[=N], jfr, pprof, pb.gz, otlp, speedscope"},
+    {"diff", .places = IN_CONVERT, .group = GROUP_OUTPUT, .set = set_on, AT(diff),
+     .help = "compare two inputs, BASE and NEW"},
 
-    {"cpu", CONVERT_SHAPE, .set = set_shown_event, .help = "show the CPU samples"},
-    {"wall", CONVERT_SHAPE, .set = set_shown_event, .help = "show the wall-clock samples"},
+    {"cpu", CONVERT_EVENT, .set = set_shown_event, .help = "CPU samples"},
+    {"cpu-time", CONVERT_EVENT, .set = set_shown_event, .help = "the JDK's CPU-time samples"},
+    {"wall", CONVERT_EVENT, .set = set_shown_event, .help = "wall-clock samples"},
+    {"alloc", CONVERT_EVENT, .set = set_shown_event, .help = "allocations"},
+    {"live", CONVERT_EVENT, .set = set_shown_event, .help = "allocations that were still alive"},
+    {"lock", CONVERT_EVENT, .set = set_shown_event, .help = "waits for locks"},
+    {"lock-owner", CONVERT_EVENT, .set = set_shown_event, .help = "the stacks that held contended locks"},
+    {"nativelock", CONVERT_EVENT, .set = set_shown_event, .help = "waits for pthread locks"},
+    {"nativemem", CONVERT_EVENT, .set = set_shown_event, .help = "calls of malloc"},
+    {"leak", CONVERT_EVENT, .set = set_leak, AT(reading.leak), .help = "those whose memory was not freed"},
+    {"tail", CONVERT_EVENT, .value = "SHARE", .set = set_tail,
+     .help = "with --leak, leave out the end of the recording (10%)"},
+    {"trace", CONVERT_EVENT, .set = set_shown_event, .help = "traced calls"},
+    {"event", CONVERT_EVENT, .value = "NAME", .set = set_shown_event,
+     .help = "any event with stacks, as jdk.FileRead or cycles"},
+
+    {"from", CONVERT_SHAPE, .value = "TIME", .set = set_text, AT(reading.from),
+     .help = "ms after the start, -ms before the end, ms since 1970, or [DATE'T']hh:mm:ss"},
+    {"to", CONVERT_SHAPE, .value = "TIME", .set = set_text, AT(reading.to), .help = "the same for the end"},
+    {"latency", CONVERT_SHAPE, .value = "MS", .set = set_latency,
+     .help = "keep only samples inside traced calls or spans at least this long"},
+    {"tag", CONVERT_SHAPE, .value = "TEXT", .set = set_text, AT(reading.tag),
+     .help = "keep only samples inside spans with this tag"},
     {"state", .convert_flag = 's', CONVERT_SHAPE, .value = "LIST", .set = set_text, AT(view.states),
      .help = "keep only samples in these thread states"},
     {"threads", .flag = 't', .convert_flag = 't', SHAPE, .set = set_on, AT(view.threads),
@@ -331,7 +405,11 @@ const struct option option_table[] = {
     {"dot", SHAPE, .set = set_on, AT(view.dot), .help = "java.lang.String, not java/lang/String"},
     {"lines", SHAPE, .set = set_on, AT(view.lines), .help = "line numbers"},
     {"bci", SHAPE, .set = set_on, AT(view.bci), .help = "bytecode indexes"},
-    {"total", SHAPE, .set = set_on, AT(view.total), .help = "count time, not samples"},
+    {"classify", CONVERT_SHAPE, .set = set_on, AT(view.classify),
+     .help = "group stacks by the kind of work: [gc], [jit], [class_load] and so on"},
+    {"skip", CONVERT_SHAPE, .value = "N", .set = set_skip, .help = "drop N frames at the root"},
+    {"grain", CONVERT_SHAPE, .value = "N", .set = set_grain, .help = "round each stack to whole grains of N samples"},
+    {"total", SHAPE, .set = set_on, AT(view.total), .help = "count time or bytes, not samples"},
     {"samples", SHAPE, .set = set_off, AT(view.total), .help = "count samples (default)"},
 
     {"title", PICTURE, .value = "TEXT", .set = set_text, AT(view.title), .help = "the page's title"},
@@ -340,6 +418,8 @@ const struct option option_table[] = {
      .help = "merge stacks from the leaf, to show callers"},
     {"inverted", .convert_flag = 'i', PICTURE, .set = set_on, AT(view.inverted),
      .help = "turn the picture upside down"},
+    {"highlight", CONVERT_PICTURE, .value = "PATTERN", .set = set_text, AT(view.highlight),
+     .help = "mark the frames in which the pattern is found"},
 
     {"libpath", .places = IN_COMMAND, .group = GROUP_GENERAL, .value = "PATH", .set = set_path, AT(library),
      .help = "load this libkiln.so, by the path that the JVM sees"},
@@ -355,8 +435,9 @@ const struct option option_table[] = {
 
     /* async-profiler's options that kiln knows by name only. */
 #define ABSENT(where, text) {text, .places = (where)}
-    ABSENT(IN_ALL, "alloc"), ABSENT(IN_ALL, "live"), ABSENT(IN_ALL, "lock"), ABSENT(IN_ALL, "nativelock"),
-    ABSENT(IN_ALL, "nativemem"), ABSENT(IN_ALL, "trace"), ABSENT(IN_ALL, "leak"), ABSENT(IN_ALL, "tail"),
+    ABSENT(IN_PROFILING, "alloc"), ABSENT(IN_PROFILING, "live"), ABSENT(IN_PROFILING, "lock"),
+    ABSENT(IN_PROFILING, "nativelock"), ABSENT(IN_PROFILING, "nativemem"), ABSENT(IN_PROFILING, "trace"),
+    ABSENT(IN_PROFILING, "leak"), ABSENT(IN_PROFILING, "tail"),
     ABSENT(IN_PROFILING, "tlab"), ABSENT(IN_PROFILING, "nofree"), ABSENT(IN_PROFILING, "proc"),
     ABSENT(IN_PROFILING, "all"), ABSENT(IN_PROFILING, "loop"), ABSENT(IN_PROFILING, "begin"),
     ABSENT(IN_PROFILING, "end"), ABSENT(IN_PROFILING, "ttsp"), ABSENT(IN_PROFILING, "nostop"),
@@ -365,10 +446,6 @@ const struct option option_table[] = {
     ABSENT(IN_PROFILING, "target-cpu"), ABSENT(IN_PROFILING, "record-cpu"), ABSENT(IN_PROFILING, "fdtransfer"),
     ABSENT(IN_PROFILING, "chunksize"), ABSENT(IN_PROFILING, "chunktime"), ABSENT(IN_PROFILING, "jfropts"),
     ABSENT(IN_PROFILING, "jfrsync"), ABSENT(IN_AGENT, "mcache"), ABSENT(IN_AGENT, "server"),
-    ABSENT(IN_CONVERT, "cpu-time"), ABSENT(IN_CONVERT, "lock-owner"), ABSENT(IN_CONVERT, "event"),
-    ABSENT(IN_CONVERT, "classify"), ABSENT(IN_CONVERT, "from"), ABSENT(IN_CONVERT, "to"),
-    ABSENT(IN_CONVERT, "latency"), ABSENT(IN_CONVERT, "tag"), ABSENT(IN_CONVERT, "grain"),
-    ABSENT(IN_CONVERT, "skip"), ABSENT(IN_CONVERT, "highlight"), ABSENT(IN_CONVERT, "diff"),
 };
 /* clang-format on */
 

@@ -16,6 +16,7 @@ enum option_place {
 enum option_group {
     GROUP_SAMPLING,
     GROUP_OUTPUT,
+    GROUP_EVENT,
     GROUP_SHAPE,   /* every format but JFR */
     GROUP_PICTURE, /* flame graphs */
     GROUP_GENERAL,

@@ -18,13 +18,14 @@ bool filter_event(const struct profile *profile, const char *name, enum event_ki
         if (!facts->recorded)
             continue;
         const char *kind = event_types[*event].name;
-        const char *own = facts->counter ? profile_string(profile, facts->counter) : kind;
-        if (!strcmp(name, kind) || !strcmp(name, own))
+        const char *own = profile_event_name(profile, *event);
+        if ((*event < EVENT_NAMED && !strcmp(name, kind)) || !strcmp(name, own))
             break;
         buffer_printf(&recorded, "%s%s", recorded.size ? ", " : "", own);
     }
     if (*event == EVENT_KINDS)
-        error_set(error, "%s was not recorded; the recording has %s", name,
+        error_set(error, "%.100s was not recorded%s; the recording has %s", name,
+                  strcmp(name, "lock-owner") ? "" : ": there are no stacks of lock owners",
                   recorded.size ? buffer_text(&recorded) : "no event that kiln can show");
     buffer_free(&recorded);
     return *event != EVENT_KINDS;
@@ -82,6 +83,13 @@ unsigned filter_frame(const struct view_options *options, const struct matcher *
 {
     return (any_matches(&options->include, 0, matcher, name) ? FILTER_INCLUDED : 0) |
            (any_matches(&options->exclude, options->include.count, matcher, name) ? FILTER_EXCLUDED : 0);
+}
+
+bool filter_highlights(const struct view_options *options, const struct matcher *matcher, const char *name)
+{
+    size_t index = options->include.count + options->exclude.count;
+    return options->highlight &&
+           (matcher ? matcher->matches(matcher->context, index, name) : glob_matches(options->highlight, name));
 }
 
 static int fold_separator(char c)

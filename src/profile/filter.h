@@ -6,7 +6,7 @@
 
 /* Takes the place of globs for -I and -X. */
 struct matcher {
-    /* `pattern` counts through the options' `include` and then their `exclude`. */
+    /* `pattern` counts through the options' `include`, their `exclude` and then `highlight`. */
     bool (*matches)(void *context, size_t pattern, const char *name);
     void *context;
 };
@@ -23,6 +23,7 @@ bool filter_event(const struct profile *profile, const char *name, enum event_ki
 bool filter_states(const char *list, unsigned *states, struct error *error);
 /* Which of FILTER_INCLUDED and FILTER_EXCLUDED a frame of this name is. `matcher` is NULL for globs. */
 unsigned filter_frame(const struct view_options *options, const struct matcher *matcher, const char *name);
+bool filter_highlights(const struct view_options *options, const struct matcher *matcher, const char *name);
 
 /* Over the whole name. `*` is any text, and `.` and `/` stand for each other, so that one pattern serves
  * every format's spelling of a class. */

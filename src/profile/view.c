@@ -1,6 +1,9 @@
 #include "profile/view.h"
 
+#include "base/util.h"
+#include "profile/classify.h"
 #include "profile/names.h"
+#include "profile/stable_names.h"
 #include "profile/view_order.h"
 
 #include <stdlib.h>
@@ -20,7 +23,9 @@ struct builder {
     const struct matcher *matcher;
     struct view_style style;
     struct label *frames, *threads, *classes; /* by the profile's ids */
-    struct label truncated, no_stack;
+    struct label truncated, no_stack, categories[CATEGORIES];
+    uint8_t *clues; /* for classify_stack */
+    bool is_baseline;
     struct buffer name, stack;
 };
 
@@ -45,6 +50,8 @@ static uint8_t judge(struct builder *builder, const char *suffix)
 static struct label finish_label(struct builder *builder, unsigned type, const char *suffix, uint8_t verdict)
 {
     struct buffer *name = &builder->name;
+    if (builder->view->baseline)
+        name_stabilise(name);
     name_flatten(name, 0);
     if (builder->style.separated)
         name_replace(name, 0, ';', '|');
@@ -101,6 +108,18 @@ static const struct label *marker_label(struct builder *builder, struct label *l
     return label;
 }
 
+static const struct label *category_label(struct builder *builder, struct profile_stack stack)
+{
+    enum category category = classify_stack(builder->profile, stack, builder->clues);
+    struct label *label = &builder->categories[category];
+    if (!label->known) {
+        const char *suffix = name_suffix(categories[category].type, builder->options->annotate);
+        buffer_append_text(&builder->name, categories[category].name);
+        *label = finish_label(builder, categories[category].type, suffix, judge(builder, suffix));
+    }
+    return label;
+}
+
 struct path {
     uint32_t *frames;
     size_t depth;
@@ -115,7 +134,7 @@ static void push(struct path *path, const struct label *label)
 
 static void reverse_from(struct path *path, size_t first)
 {
-    for (size_t low = first, high = path->depth - 1; low < high; low++, high--) {
+    for (size_t low = first, high = path->depth; low + 1 < high--; low++) {
         uint32_t frame = path->frames[low];
         path->frames[low] = path->frames[high];
         path->frames[high] = frame;
@@ -125,7 +144,7 @@ static void reverse_from(struct path *path, size_t first)
 static bool trace_path(struct builder *builder, const struct profile_sample *sample, struct path *path)
 {
     enum {
-        MOST_ADDED = 3 /* a thread, a marker and a class */
+        MOST_ADDED = 4 /* a thread, a category, a marker and a class */
     };
     struct profile_stack stack = profile_stack(builder->profile, sample->stack);
     if (!buffer_reserve(&builder->stack, ((size_t)stack.depth + MOST_ADDED) * sizeof(uint32_t)))
@@ -134,7 +153,9 @@ static bool trace_path(struct builder *builder, const struct profile_sample *sam
 
     if (builder->options->threads)
         push(path, thread_label(builder, sample->thread));
-    size_t first = path->depth;
+    size_t first = builder->options->skip ? 0 : path->depth;
+    if (builder->options->classify)
+        push(path, category_label(builder, stack));
     if (stack.truncated)
         push(path, marker_label(builder, &builder->truncated, "[truncated]"));
     else if (!stack.depth)
@@ -147,6 +168,9 @@ static bool trace_path(struct builder *builder, const struct profile_sample *sam
     }
     if (sample->top_class)
         push(path, class_label(builder, sample->top_class));
+    size_t skipped = min_u64(builder->options->skip, path->depth);
+    path->frames += skipped;
+    path->depth -= skipped;
     if (builder->options->reverse && builder->style.reversible)
         reverse_from(path, first);
     return true;
@@ -158,71 +182,117 @@ static bool add_sample(struct builder *builder, const struct profile_sample *sam
     struct path path;
     if (!trace_path(builder, sample, &path))
         return false;
-    if (path.verdict != (builder->options->include.count ? FILTER_INCLUDED : 0))
+    if (!path.depth || path.verdict != (builder->options->include.count ? FILTER_INCLUDED : 0))
         return true;
     uint32_t id = interner_add(&view->stack_store, path.frames, path.depth * sizeof *path.frames, 0);
     struct view_weight weight = {sample->weight.count,
                                  view->counted ? sample->weight.count : sample->weight.value};
-    view_weight_add(&view->stacks[id].weight, weight);
-    view_weight_add(&view->total, weight);
-    view->state_values[sample->state] += weight.value;
+    view_weight_add(builder->is_baseline ? &view->stacks[id].base : &view->stacks[id].weight, weight);
+    view_weight_add(builder->is_baseline ? &view->base_total : &view->total, weight);
+    view->state_values[sample->state] += builder->is_baseline ? 0 : weight.value;
     view->stack_count = view->stack_store.count;
     return !view->stack_store.failed;
 }
 
-static bool add_samples(struct builder *builder, unsigned states)
+/* `builder` has what does not depend on the profile. */
+static bool add_samples(struct builder builder, const struct profile *profile, enum event_kind event,
+                        unsigned states)
 {
-    const struct profile *profile = builder->profile;
-    struct view *view = builder->view;
-    for (uint32_t i = 0; i < profile->samples.count; i++) {
-        const struct profile_sample *sample = profile_sample(profile, i);
-        view->counted |= sample->event == view->event && sample->weight.count && !sample->weight.value;
+    size_t label_count = (size_t)profile->frames.count + profile->threads.count + profile->strings.count;
+    builder.profile = profile;
+    builder.frames = calloc(label_count, sizeof *builder.frames);
+    builder.clues = calloc(profile->methods.count, sizeof *builder.clues);
+    bool added = builder.frames && builder.clues;
+    if (added) {
+        builder.threads = builder.frames + profile->frames.count;
+        builder.classes = builder.threads + profile->threads.count;
     }
-    for (uint32_t i = 0; i < profile->samples.count; i++) {
+    for (uint32_t i = 0; added && i < profile->samples.count; i++) {
         const struct profile_sample *sample = profile_sample(profile, i);
-        bool wanted = sample->event == view->event && sample->weight.count && states >> sample->state & 1;
-        if (wanted && !add_sample(builder, sample))
-            return false;
+        if (sample->event == event && sample->weight.count && states >> sample->state & 1)
+            added = add_sample(&builder, sample);
     }
-    return !builder->name.failed && !view->name_store.failed;
+    added = added && !builder.name.failed && !builder.view->name_store.failed;
+    free(builder.frames);
+    free(builder.clues);
+    buffer_free(&builder.name);
+    buffer_free(&builder.stack);
+    return added;
 }
 
-static uint64_t share_rounded_up(uint64_t whole, double percent)
+static bool lacks_values(const struct profile *profile, enum event_kind event)
 {
-    double exact = (double)whole * percent / 100;
-    if (!(exact > 0))
-        return 0;
-    if (exact >= (double)whole)
-        return whole;
-    return (uint64_t)exact + ((double)(uint64_t)exact < exact);
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = profile_sample(profile, i);
+        if (sample->event == event && sample->weight.count && !sample->weight.value)
+            return true;
+    }
+    return false;
+}
+
+/* Collapsed stacks and the like do not say what they count, so they compare with anything. */
+static bool is_plain_count(const struct profile *profile, enum event_kind event)
+{
+    return event != EVENT_KINDS && profile->facts.events[event].unit == UNIT_COUNT &&
+           !strcmp(profile_event_name(profile, event), "samples");
+}
+
+static bool choose_for_diff(const struct profile *profile, const char *name, const char *role,
+                            enum event_kind *event, struct error *error)
+{
+    *event = profile_main_event(profile);
+    if (!is_plain_count(profile, *event) && !filter_event(profile, name, event, error))
+        return error_set(error, "in the %s, %s", role, error->text);
+    return *event != EVENT_KINDS || error_set(error, "the %s has no event that kiln can show", role);
+}
+
+static bool choose_events(struct view *view, enum event_kind *base_event, struct error *error)
+{
+    const struct profile *profile = view->profile, *baseline = view->baseline;
+    const char *name = view->options->event;
+    if (!baseline)
+        return filter_event(profile, name, &view->event, error);
+    if (!choose_for_diff(profile, name, "new profile", &view->event, error))
+        return false;
+    if (!is_plain_count(profile, view->event))
+        name = profile_event_name(profile, view->event);
+    if (!choose_for_diff(baseline, name, "baseline", base_event, error))
+        return false;
+    view->counted = lacks_values(baseline, *base_event) ||
+                    baseline->facts.events[*base_event].unit != profile->facts.events[view->event].unit;
+    /* What is alive at one moment does not grow with the length of the recording. */
+    if (profile->facts.duration_ns && baseline->facts.duration_ns && view->event != EVENT_LIVE)
+        view->base_scale = (double)profile->facts.duration_ns / (double)baseline->facts.duration_ns;
+    return true;
+}
+
+bool view_build_diff(struct view *view, const struct profile *baseline, const struct profile *profile,
+                     const struct view_options *options, const struct matcher *matcher,
+                     struct view_style style, struct error *error)
+{
+    *view = (struct view){.profile = profile, .options = options, .baseline = baseline, .base_scale = 1};
+    unsigned states;
+    enum event_kind base_event = EVENT_KINDS;
+    if (!choose_events(view, &base_event, error) || !filter_states(options->states, &states, error))
+        return false;
+    view->counted |= lacks_values(profile, view->event);
+
+    struct builder builder = {.view = view, .options = options, .matcher = matcher, .style = style};
+    size_t most = (size_t)profile->samples.count + (baseline ? baseline->samples.count : 0);
+    view->stacks = calloc(most + 1, sizeof *view->stacks);
+    bool built = view->stacks && add_samples(builder, profile, view->event, states);
+    builder.is_baseline = true;
+    if (!built || (baseline && !add_samples(builder, baseline, base_event, states)) || !view_order(view, style))
+        return error_set(error, "out of memory while merging the stacks");
+    for (uint32_t i = 0; i < view->name_count; i++)
+        view->names[i].highlighted = filter_highlights(options, matcher, view->names[i].text);
+    return true;
 }
 
 bool view_build(struct view *view, const struct profile *profile, const struct view_options *options,
                 const struct matcher *matcher, struct view_style style, struct error *error)
 {
-    *view = (struct view){.profile = profile, .options = options};
-    unsigned states;
-    if (!filter_event(profile, options->event, &view->event, error) ||
-        !filter_states(options->states, &states, error))
-        return false;
-
-    struct builder builder = {
-        .view = view, .profile = profile, .options = options, .matcher = matcher, .style = style};
-    size_t label_count = (size_t)profile->frames.count + profile->threads.count + profile->strings.count;
-    struct label *labels = calloc(label_count, sizeof *labels);
-    view->stacks = calloc((size_t)profile->samples.count + 1, sizeof *view->stacks);
-    bool built = labels && view->stacks;
-    if (built) {
-        builder.frames = labels;
-        builder.threads = builder.frames + profile->frames.count;
-        builder.classes = builder.threads + profile->threads.count;
-        built = add_samples(&builder, states);
-    }
-    free(labels);
-    buffer_free(&builder.name);
-    buffer_free(&builder.stack);
-    view->least_value = share_rounded_up(view->total.value, options->min_width);
-    return (built && view_order(view)) || error_set(error, "out of memory while merging the stacks");
+    return view_build_diff(view, NULL, profile, options, matcher, style, error);
 }
 
 void view_free(struct view *view)

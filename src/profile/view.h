@@ -61,6 +61,10 @@ struct view {
  * result. */
 bool view_build(struct view *view, const struct profile *profile, const struct view_options *options,
                 const struct matcher *matcher, struct view_style style, struct error *error);
+/* The same for the stacks of two profiles, under names that do not change from run to run. */
+bool view_build_diff(struct view *view, const struct profile *baseline, const struct profile *profile,
+                     const struct view_options *options, const struct matcher *matcher,
+                     struct view_style style, struct error *error);
 void view_free(struct view *view);
 
 static inline uint32_t view_frame_name(uint32_t frame)

@@ -54,6 +54,62 @@ static int compare_stacks(const void *left, const void *right)
     return memcmp(a->frames, b->frames, a->depth * sizeof *a->frames);
 }
 
+static uint64_t saturate(double value)
+{
+    return value >= 0x1p64 ? UINT64_MAX : value > 0 ? (uint64_t)value : 0;
+}
+
+/* Rounds to whole grains. What is left over goes to the next stack, a near relative, so callers keep their
+ * weights. Collapsed stacks then count grains; other formats state a unit, and keep it. */
+static struct view_weight coarsen(const struct view *view, bool counts_grains, struct view_weight weight,
+                                  double *rest)
+{
+    double grain = view->options->grain;
+    double amount = (double)(view->options->total ? weight.value : weight.samples);
+    if (!(amount > 0))
+        return (struct view_weight){0};
+    uint64_t grains = saturate(*rest + amount / grain + 0.5);
+    *rest += amount / grain - (double)grains;
+    if (counts_grains || !grains)
+        return (struct view_weight){grains, grains};
+    double factor = (double)grains * grain / amount;
+    return (struct view_weight){max_u64(saturate((double)weight.samples * factor + 0.5), 1),
+                                max_u64(saturate((double)weight.value * factor + 0.5), 1)};
+}
+
+static void coarsen_stacks(struct view *view, bool counts_grains)
+{
+    uint32_t kept = 0;
+    double rest = 0, base_rest = 0;
+    view->total = view->base_total = (struct view_weight){0};
+    for (uint32_t i = 0; i < view->stack_count; i++) {
+        struct view_stack stack = view->stacks[i];
+        stack.weight = coarsen(view, counts_grains, stack.weight, &rest);
+        stack.base = coarsen(view, counts_grains, stack.base, &base_rest);
+        view_weight_add(&view->total, stack.weight);
+        view_weight_add(&view->base_total, stack.base);
+        if (stack.weight.samples || stack.base.samples)
+            view->stacks[kept++] = stack;
+    }
+    view->stack_count = kept;
+}
+
+static uint64_t share_rounded_up(uint64_t whole, double percent)
+{
+    double exact = (double)whole * percent / 100;
+    if (!(exact > 0))
+        return 0;
+    if (exact >= (double)whole)
+        return whole;
+    return (uint64_t)exact + ((double)(uint64_t)exact < exact);
+}
+
+/* In a diff, what was large in the baseline is kept too. */
+static uint64_t width_of(const struct view *view, const struct view_stack *stack)
+{
+    return max_u64(stack->weight.value, saturate((double)stack->base.value * view->base_scale));
+}
+
 /* The stacks before this one have been measured. */
 static uint32_t wide_depth(const struct view *view, uint32_t index)
 {
@@ -61,17 +117,17 @@ static uint32_t wide_depth(const struct view *view, uint32_t index)
     if (index && stack[-1].wide < stack->shared)
         return stack[-1].wide;
     uint32_t depth = stack->depth;
-    uint64_t value = stack->weight.value;
+    uint64_t value = width_of(view, stack);
     for (const struct view_stack *next = stack + 1; value < view->least_value && depth > stack->shared;) {
         if (next < end && next->shared >= depth)
-            value += next++->weight.value;
+            value += width_of(view, next++);
         else
             depth--;
     }
     return depth;
 }
 
-bool view_order(struct view *view)
+bool view_order(struct view *view, struct view_style style)
 {
     if (!view->stack_count)
         return true;
@@ -83,6 +139,9 @@ bool view_order(struct view *view)
         stacks[i].depth = (uint32_t)(interner_size(&view->stack_store, i) / sizeof(uint32_t));
     }
     qsort(stacks, view->stack_count, sizeof *stacks, compare_stacks);
+    if (view->options->grain > 0)
+        coarsen_stacks(view, style.separated);
+    view->least_value = share_rounded_up(view->total.value, view->options->min_width);
     for (uint32_t i = 1; i < view->stack_count; i++)
         stacks[i].shared = shared_depth(&stacks[i - 1], &stacks[i]);
     for (uint32_t i = 0; i < view->stack_count; i++)
