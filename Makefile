@@ -56,6 +56,7 @@ bench: all
 install: all
 	install -D -m 755 $(BUILD)/bin/kiln $(DESTDIR)$(PREFIX)/bin/kiln
 	install -D -m 644 $(BUILD)/lib/libkiln.so $(DESTDIR)$(PREFIX)/lib/libkiln.so
+	scripts/compat-links $(DESTDIR)$(PREFIX)/lib/kiln/compat ../../..
 	install -D -m 644 LICENSE $(DESTDIR)$(PREFIX)/share/doc/kiln/LICENSE
 
 clean:

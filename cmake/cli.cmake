@@ -19,3 +19,7 @@ set_target_properties(kiln PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 if(NOT KILN_SANITIZE)
   target_link_options(kiln PRIVATE -static-pie)
 endif()
+
+# async-profiler's names for the command and the library.
+add_custom_command(TARGET kiln POST_BUILD VERBATIM
+                   COMMAND ${CMAKE_SOURCE_DIR}/scripts/compat-links ${CMAKE_BINARY_DIR}/compat ..)

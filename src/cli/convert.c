@@ -2,15 +2,16 @@
 
 #include "base/io.h"
 #include "base/output_file.h"
+#include "cli/convert_inputs.h"
 #include "cli/convert_operands.h"
 #include "cli/messages.h"
 #include "cli/patterns.h"
 #include "formats/format.h"
-#include "formats/jfr/reader.h"
 #include "formats/render.h"
 
-#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define WARNING "kiln: warning: "
@@ -18,12 +19,13 @@
 static bool print_help(struct error *error)
 {
     struct buffer text = {0};
-    buffer_append_text(
-        &text, "Usage: kiln convert [OPTIONS] INPUT... [OUTPUT]\n"
-               "\n"
-               "Merges JFR recordings and writes them in the format of -o, or else of OUTPUT's\n"
-               "extension, or else as text. Without OUTPUT the result goes to stdout. A PATTERN is a\n"
-               "regular expression over a whole frame, or a glob if it is no valid expression.\n");
+    buffer_append_text(&text,
+                       "Usage: kiln convert [OPTIONS] INPUT... [OUTPUT]\n"
+                       "       kiln convert [OPTIONS] --diff BASE NEW [OUTPUT]\n"
+                       "\n"
+                       "Merges profiles and writes them in the format of -o, or else of OUTPUT's extension,\n"
+                       "or else as text. Without OUTPUT the result goes to stdout. A PATTERN is a regular\n"
+                       "expression over a whole frame, or a glob if it is no valid expression.\n");
     options_help_convert(&text);
     bool written =
         write_all(STDOUT_FILENO, text.data, text.size) || error_errno(error, "cannot write the help");
@@ -31,93 +33,166 @@ static bool print_help(struct error *error)
     return written;
 }
 
-/* Adds one input to the profile, and copies it to `copy` unless that is -1. */
-static bool read_input(struct profile *profile, const char *path, int copy, struct error *error)
+static bool write_view(const struct options *options, const char *const *inputs, size_t count, int output,
+                       struct buffer *caveats, struct error *error)
 {
-    bool is_stdin = !strcmp(path, "-");
-    /* Without O_NONBLOCK, a named pipe would wait for its writer before it could be refused. */
-    int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return error_errno(error, "cannot read %.300s", path);
-    struct source source;
-    bool done = source_from_file(&source, fd, is_stdin ? "stdin" : path, error) &&
-                jfr_read(profile, &source, error) &&
-                (copy < 0 || copy_all(fd, copy, (off_t)source.size) ||
-                 error_errno(error, "cannot write the recording"));
-    close(fd);
-    return done;
-}
-
-static bool write_output(const struct options *options, size_t input_count, bool is_jfr, int output,
-                         struct buffer *caveats, struct error *error)
-{
-    struct profile profile;
+    struct profile baseline, profile;
     struct patterns patterns = {0};
     struct matcher matcher = patterns_matcher(&patterns);
-    bool done = (profile_init(&profile, 0) || error_set(error, "out of memory")) &&
-                patterns_compile(&patterns, &options->view, error);
-    for (size_t i = 0; done && i < input_count; i++)
-        done = read_input(&profile, options->operands.items[i], is_jfr ? output : -1, error);
-    done = done && render_profile(&profile, output, options, &matcher, caveats, error) &&
+    size_t base_count = options->diff;
+    bool done = profile_init(&baseline, 0);
+    done = ((profile_init(&profile, 0) && done) || error_set(error, "out of memory")) &&
+           patterns_compile(&patterns, &options->view, error) &&
+           convert_read(&baseline, inputs, base_count, options, error) &&
+           convert_read(&profile, inputs + base_count, count - base_count, options, error) &&
+           render_diff(base_count ? &baseline : NULL, &profile, output, options, &matcher, caveats, error) &&
            patterns_review(&patterns, caveats, error);
     patterns_free(&patterns);
     profile_free(&profile);
+    profile_free(&baseline);
     return done;
 }
 
-static void warn_of_idle_options(const struct format *format, const struct view_options *view,
+static void warn_of_idle_options(const struct format *format, const struct options *options,
                                  struct buffer *caveats)
 {
+    const struct view_options *view = &options->view;
+    const struct reading_options *reading = &options->reading;
     bool shapes = view->event || view->states || view->include.count || view->exclude.count ||
                   view->threads || view->simple || view->norm || view->signatures || view->annotate ||
                   view->libraries || view->dot || view->lines || view->bci || view->total || view->reverse ||
-                  view->min_width > 0;
+                  view->min_width > 0 || view->classify || view->skip || view->grain > 0 ||
+                  reading->by_latency || reading->tag;
     if (shapes && format == &jfr_format)
-        buffer_append_text(caveats, "JFR output is a whole copy: nothing was filtered or renamed\n");
+        buffer_append_text(caveats, "JFR output is only cut by time: nothing else was filtered or renamed\n");
     if (view->title && !format->picture)
         buffer_printf(caveats, "--title has no effect on %s output\n", format->names[0]);
     if (view->inverted && !format->picture)
         buffer_printf(caveats, "--inverted has no effect on %s output\n", format->names[0]);
+    if (view->highlight && !format->picture)
+        buffer_printf(caveats, "--highlight has no effect on %s output\n", format->names[0]);
+    if (reading->has_tail && !reading->leak)
+        buffer_append_text(caveats, "--tail has no effect without --leak\n");
 }
 
-static bool convert(struct options *options, struct buffer *caveats, struct error *error)
+/* Writes the options' `file`. */
+static bool convert(const struct options *options, const char *const *inputs, size_t count,
+                    struct error *error)
 {
-    size_t input_count;
     struct format_choice choice;
     struct output_file output;
-    if (!convert_split_operands(options, &input_count, error) ||
-        !format_choose(&choice, options->format, options->file, error))
+    if (!format_choose(&choice, options->format, options->file, error))
         return false;
-    bool is_jfr = choice.parts[0].format == &jfr_format;
-    warn_of_idle_options(choice.parts[0].format, &options->view, caveats);
-    if (is_jfr && input_count > 1)
-        return error_set(error,
-                         "this version of kiln cannot merge recordings into JFR; choose another format");
+    const struct format *format = choice.parts[0].format;
+    if (options->diff && !format->picture && format != &collapsed_format)
+        return error_set(error, "%s output cannot show a diff; choose html, svg, tree or collapsed",
+                         format->names[0]);
     if (!output_file_open(&output, options->file, error))
         return false;
-    bool done = write_output(options, input_count, is_jfr, output.fd, caveats, error) &&
+    struct buffer caveats = {0};
+    warn_of_idle_options(format, options, &caveats);
+    bool is_text = format->picture || format->section || format == &collapsed_format;
+    bool done = (is_text || !isatty(output.fd) ||
+                 error_set(error, "%s is not for a terminal; name an output", format->names[0])) &&
+                (format == &jfr_format ? convert_splice(output.fd, inputs, count, options, &caveats, error)
+                                       : write_view(options, inputs, count, output.fd, &caveats, error)) &&
                 output_file_publish(&output, error);
     output_file_close(&output);
+    if (done)
+        message_notice(WARNING, buffer_text(&caveats));
+    buffer_free(&caveats);
     return done;
 }
 
-static void print_warnings(const struct options *options, const char *caveats)
+static bool run_convert(struct options *options, struct error *error)
 {
-    for (size_t i = 0; i < options->warnings.count; i++)
-        message_notice(WARNING, options->warnings.items[i]);
-    message_notice(WARNING, caveats);
+    size_t count;
+    if (!convert_split_operands(options, &count, error))
+        return false;
+    if (options->diff && !options->format && !(options->file && format_of_path(options->file)))
+        options->format = "collapsed";
+    return convert(options, options->operands.items, count, error);
+}
+
+/* jfrconv marks the frames of collapsed stacks, except in a diff, and says what it writes. */
+static bool convert_as_jfrconv(struct options options, const char *const *inputs, size_t count,
+                               struct error *error)
+{
+    struct format_choice choice;
+    if (!format_choose(&choice, options.format, options.file, error))
+        return false;
+    options.view.annotate |= choice.parts[0].format == &collapsed_format && !options.diff;
+    if (!convert(&options, inputs, count, error))
+        return false;
+    if (options.file && strcmp(options.file, "-") != 0 && strncmp(options.file, "/dev/", 5) != 0)
+        printf("Converting %s -> %s\n", basename(inputs[count - 1]), basename(options.file));
+    return true;
+}
+
+/* The output is named after the last of its inputs. */
+static bool convert_into_folder(struct options options, const char *const *inputs, size_t count,
+                                const char *folder, struct error *error)
+{
+    struct format_choice choice;
+    options.format = options.format ? options.format : "html";
+    if (!format_choose(&choice, options.format, NULL, error))
+        return false;
+    const struct format *format = choice.parts[0].format;
+    const char *name = basename(inputs[count - 1]), *dot = strrchr(name, '.');
+    const char *extension = format->extensions[0] ? format->extensions[0]
+                            : format->picture     ? ".html"
+                                                  : ".txt";
+    struct buffer path = {0};
+    buffer_printf(&path, "%s/%.*s%s%s", folder,
+                  (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name)), name,
+                  options.diff ? ".diff" : "", extension);
+    options.file = buffer_text(&path);
+    bool done = (!path.failed || error_set(error, "out of memory")) &&
+                convert_check_output(&options, options.operands.items, options.operands.count, error) &&
+                convert_as_jfrconv(options, inputs, count, error);
+    buffer_free(&path);
+    return done;
+}
+
+static bool run_jfrconv(struct options *options, struct error *error)
+{
+    const char *const *inputs = options->operands.items;
+    size_t count = options->operands.count;
+    struct stat status;
+    bool has_folder = count > 1 && !stat(inputs[count - 1], &status) && S_ISDIR(status.st_mode);
+    const char *folder = has_folder ? inputs[--options->operands.count] : ".";
+    count = options->operands.count;
+    if (!has_folder || options->diff) {
+        if (!convert_split_operands(options, &count, error))
+            return false;
+        if (options->file)
+            return convert_as_jfrconv(*options, inputs, count, error);
+    }
+    size_t step = options->diff ? 2 : 1;
+    bool done = true;
+    for (size_t i = 0; done && i < count; i += step)
+        done = convert_into_folder(*options, inputs + i, step, folder, error);
+    return done;
+}
+
+static int parse_and_run(int argc, char **argv, bool (*run)(struct options *, struct error *))
+{
+    struct options options;
+    struct error error;
+    bool done = options_parse_convert(&options, argc, argv, &error) &&
+                (options.help ? print_help(&error) : run(&options, &error));
+    for (size_t i = 0; done && i < options.warnings.count; i++)
+        message_notice(WARNING, options.warnings.items[i]);
+    options_free(&options);
+    return done ? 0 : message_fail(EXIT_USAGE, &error);
 }
 
 int convert_main(int argc, char **argv)
 {
-    struct options options;
-    struct buffer caveats = {0};
-    struct error error;
-    bool done = options_parse_convert(&options, argc, argv, &error) &&
-                (options.help ? print_help(&error) : convert(&options, &caveats, &error));
-    if (done)
-        print_warnings(&options, buffer_text(&caveats));
-    buffer_free(&caveats);
-    options_free(&options);
-    return done ? 0 : message_fail(EXIT_USAGE, &error);
+    return parse_and_run(argc, argv, run_convert);
+}
+
+int jfrconv_main(int argc, char **argv)
+{
+    return parse_and_run(argc, argv, run_jfrconv);
 }

@@ -3,6 +3,7 @@
 #include "cli/convert.h"
 #include "cli/launch.h"
 #include "cli/messages.h"
+#include "cli/old_flags.h"
 #include "cli/signals.h"
 
 #include <errno.h>
@@ -103,10 +104,15 @@ int main(int argc, char **argv)
         if (fcntl(fd, F_GETFD) < 0)
             (void)!open("/dev/null", O_RDONLY);
 
-    if (argc > 1 && !strcmp(argv[1], "convert")) {
+    /* The links in compat/ give the command other names. */
+    const char *name = argc ? basename(argv[0]) : "";
+    bool is_jfrconv = !strcmp(name, "jfrconv");
+    if (!strcmp(name, "profiler.sh"))
+        argc = old_flags_translate(argc, argv);
+    if (is_jfrconv || (argc > 1 && !strcmp(argv[1], "convert"))) {
         signal(SIGPIPE, SIG_IGN);
         signal(SIGXFSZ, SIG_IGN);
-        return convert_main(argc - 1, argv + 1);
+        return is_jfrconv ? jfrconv_main(argc, argv) : convert_main(argc - 1, argv + 1);
     }
     struct options options;
     struct error error;

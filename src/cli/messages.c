@@ -71,9 +71,15 @@ bool progress_wanted(void)
 void progress_show(uint64_t elapsed_ns, uint64_t duration_ns, uint64_t samples)
 {
     char line[128];
-    int width = snprintf(
-        line, sizeof line, "%" PRIu64 " of %" PRIu64 " s, %" PRIu64 " samples; Ctrl-C ends it early",
-        min_u64(elapsed_ns, duration_ns) / NS_PER_S, (duration_ns + NS_PER_S - 1) / NS_PER_S, samples);
+    snprintf(line, sizeof line, "%" PRIu64 " of %" PRIu64 " s, %" PRIu64 " samples; Ctrl-C ends it early",
+             min_u64(elapsed_ns, duration_ns) / NS_PER_S, (duration_ns + NS_PER_S - 1) / NS_PER_S, samples);
+    progress_draw(line);
+}
+
+void progress_draw(char *line)
+{
+    int width = (int)strlen(line);
+    message_clean(line, (size_t)width, "");
     progress_width = width > progress_width ? width : progress_width;
     fprintf(stderr, "\r%-*s", progress_width, line);
 }

@@ -20,4 +20,6 @@ void message_notice(const char *prefix, const char *lines);
 bool progress_wanted(void);
 /* Redraws the progress line. Any other message erases it. */
 void progress_show(uint64_t elapsed_ns, uint64_t duration_ns, uint64_t samples);
+/* The same with any text, which is cleaned in place. */
+void progress_draw(char *line);
 void progress_erase(void);

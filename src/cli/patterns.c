@@ -21,9 +21,9 @@ static bool compile(struct pattern *pattern, const char *text, bool whole)
     PCRE2_SIZE offset;
     pattern->text = text;
     pattern->whole = whole;
-    pattern->code =
-        pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
-                      (whole ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0) | PCRE2_UTF | PCRE2_DOTALL, &cause, &offset, NULL);
+    pattern->code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
+                                  (whole ? PCRE2_ANCHORED | PCRE2_ENDANCHORED : 0) | PCRE2_UTF | PCRE2_DOTALL,
+                                  &cause, &offset, NULL);
     if (!pattern->code)
         return cause != PCRE2_ERROR_HEAP_FAILED;
     /* Where executable memory is denied, it is interpreted. */
@@ -83,7 +83,8 @@ bool patterns_review(const struct patterns *patterns, struct buffer *caveats, st
         if (!pattern->tried || pattern->matched)
             continue;
         size_t start = caveats->size;
-        buffer_printf(caveats, "'%s' matches no %sframe, as a %s", pattern->text, pattern->whole || !pattern->code ? "whole " : "",
+        buffer_printf(caveats, "'%s' matches no %sframe, as a %s", pattern->text,
+                      pattern->whole || !pattern->code ? "whole " : "",
                       pattern->code ? "regular expression, in which .* is any text" : "glob");
         name_flatten(caveats, start);
         buffer_append_byte(caveats, '\n');

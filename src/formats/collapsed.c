@@ -25,7 +25,8 @@ static bool write_collapsed(struct sink *sink, const struct report *report)
             continue;
         buffer_append(&sink->bytes, line.data, line.size);
         if (view->baseline)
-            buffer_printf(&sink->bytes, " %" PRIu64, view->options->total ? stack->base.value : stack->base.samples);
+            buffer_printf(&sink->bytes, " %" PRIu64,
+                          view->options->total ? stack->base.value : stack->base.samples);
         buffer_printf(&sink->bytes, " %" PRIu64 "\n",
                       view->options->total ? stack->weight.value : stack->weight.samples);
         sink_pass(sink);

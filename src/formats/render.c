@@ -4,6 +4,8 @@
 #include "formats/jfr/reader.h"
 #include "formats/text.h"
 
+#include <string.h>
+
 #define NO_MEMORY "out of memory while writing the profile"
 
 bool render_check(const struct options *options, bool *is_jfr, struct error *error)
@@ -30,12 +32,25 @@ static bool write_parts(int output, const struct format_choice *choice, struct r
     return sink_finish(&sink, error);
 }
 
+static void add_baseline_caveats(const struct view *view, struct buffer *caveats)
+{
+    struct buffer lines = {0};
+    profile_caveats(view->baseline, &lines);
+    for (const char *line = buffer_text(&lines); *line; line += strcspn(line, "\n") + 1)
+        buffer_printf(caveats, "In the baseline: %.*s\n", (int)strcspn(line, "\n"), line);
+    caveats->failed |= lines.failed;
+    buffer_free(&lines);
+    buffer_text(caveats);
+}
+
 static bool write_view(const struct view *view, int output, const struct format_choice *choice,
                        struct buffer *caveats, struct error *error)
 {
     struct summary summary;
     bool done = summary_build(&summary, view) || error_set(error, NO_MEMORY);
     if (done) {
+        if (view->baseline)
+            add_baseline_caveats(view, &summary.caveats);
         buffer_append(caveats, summary.caveats.data, summary.caveats.size);
         if (summary.empty)
             buffer_printf(caveats, "%s\n", summary.empty);
@@ -45,8 +60,9 @@ static bool write_view(const struct view *view, int output, const struct format_
     return done;
 }
 
-bool render_diff(const struct profile *baseline, const struct profile *profile, int output, const struct options *options,
-                    const struct matcher *matcher, struct buffer *caveats, struct error *error)
+bool render_diff(const struct profile *baseline, const struct profile *profile, int output,
+                 const struct options *options, const struct matcher *matcher, struct buffer *caveats,
+                 struct error *error)
 {
     struct format_choice choice;
     if (!format_choose(&choice, options->format, options->file, error))

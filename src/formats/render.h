@@ -19,5 +19,6 @@ bool render_recording(int recording, int output, const struct options *options, 
 bool render_profile(const struct profile *profile, int output, const struct options *options,
                     const struct matcher *matcher, struct buffer *caveats, struct error *error);
 /* The same beside a baseline, as a picture or as collapsed stacks. */
-bool render_diff(const struct profile *baseline, const struct profile *profile, int output, const struct options *options,
-                    const struct matcher *matcher, struct buffer *caveats, struct error *error);
+bool render_diff(const struct profile *baseline, const struct profile *profile, int output,
+                 const struct options *options, const struct matcher *matcher, struct buffer *caveats,
+                 struct error *error);

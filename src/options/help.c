@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 static const char *const headings[OPTION_GROUPS] = {
-    [GROUP_SAMPLING] = "What to record", [GROUP_OUTPUT] = "Output",   [GROUP_SHAPE] = "What to show",
+    [GROUP_SAMPLING] = "What to record", [GROUP_OUTPUT] = "Output",     [GROUP_SHAPE] = "What to show",
     [GROUP_PICTURE] = "Flame graphs",    [GROUP_EVENT] = "Which event", [GROUP_GENERAL] = "General",
 };
 

@@ -127,6 +127,8 @@ bool options_parse_request(struct options *options, const char *keys, size_t siz
 bool options_parse_command(struct options *options, int argc, char **argv, struct error *error);
 /* The same for `convert [OPTIONS] OPERAND...`, where argv[0] is "convert". Operands are not checked. */
 bool options_parse_convert(struct options *options, int argc, char **argv, struct error *error);
+/* Whether the next word of a profiling command is the value of this one. */
+bool options_takes_value(const char *word);
 void options_free(struct options *options);
 
 /* Appends what options_parse_request reads: `action`, the sampling keys if it starts a session, the format,

@@ -108,6 +108,12 @@ static const struct option *find_option(enum option_place place, const char *spe
     return NULL;
 }
 
+bool options_takes_value(const char *word)
+{
+    const struct option *option = *word == '-' ? find_option(IN_COMMAND, word) : NULL;
+    return option && option->value;
+}
+
 static bool apply(struct parser *parser, const struct option *option, const char *spelling, const char *value)
 {
     if (!option->set)

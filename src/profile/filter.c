@@ -88,8 +88,8 @@ unsigned filter_frame(const struct view_options *options, const struct matcher *
 bool filter_highlights(const struct view_options *options, const struct matcher *matcher, const char *name)
 {
     size_t index = options->include.count + options->exclude.count;
-    return options->highlight &&
-           (matcher ? matcher->matches(matcher->context, index, name) : glob_matches(options->highlight, name));
+    return options->highlight && (matcher ? matcher->matches(matcher->context, index, name)
+                                          : glob_matches(options->highlight, name));
 }
 
 static int fold_separator(char c)

@@ -40,7 +40,8 @@ static size_t unstable_size(const char *kept, size_t size, const char *rest)
         if (digits && rest[1 + digits] == '.')
             return 1 + digits;
     }
-    if (size && *kept == '[' && !strncmp(rest, " tid=", 5) && !strcmp(rest + 5 + strspn(rest + 5, DIGITS), "]"))
+    if (size && *kept == '[' && !strncmp(rest, " tid=", 5) &&
+        !strcmp(rest + 5 + strspn(rest + 5, DIGITS), "]"))
         return strlen(rest) - 1;
     for (const struct generated *rule = generated; size && rule < generated + COUNT_OF(generated); rule++) {
         size_t stem = strlen(rule->stem), lead = strlen(rule->lead);

@@ -282,7 +282,8 @@ bool view_build_diff(struct view *view, const struct profile *baseline, const st
     view->stacks = calloc(most + 1, sizeof *view->stacks);
     bool built = view->stacks && add_samples(builder, profile, view->event, states);
     builder.is_baseline = true;
-    if (!built || (baseline && !add_samples(builder, baseline, base_event, states)) || !view_order(view, style))
+    if (!built || (baseline && !add_samples(builder, baseline, base_event, states)) ||
+        !view_order(view, style))
         return error_set(error, "out of memory while merging the stacks");
     for (uint32_t i = 0; i < view->name_count; i++)
         view->names[i].highlighted = filter_highlights(options, matcher, view->names[i].text);
