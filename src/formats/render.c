@@ -105,9 +105,10 @@ bool render_recording(int recording, int output, const struct options *options, 
     if (!format->picture)
         shown.view.min_width = 0;
     struct profile profile;
-    bool done = (profile_init(&profile, 0) || error_set(error, NO_MEMORY)) &&
-                jfr_read(&profile, &source, error) &&
-                render_profile(&profile, output, &shown, NULL, caveats, error);
+    bool done =
+        (profile_init(&profile, 0) || error_set(error, NO_MEMORY)) && jfr_read(&profile, &source, error);
+    shown.view.threads |= done && profile_setting(&profile, "threads");
+    done = done && render_profile(&profile, output, &shown, NULL, caveats, error);
     profile_free(&profile);
     return done;
 }

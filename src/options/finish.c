@@ -85,8 +85,9 @@ static bool warn_unused_groups(struct parser *parser)
     if (reports(options) && !warn_unused(parser, parser->given_besides_event, "here; give it to start"))
         return false;
     if (records(parser) && options->action && !options->file)
-        return warn_unused(parser, view ? view : given[GROUP_OUTPUT],
-                           "without a file; give it to stop or dump");
+        return warn_unused(
+            parser, parser->given_besides_threads ? parser->given_besides_threads : given[GROUP_OUTPUT],
+            "without a file; give it to stop or dump");
     /* What one rendered format makes no use of is for render_recording to say. */
     return strcmp(format_word(options), "jfr") != 0 ||
            warn_unused(parser, view, "on a JFR recording, which keeps everything; give it to kiln convert");
@@ -94,6 +95,7 @@ static bool warn_unused_groups(struct parser *parser)
 
 bool parser_finish(struct parser *parser)
 {
+    parser->options->sampling.threads = parser->options->view.threads;
     return finish_events(parser) && finish_deadline(parser) &&
            (parser->is_request || warn_unused_groups(parser));
 }

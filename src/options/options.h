@@ -69,6 +69,7 @@ struct sampling_options {
     enum cstack cstack;
     unsigned features;
     bool all_user;
+    bool threads; /* -t was given at the start, so that stop and dump keep threads apart too */
 };
 
 /* Which samples to show, and how. */

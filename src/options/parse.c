@@ -128,6 +128,8 @@ static bool apply(struct parser *parser, const struct option *option, const char
     parser->spelling = parser->given[option->group] = spelling;
     if (option->group == GROUP_SAMPLING && option->flag != 'e')
         parser->given_besides_event = spelling;
+    if ((option->group == GROUP_SHAPE || option->group == GROUP_PICTURE) && option->flag != 't')
+        parser->given_besides_threads = spelling;
     return option->set(parser, value);
 }
 

@@ -327,6 +327,12 @@ static void send_all_user(struct buffer *keys, const char *key, const struct sam
         buffer_printf(keys, "%s%c", key, 0);
 }
 
+static void send_threads(struct buffer *keys, const char *key, const struct sampling_options *sampling)
+{
+    if (sampling->threads)
+        buffer_printf(keys, "%s%c", key, 0);
+}
+
 #define AT(member) .field = offsetof(struct options, member)
 #define SAMPLING .places = IN_PROFILING, .group = GROUP_SAMPLING
 #define SHAPE .places = IN_ALL, .group = GROUP_SHAPE
@@ -390,7 +396,7 @@ const struct option option_table[] = {
      .help = "keep only samples inside spans with this tag"},
     {"state", .convert_flag = 's', CONVERT_SHAPE, .value = "LIST", .set = set_text, AT(view.states),
      .help = "keep only samples in these thread states"},
-    {"threads", .flag = 't', .convert_flag = 't', SHAPE, .set = set_on, AT(view.threads),
+    {"threads", .flag = 't', .convert_flag = 't', SHAPE, .set = set_on, AT(view.threads), .send = send_threads,
      .help = "keep threads apart"},
     {"include", .flag = 'I', .convert_flag = 'I', SHAPE, .value = "PATTERN", .set = add_text, AT(view.include),
      .help = "keep only stacks with a matching frame; may be repeated"},

@@ -48,11 +48,12 @@ struct parser {
     struct options *options;
     struct error *error;
     enum option_place place;
-    bool is_request;                  /* the command has warned already, and knows where the output goes */
-    const struct option *option;      /* the one being set, */
-    const char *spelling;             /* as the user wrote it */
-    const char *given[OPTION_GROUPS]; /* the spelling of one option of each group, if any was given */
-    const char *given_besides_event;  /* the same for GROUP_SAMPLING without -e */
+    bool is_request;                   /* the command has warned already, and knows where the output goes */
+    const struct option *option;       /* the one being set, */
+    const char *spelling;              /* as the user wrote it */
+    const char *given[OPTION_GROUPS];  /* the spelling of one option of each group, if any was given */
+    const char *given_besides_event;   /* the same for GROUP_SAMPLING without -e */
+    const char *given_besides_threads; /* and for GROUP_SHAPE and GROUP_PICTURE without -t */
     bool wall;
     uint64_t interval_ns, duration_ns; /* 0: not given */
 };

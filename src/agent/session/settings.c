@@ -35,6 +35,8 @@ static void write_settings(struct jfr_writer *writer, const struct sampler *samp
     jfr_write_setting(writer, "cstack", cstacks[options->cstack]);
     write_number(writer, "jstackdepth", options->depth);
     jfr_write_setting(writer, "alluser", options->all_user ? "true" : "false");
+    if (options->threads)
+        jfr_write_setting(writer, "threads", "true");
 }
 
 static void describe_events(const struct sampling_options *options, const struct cpu_source *cpu,
