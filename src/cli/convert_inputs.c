@@ -71,7 +71,13 @@ static bool begin(struct reading *reading, const struct options *options, struct
                       .tail_per_10k =
                           (uint32_t)((wanted->has_tail ? wanted->tail : DEFAULT_TAIL) * 10000 + 0.5)},
     };
-    return needs_date(reading) || parse_times(reading, 0, error);
+    if (!needs_date(reading))
+        return parse_times(reading, 0, error);
+    /* A misspelled time is refused before a long input has been read for its date. */
+    struct moment unused;
+    uint64_t now = clock_ns(CLOCK_REALTIME);
+    return moment_parse(&unused, "--from", wanted->from, now, error) &&
+           moment_parse(&unused, "--to", wanted->to, now, error);
 }
 
 /* An option that the input's format cannot apply must not look as if it had. */
