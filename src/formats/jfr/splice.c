@@ -1,30 +1,404 @@
+/* Each chunk is walked twice: first to check and measure it, since its header comes first and the output may
+ * be a pipe, then to write it. One that needs no change is copied as it is. docs/recording.md gives the
+ * habits of other parsers that call for the changes. */
 #include "formats/jfr/splice.h"
 
+#include "base/hash.h"
+#include "formats/jfr/decode.h"
+#include "formats/jfr/encode.h"
+#include "formats/jfr/splice_events.h"
+#include "formats/sink.h"
+
+#include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
+
+enum {
+    WINDOW = 128 << 10,
+    SAME_MOMENT_NS = 1000000, /* a recorder's two clocks are read this close together */
+};
+
+struct chunk {
+    struct jfr_header header;
+    uint64_t start, end;
+    uint64_t vouched_end; /* damage before it is an error; after it, it is where the writing stopped */
+    uint64_t metadata;    /* from the input's start; 0 if there is none */
+    bool cut;
+};
+
+/* A chunk in the output. */
+struct layout {
+    uint64_t size, checkpoint;
+    uint64_t undeclared; /* events of no known type */
+};
 
 struct jfr_splice {
-    int fd;
+    struct sink sink;
+    struct cursor in;
+    struct splice_ids ids;
+    struct splice_types types;
+    struct splice_copier copier;
+    struct buffer caveats;
+    struct map starts; /* of the chunks written; the value leads past later ones that are taken too */
+    uint64_t chunks;
+    struct splice_clock clock; /* the first chunk's */
+    struct {
+        uint64_t end_ns; /* 0 if it came from another input */
+        uint64_t metadata_hash, metadata_id;
+    } last;
+};
+
+struct event {
+    uint64_t type, end;
 };
 
 struct jfr_splice *jfr_splice_create(int fd, uint64_t from_ns, uint64_t to_ns)
 {
-    (void)fd, (void)from_ns, (void)to_ns;
-    return calloc(1, sizeof(struct jfr_splice));
+    struct jfr_splice *splice = calloc(1, sizeof *splice);
+    if (splice) {
+        splice->sink.fd = fd;
+        splice->copier = (struct splice_copier){.in = &splice->in, .types = &splice->types};
+        jfr_splice_select(splice, from_ns, to_ns);
+    }
+    return splice;
+}
+
+void jfr_splice_select(struct jfr_splice *splice, uint64_t from_ns, uint64_t to_ns)
+{
+    splice->copier.from_ns = from_ns;
+    splice->copier.to_ns = to_ns;
+}
+
+static bool begins_chunk(struct cursor *in, uint64_t at)
+{
+    uint8_t bytes[sizeof JFR_MAGIC];
+    cursor_seek(in, at, in->source->size);
+    return cursor_left(in) >= sizeof bytes && cursor_read(in, bytes, sizeof bytes) &&
+           !memcmp(bytes, JFR_MAGIC, sizeof bytes);
+}
+
+static bool open_event(struct cursor *in, uint64_t at, uint64_t limit, struct event *event)
+{
+    cursor_seek(in, at, limit);
+    uint64_t size = jfr_number(in);
+    *event = (struct event){jfr_number(in), at + size};
+    bool fits = size <= limit - at && event->end >= cursor_offset(in);
+    cursor_seek(in, fits ? cursor_offset(in) : at, fits ? event->end : limit);
+    return fits ? !in->cause : cursor_fail(in, "an event's size does not fit its chunk; the file is damaged");
+}
+
+/* Takes in the whole events that lie beyond what the header vouches for. */
+static bool find_end(struct cursor *in, struct chunk *chunk)
+{
+    const struct jfr_header *header = &chunk->header;
+    uint64_t size = in->source->size;
+    chunk->cut = header->size < JFR_HEADER_SIZE || header->size > size - chunk->start || !header->metadata;
+    chunk->end = chunk->vouched_end = chunk->start + (chunk->cut ? JFR_HEADER_SIZE : header->size);
+    if (!chunk->cut && (header->metadata < JFR_HEADER_SIZE || header->metadata >= header->size))
+        return cursor_fail(in, "the chunk's header puts its metadata outside it; the file is damaged");
+    chunk->metadata = chunk->cut ? 0 : chunk->start + header->metadata;
+    struct event event;
+    while (chunk->end < size && !begins_chunk(in, chunk->end) && open_event(in, chunk->end, size, &event)) {
+        if (event.type == JFR_METADATA_EVENT && (chunk->cut || header->unfinished))
+            chunk->metadata = chunk->end;
+        chunk->end = event.end;
+    }
+    chunk->cut |= header->unfinished || chunk->end != chunk->vouched_end;
+    return cursor_recover(in);
+}
+
+static bool open_chunk(struct cursor *in, struct chunk *chunk)
+{
+    uint8_t bytes[JFR_HEADER_SIZE];
+    cursor_seek(in, chunk->start, in->source->size);
+    if (!cursor_read(in, bytes, sizeof bytes))
+        return false;
+    jfr_header_decode(&chunk->header, bytes);
+    cursor_seek(in, chunk->start, in->source->size);
+    if (chunk->header.major != 1 && chunk->header.major != 2)
+        return cursor_fail(in, "only JFR 1.0 and 2.x can be written as JFR; choose another output format");
+    if (!chunk->header.ticks_per_second || chunk->header.ticks_per_second > INT64_MAX)
+        return cursor_fail(in, "the chunk's clock has no frequency; the file is damaged");
+    return find_end(in, chunk);
+}
+
+static bool read_types(struct jfr_splice *splice, const struct chunk *chunk)
+{
+    struct event event;
+    splice_types_free(&splice->types);
+    if (!open_event(&splice->in, chunk->metadata, chunk->end, &event) || event.type != JFR_METADATA_EVENT)
+        return cursor_fail(&splice->in,
+                           "the chunk's metadata is not where its header says; the file is damaged");
+    return splice_types_read(&splice->types, &splice->ids, &splice->in);
+}
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : b - a;
+}
+
+static void set_clocks(struct jfr_splice *splice, const struct jfr_header *header)
+{
+    struct splice_copier *copier = &splice->copier;
+    copier->from = (struct splice_clock){header->start_ns, header->start_ticks, header->ticks_per_second};
+    if (!splice->chunks)
+        splice->clock = copier->from;
+    copier->to = (struct splice_clock){header->start_ns, splice_ticks_at(&splice->clock, header->start_ns),
+                                       splice->clock.rate};
+    bool same_rate = copier->to.rate == copier->from.rate;
+    if (same_rate && splice->last.end_ns &&
+        distance(copier->to.ticks, copier->from.ticks) <= copier->to.rate / (NS_PER_S / SAME_MOMENT_NS))
+        copier->to = copier->from;
+    copier->changed = !same_rate || copier->to.ticks != copier->from.ticks;
+    copier->latest_ns = 0;
+}
+
+/* Adds the copier's event to a chunk. */
+static void place(struct jfr_splice *splice, struct layout *layout, bool write)
+{
+    const struct buffer *event = &splice->copier.out;
+    layout->size += event->size;
+    if (write && event->size) {
+        buffer_append(&splice->sink.bytes, event->data, event->size);
+        sink_pass(&splice->sink);
+    }
+}
+
+static void place_empty_checkpoint(struct jfr_splice *splice, struct layout *layout, bool write)
+{
+    struct buffer *out = &splice->copier.out;
+    out->size = 0;
+    jfr_begin_event(out, JFR_CHECKPOINT_EVENT, splice->copier.to.ticks);
+    JFR_PUT(out, 0 /* duration */, 0 /* delta */, 0 /* flags */, 0 /* pools */);
+    jfr_end_event(out, 0);
+    layout->checkpoint = layout->size;
+    place(splice, layout, write);
+}
+
+static void copy_event(struct jfr_splice *splice, const struct event *event, struct layout *layout)
+{
+    const struct jfr_type *type = jfr_type_of(&splice->types.metadata, event->type);
+    splice->copier.out.size = 0;
+    if (event->type == JFR_CHECKPOINT_EVENT) {
+        int64_t delta = layout->checkpoint ? (int64_t)(layout->checkpoint - layout->size) : 0;
+        splice_copy_checkpoint(&splice->copier, delta);
+        if (!splice->in.cause)
+            layout->checkpoint = layout->size;
+    } else if (event->type != JFR_METADATA_EVENT && type) {
+        splice_copy_event(&splice->copier, type);
+    } else if (event->type != JFR_METADATA_EVENT) {
+        layout->undeclared++;
+        splice->copier.changed = true;
+    }
+}
+
+/* All but the header: the metadata, then the events. Moves the chunk's end back to the last sound one. */
+static bool walk(struct jfr_splice *splice, struct chunk *chunk, uint64_t metadata_id, struct layout *layout,
+                 bool write)
+{
+    struct cursor *in = &splice->in;
+    struct event event;
+    *layout = (struct layout){.size = JFR_HEADER_SIZE};
+    splice_put_metadata(&splice->copier, metadata_id);
+    place(splice, layout, write);
+    for (uint64_t at = chunk->start + JFR_HEADER_SIZE; at < chunk->end && !splice->sink.failure;
+         at = event.end) {
+        if (open_event(in, at, at < chunk->vouched_end ? chunk->vouched_end : chunk->end, &event))
+            copy_event(splice, &event, layout);
+        bool damaged = in->cause;
+        if (splice->copier.out.failed || (damaged && (at < chunk->vouched_end || !cursor_recover(in))))
+            return false;
+        if (damaged) {
+            chunk->end = at;
+            break;
+        }
+        place(splice, layout, write);
+    }
+    if (!layout->checkpoint) {
+        place_empty_checkpoint(splice, layout, write);
+        splice->copier.changed = true;
+    }
+    return !splice->copier.out.failed;
+}
+
+/* Mission Control passes over a chunk that starts when another does, so that one starts a little later. */
+static bool put_header(struct jfr_splice *splice, struct jfr_header header)
+{
+    uint64_t wanted = header.start_ns;
+    for (uint64_t step; (step = map_get(&splice->starts, jfr_salted(header.start_ns)));)
+        header.start_ns += step;
+    uint64_t later = header.start_ns - wanted;
+    header.duration_ns -= min_u64(later, header.duration_ns);
+    header.start_ticks = splice_ticks_at(&splice->copier.to, header.start_ns);
+    header.ticks_per_second = splice->copier.to.rate;
+    header.unfinished = false;
+    uint8_t bytes[JFR_HEADER_SIZE];
+    jfr_header_encode(&header, bytes);
+    buffer_append(&splice->sink.bytes, bytes, sizeof bytes);
+    splice->chunks++;
+    return map_put(&splice->starts, jfr_salted(header.start_ns), 1) &&
+           map_put(&splice->starts, jfr_salted(wanted), later + 1);
+}
+
+/* A chunk with no constants, after which the JDK has forgotten those of the chunk before. */
+static bool put_separator(struct jfr_splice *splice, struct jfr_header header, uint64_t metadata_id)
+{
+    struct layout layout;
+    for (int write = 0; write < 2; write++) {
+        layout = (struct layout){.size = JFR_HEADER_SIZE};
+        splice_put_metadata(&splice->copier, metadata_id);
+        place(splice, &layout, write);
+        place_empty_checkpoint(splice, &layout, write);
+        header.size = layout.size;
+        header.checkpoint = layout.checkpoint;
+        header.metadata = JFR_HEADER_SIZE;
+        header.duration_ns = 0;
+        if (!write && !put_header(splice, header))
+            return false;
+    }
+    return !splice->copier.out.failed;
+}
+
+static bool put_unchanged(struct jfr_splice *splice, const struct chunk *chunk)
+{
+    cursor_seek(&splice->in, chunk->start + JFR_HEADER_SIZE, chunk->end);
+    while (!splice->in.cause && cursor_left(&splice->in) && !splice->sink.failure) {
+        size_t size = min_u64(cursor_left(&splice->in), WINDOW);
+        void *into = buffer_extend(&splice->sink.bytes, size);
+        if (!into || !cursor_read(&splice->in, into, size))
+            return false;
+        sink_pass(&splice->sink);
+    }
+    return !splice->in.cause;
+}
+
+static bool put_changed(struct jfr_splice *splice, struct chunk *chunk, struct jfr_header header,
+                        const struct layout *measured)
+{
+    struct layout written;
+    header.size = measured->size;
+    header.checkpoint = measured->checkpoint;
+    header.metadata = JFR_HEADER_SIZE;
+    return put_header(splice, header) && walk(splice, chunk, splice->last.metadata_id, &written, true) &&
+           (written.size == header.size || splice->sink.failure ||
+            cursor_fail(&splice->in, "the file changed while it was read; copy it first"));
+}
+
+static void add_caveat(struct jfr_splice *splice, const struct error *line)
+{
+    buffer_printf(&splice->caveats, "%s\n", line->text);
+}
+
+static bool add_chunk(struct jfr_splice *splice, struct chunk *chunk, uint64_t *undeclared)
+{
+    struct splice_copier *copier = &splice->copier;
+    struct jfr_header header = chunk->header;
+    struct layout layout;
+    if (!read_types(splice, chunk))
+        return false;
+    set_clocks(splice, &header);
+    /* The JDK does not read metadata that has the id of the last. */
+    uint64_t hash = hash_bytes(0, splice->types.body.data, splice->types.body.size);
+    bool same_types = splice->chunks && hash == splice->last.metadata_hash;
+    uint64_t id = splice->types.metadata_id;
+    id += splice->chunks && !same_types && id == splice->last.metadata_id;
+    if (!walk(splice, chunk, id, &layout, false))
+        return false;
+    *undeclared += layout.undeclared;
+
+    uint64_t end_ns = header.start_ns + header.duration_ns;
+    if (chunk->cut)
+        end_ns = max_u64(copier->latest_ns, chunk->vouched_end > chunk->metadata ? end_ns : header.start_ns);
+    if (!copier->latest_ns && (end_ns < copier->from_ns || header.start_ns > copier->to_ns))
+        return true;
+    bool continues = same_types && distance(header.start_ns, splice->last.end_ns) <= SAME_MOMENT_NS;
+    header.start_ns = min_u64(max_u64(header.start_ns, copier->from_ns), copier->to_ns);
+    header.duration_ns = max_u64(min_u64(end_ns, copier->to_ns), header.start_ns) - header.start_ns;
+    if (splice->chunks && !continues && !put_separator(splice, header, id))
+        return false;
+    splice->last.end_ns = end_ns;
+    splice->last.metadata_hash = hash;
+    splice->last.metadata_id = id;
+    if (copier->changed || chunk->cut || splice->types.renumbered || id != splice->types.metadata_id)
+        return put_changed(splice, chunk, header, &layout);
+    return put_header(splice, header) && put_unchanged(splice, chunk);
+}
+
+/* A failure is the cursor's, or else a want of memory. */
+static bool add_chunks(struct jfr_splice *splice)
+{
+    struct cursor *in = &splice->in;
+    const struct source *source = in->source;
+    struct chunk chunk = {0};
+    uint64_t undeclared = 0, usable = 0, cut_at = 0;
+    if (!begins_chunk(in, 0)) {
+        cursor_seek(in, 0, source->size);
+        return cursor_fail(in, "only JFR recordings can be written as JFR; choose another output format");
+    }
+    while (source->size - chunk.start >= JFR_HEADER_SIZE && begins_chunk(in, chunk.start)) {
+        if (!open_chunk(in, &chunk) || (chunk.metadata && !add_chunk(splice, &chunk, &undeclared)))
+            return false;
+        usable += chunk.metadata != 0;
+        if (chunk.cut && !cut_at)
+            cut_at = chunk.metadata ? chunk.end : chunk.start;
+        chunk.start = chunk.end;
+    }
+    if (!usable)
+        return cursor_fail(
+            in, "the recording is cut short before its metadata; copy it again once it is finished");
+    struct error line;
+    if (cut_at || chunk.start < source->size) {
+        error_set(&line,
+                  "%.300s is cut short or unfinished at offset %" PRIu64
+                  "; the output has the whole events before that, some perhaps without their stacks",
+                  source->name, cut_at ? cut_at : chunk.start);
+        add_caveat(splice, &line);
+    }
+    if (undeclared) {
+        error_set(&line, "%.300s: %" PRIu64 " events of types that it does not declare were left out",
+                  source->name, undeclared);
+        add_caveat(splice, &line);
+    }
+    return !in->cause;
 }
 
 bool jfr_splice_add(struct jfr_splice *splice, const struct source *source, struct error *error)
 {
-    (void)splice;
-    return error_set(error, "%s: this version cannot write it as JFR", source->name);
+    splice->last.end_ns = 0;
+    bool done = cursor_open(&splice->in, source, WINDOW) && add_chunks(splice);
+    if (splice->sink.failure) {
+        errno = splice->sink.failure;
+        done = error_errno(error, "cannot write the recording");
+    } else if (!done && splice->in.cause) {
+        cursor_error(&splice->in, error);
+    } else if (!done) {
+        error_set(error, "out of memory while reading %.300s", source->name);
+    }
+    cursor_close(&splice->in);
+    return done;
 }
 
 bool jfr_splice_finish(struct jfr_splice *splice, struct buffer *caveats, struct error *error)
 {
-    (void)splice, (void)caveats;
-    return error_set(error, "this version cannot write JFR");
+    if (!splice->chunks)
+        return error_set(error, "nothing was recorded in the selected time; widen --from and --to");
+    if (splice->caveats.failed)
+        return error_set(error, "out of memory");
+    buffer_append_text(caveats, buffer_text(&splice->caveats));
+    return sink_finish(&splice->sink, error);
 }
 
 void jfr_splice_free(struct jfr_splice *splice)
 {
+    if (!splice)
+        return;
+    buffer_free(&splice->sink.bytes);
+    buffer_free(&splice->copier.out);
+    buffer_free(&splice->caveats);
+    splice_types_free(&splice->types);
+    map_free(&splice->ids.by_signature);
+    map_free(&splice->ids.taken);
+    map_free(&splice->starts);
     free(splice);
 }
