@@ -1,6 +1,7 @@
 #include "formats/input.h"
 
 #include "base/util.h"
+#include "formats/jfr/legacy.h"
 #include "formats/jfr/reader.h"
 
 #include <fcntl.h>
@@ -10,6 +11,7 @@
 
 /* The first that recognises an input reads it, so those with a magic number come before the loose ones. */
 static const struct input_format formats[] = {
+    {"JFR 0.9", jfr_legacy_recognise, jfr_legacy_read},
     {"JFR", jfr_recognise, jfr_read},
 };
 
