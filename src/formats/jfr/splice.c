@@ -58,16 +58,10 @@ struct jfr_splice *jfr_splice_create(int fd, uint64_t from_ns, uint64_t to_ns)
     struct jfr_splice *splice = calloc(1, sizeof *splice);
     if (splice) {
         splice->sink.fd = fd;
-        splice->copier = (struct splice_copier){.in = &splice->in, .types = &splice->types};
-        jfr_splice_select(splice, from_ns, to_ns);
+        splice->copier = (struct splice_copier){
+            .in = &splice->in, .types = &splice->types, .from_ns = from_ns, .to_ns = to_ns};
     }
     return splice;
-}
-
-void jfr_splice_select(struct jfr_splice *splice, uint64_t from_ns, uint64_t to_ns)
-{
-    splice->copier.from_ns = from_ns;
-    splice->copier.to_ns = to_ns;
 }
 
 static bool begins_chunk(struct cursor *in, uint64_t at)

@@ -10,8 +10,6 @@ struct jfr_splice;
  * are left out, but for those that describe the recording; 0 and UINT64_MAX keep all. NULL when memory ran
  * out. */
 struct jfr_splice *jfr_splice_create(int fd, uint64_t from_ns, uint64_t to_ns);
-/* Another time to keep, for the inputs that follow. */
-void jfr_splice_select(struct jfr_splice *splice, uint64_t from_ns, uint64_t to_ns);
 /* Appends one input, of which it keeps no pointer. Refuses what is not JFR 1.0 or later. */
 bool jfr_splice_add(struct jfr_splice *splice, const struct source *source, struct error *error);
 /* Writes the rest. Appends what was lost or changed to `caveats`, each a line that ends in '\n'. */
