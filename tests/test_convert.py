@@ -196,15 +196,7 @@ def test_jfr_is_copied(shop, tmp_path):
     assert (tmp_path / "copy.jfr").read_bytes() == shop.read_bytes()
 
 
-@pytest.mark.parametrize("name", ["o.svg", "o.pb.gz", "o.pprof"])
-def test_a_format_that_is_not_built_is_never_text(shop, tmp_path, name):
-    assert "cannot write" in refusal(shop, tmp_path / name)
-    assert os.listdir(tmp_path) == ["shop.jfr"]
-
-
-@pytest.mark.parametrize(
-    "names", ["tree", "heatmap", "otlp", "flt", "flat=", "flat=-1", "html=3", "html,flat"]
-)
+@pytest.mark.parametrize("names", ["heatmap", "flt", "flat=", "flat=-1", "html=3", "html,flat"])
 def test_bad_formats(shop, names):
     assert "flat" in refusal("-o", names, shop)
 

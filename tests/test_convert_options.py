@@ -2,7 +2,7 @@
 
 import os
 import re
-from datetime import datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
@@ -87,7 +87,7 @@ def test_highlight_is_found_anywhere_in_a_name(small):
 
 def test_every_form_of_a_time_chooses_the_same_samples(small):
     """All the samples are at the very start."""
-    start = datetime.fromtimestamp(int.from_bytes(small.read_bytes()[32:40], "big") / 1e9, timezone.utc)
+    start = datetime.fromtimestamp(int.from_bytes(small.read_bytes()[32:40], "big") / 1e9, UTC)
 
     def forms(seconds):
         moment = start + timedelta(seconds=seconds)

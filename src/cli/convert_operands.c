@@ -49,7 +49,7 @@ static bool reads_back_as(const struct format *format, const struct input_format
 static bool is_earlier_output(const char *path, struct content content, const struct format *wanted)
 {
     const struct format *named = format_of_path(path);
-    bool fits_name = named == wanted || (named == &html_format && wanted->picture);
+    bool fits_name = named && (named == wanted || (named == &html_format && wanted->picture));
     if (wanted == &jfr_format || (named && !fits_name))
         return false;
     return content.profile
