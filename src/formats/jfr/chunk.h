@@ -1,54 +1,108 @@
-/* The state of reading one input, shared by the passes over each chunk: reader.c finds the chunk and its
- * constants, facts.c learns how it was recorded, and only then samples.c counts its samples. */
+/* The state of reading one input, shared by the passes over each chunk: layout.c finds the chunk and reader.c
+ * its constants, facts.c learns how it was recorded, choice.c which of its events are wanted, and only then
+ * samples.c counts them. spans.c and leaks.c look across chunks. */
 #pragma once
 
 #include "formats/jfr/constants.h"
-#include "formats/jfr/format.h"
+#include "formats/jfr/layout.h"
 
 enum jfr_recorder {
     RECORDER_JDK,
     RECORDER_ASYNC_PROFILER,
+    RECORDER_DATADOG,
     RECORDER_KILN,
+    RECORDERS
 };
 
 /* Ids of strings: the last value of each setting that gives samples their meaning, or 0. */
 struct jfr_settings {
-    uint32_t event, interval, wall, engine, enabled, period, format;
+    uint32_t event, interval, wall, engine, period, format;
+    uint32_t datadog_wall, native_period, throttle, alloc, live, threshold, nativemem, nativelock,
+        trace_filter;
 };
 
 struct jfr_chunk {
     struct cursor in;
     struct jfr_constants constants;
     struct profile *profile;
-    struct jfr_header header;
-    uint64_t start, end; /* of what can be read; `end` differs from the header's in a cut chunk */
+    struct jfr_place place;
+    struct jfr_period period, whole; /* of the chunk, and of the input */
 
-    /* A chunk with no settings keeps those of the one before, if that had the same recorder. */
+    /* A chunk with no settings keeps those of its recorder's chunk before. */
     enum jfr_recorder recorder;
-    struct jfr_settings settings;
+    struct jfr_settings settings, earlier_settings[RECORDERS];
     bool settings_are_own;
 
     /* What the settings say. */
-    enum event_kind execution_event;       /* what a jdk.ExecutionSample is */
-    bool states_mean_wall;                 /* unless it has a thread state */
-    struct profile_event how[EVENT_KINDS]; /* as profile_add_event takes it */
-    bool announced[EVENT_KINDS];           /* to the profile */
+    enum event_kind execution_event; /* what a jdk.ExecutionSample is */
+    bool states_mean_wall;           /* unless it has a thread state */
+    /* As profile_add_event takes it. EVENT_NAMED's is that of SHAPE_OTHER_EVENT. */
+    struct profile_event how[EVENT_NAMED + 1];
+    uint64_t lock_threshold_ns;
+
+    enum event_kind named;       /* where the type that --event names goes */
+    bool wanted[EVENT_KINDS];    /* by the selection */
+    bool announced[EVENT_KINDS]; /* to the profile */
 
     struct {
         uint64_t ticks, thread;
     } last_execution;
-    uint64_t latest_ticks;  /* of a sample, from the chunk's start */
-    uint64_t sample_events; /* in the whole input */
+
+    /* Of the whole input. */
+    bool has_samples, has_frees;
+    uint64_t cpu_time_lost;
+    struct interner other_events; /* the names of those that only --event can show */
+    struct buffer spans;          /* spans.c's */
+    struct interner addresses;    /* leaks.c's */
 };
 
 /* Takes one event. A failure is the cursor's. */
 typedef void jfr_handler(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots);
 extern jfr_handler *const jfr_fact_handlers[SHAPE_COUNT];
+extern jfr_handler *const jfr_span_handlers[SHAPE_COUNT];
 extern jfr_handler *const jfr_sample_handlers[SHAPE_COUNT];
 
 /* Before and after the events that jfr_fact_handlers take. */
 void jfr_facts_begin(struct jfr_chunk *chunk);
 bool jfr_facts_end(struct jfr_chunk *chunk);
-/* Tells the profile that the chunk records an event, before its first sample. */
-bool jfr_announce(struct jfr_chunk *chunk, enum event_kind event);
-uint64_t jfr_ticks_to_ns(const struct jfr_chunk *chunk, uint64_t ticks);
+
+/* The kind of a type's samples: EVENT_NAMED for SHAPE_OTHER_EVENT, EVENT_KINDS for a type that has none. */
+enum event_kind jfr_kind_of(const struct jfr_chunk *chunk, const struct jfr_type *type);
+/* After the facts: tells the profile what the chunk records, and marks the types that need not be read. */
+void jfr_choose_events(struct jfr_chunk *chunk);
+/* Before the chunk's first sample of `event`, which is taken as those of `kind` are. */
+bool jfr_announce(struct jfr_chunk *chunk, enum event_kind event, enum event_kind kind);
+/* After the input. If the chosen event is not there, names those that are, for the error to list. */
+void jfr_offer_events(struct jfr_chunk *chunk);
+
+static inline bool jfr_selects_spans(const struct jfr_chunk *chunk)
+{
+    return chunk->profile->selection.by_latency || chunk->profile->selection.tag;
+}
+
+/* After jfr_span_handlers have had the whole input. */
+void jfr_spans_end(struct jfr_chunk *chunk);
+/* As profile_add_sample, for the part of a batch that lies in its thread's selected spans. */
+void jfr_keep_sample(struct jfr_chunk *chunk, const struct profile_sample *sample, uint64_t span_ns);
+
+/* An allocation, or with a count of 0 a free. They may come in any order. */
+void jfr_leaks_note(struct jfr_chunk *chunk, uint64_t address, const struct profile_sample *sample);
+/* After the input: adds what was not freed to the profile. */
+void jfr_leaks_end(struct jfr_chunk *chunk);
+
+static inline uint64_t jfr_duration_ns(const struct jfr_chunk *chunk, uint64_t ticks)
+{
+    return (int64_t)ticks > 0 ? jfr_ticks_to_ns(&chunk->place.header, ticks) : 0;
+}
+
+/* An event that began before the recording, or is stamped at the epoch, is put at the recording's start; one
+ * that is stamped far ahead, at its chunk's end. */
+static inline uint64_t jfr_time_of(const struct jfr_chunk *chunk, uint64_t ticks)
+{
+    uint64_t time_ns = jfr_clock(&chunk->place.header, ticks);
+    if (UNLIKELY(time_ns < chunk->whole.start_ns))
+        return chunk->whole.start_ns;
+    if (UNLIKELY(time_ns > chunk->period.end_ns && time_ns - chunk->period.end_ns > JFR_DAY_NS))
+        return chunk->period.end_ns;
+    return time_ns;
+}

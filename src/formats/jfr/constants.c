@@ -127,10 +127,44 @@ static uint32_t to_frame_type(struct jfr_constants *constants, const struct jfr_
 static uint32_t to_state(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots)
 {
     const char *name = profile_string(constants->profile, string_in(constants, type, slots, SLOT_TEXT));
+    static const struct {
+        const char *name;
+        enum thread_state state;
+    } datadog[] = {{"UNKNOWN", STATE_DEFAULT},
+                   {"RUNNABLE", STATE_RUNNING},
+                   {"BLOCKED", STATE_BLOCKED},
+                   {"SYSCALL", STATE_IO}};
     for (enum thread_state known = 0; known < THREAD_STATES; known++)
         if (!strcmp(name, jfr_state_names[known]))
             return known;
+    for (size_t i = 0; i < COUNT_OF(datadog); i++)
+        if (!strcmp(name, datadog[i].name))
+            return datadog[i].state;
     return *name ? STATE_WAITING : STATE_DEFAULT; /* the JDK has several more ways to wait */
+}
+
+/* "[[B" is byte[][], and "[Ljava/lang/String;" is java/lang/String[]. */
+static uint32_t to_class(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots)
+{
+    static const char *const primitives[] = {"Bbyte", "Cchar", "Ddouble", "Ffloat",
+                                             "Iint",  "Jlong", "Sshort",  "Zboolean"};
+    uint32_t id = string_in(constants, type, slots, SLOT_TEXT);
+    const char *name = profile_string(constants->profile, id), *element = name + strspn(name, "[");
+    size_t dimensions = (size_t)(element - name), size = strlen(element);
+    if (!dimensions)
+        return id;
+    struct buffer *text = &constants->frames;
+    text->size = 0;
+    for (size_t i = 0; size == 1 && i < COUNT_OF(primitives); i++)
+        if (*element == *primitives[i])
+            buffer_append_text(text, primitives[i] + 1);
+    if (size > 2 && *element == 'L')
+        buffer_append(text, element + 1, size - 1 - (element[size - 1] == ';'));
+    if (!text->size)
+        return id;
+    while (dimensions--)
+        buffer_append_text(text, "[]");
+    return text->failed ? 0 : profile_add_string(constants->profile, (const char *)text->data, text->size);
 }
 
 static uint32_t to_thread(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots)
@@ -148,7 +182,7 @@ static uint32_t to_thread(struct jfr_constants *constants, const struct jfr_type
 
 static uint32_t to_method(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots)
 {
-    struct profile_method method;
+    struct profile_method method = {0};
     method.holder = string_in(constants, type, slots, SLOT_HOLDER);
     method.name = string_in(constants, type, slots, SLOT_METHOD_NAME);
     method.descriptor = string_in(constants, type, slots, SLOT_DESCRIPTOR);
@@ -201,6 +235,28 @@ uint32_t jfr_resolve_thread(struct jfr_constants *constants, struct jfr_value va
 uint32_t jfr_resolve_stack(struct jfr_constants *constants, struct jfr_value value)
 {
     return once(constants, value, SHAPE_STACK, to_stack, 0);
+}
+
+uint32_t jfr_resolve_class(struct jfr_constants *constants, struct jfr_value value)
+{
+    return once(constants, value, SHAPE_CLASS, to_class, 0);
+}
+
+uint32_t jfr_resolve_call(struct jfr_constants *constants, uint32_t caller, struct jfr_value method)
+{
+    struct profile_frame frame = {.method = once(constants, method, SHAPE_METHOD, to_method, 0),
+                                  .type = FRAME_COMPILED};
+    if (!frame.method || profile_failed(constants->profile))
+        return caller;
+    uint32_t leaf = profile_add_frame(constants->profile, frame);
+    struct profile_stack stack = profile_stack(constants->profile, caller);
+    struct buffer *frames = &constants->frames;
+    frames->size = 0;
+    buffer_append(frames, &leaf, sizeof leaf);
+    buffer_append(frames, stack.frames, stack.depth * sizeof leaf);
+    return frames->failed ? 0
+                          : profile_add_stack(constants->profile, (const uint32_t *)frames->data,
+                                              stack.depth + 1, stack.truncated);
 }
 
 enum thread_state jfr_resolve_state(struct jfr_constants *constants, struct jfr_value value)

@@ -9,7 +9,7 @@ struct jfr_constants {
     struct jfr_metadata metadata;
     struct jfr_records records;
     struct buffer rows;   /* for each constant: what it resolved to plus one, or 0; then its slots */
-    struct buffer frames; /* of the stack that is being resolved */
+    struct buffer frames; /* room for the stack or name that is being resolved */
     bool failed;
 };
 
@@ -35,4 +35,8 @@ static inline struct jfr_value jfr_value(const struct jfr_type *type, const uint
 uint32_t jfr_resolve_string(struct jfr_constants *constants, struct jfr_value value);
 uint32_t jfr_resolve_thread(struct jfr_constants *constants, struct jfr_value value);
 uint32_t jfr_resolve_stack(struct jfr_constants *constants, struct jfr_value value);
+/* A string, with an array as in Java's source. */
+uint32_t jfr_resolve_class(struct jfr_constants *constants, struct jfr_value value);
+/* The stack `caller` with a frame of `method` on top, if there is such a method. */
+uint32_t jfr_resolve_call(struct jfr_constants *constants, uint32_t caller, struct jfr_value method);
 enum thread_state jfr_resolve_state(struct jfr_constants *constants, struct jfr_value value);

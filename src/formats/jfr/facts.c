@@ -7,21 +7,32 @@
 /* What async-profiler means by an interval of 0. */
 #define DEFAULT_CPU_INTERVAL (10 * NS_PER_MS)
 #define DEFAULT_WALL_INTERVAL (50 * NS_PER_MS)
+#define DEFAULT_ALLOC_INTERVAL (512 << 10)
 
 static const char *const cpu_time_events[] = {"", "cpu", "itimer", "ctimer", "cpu-clock", "task-clock"};
 
 static const struct {
     const char *name;
     size_t offset;
-    bool of_sampling; /* other events have a setting of this name too */
+    enum jfr_shape owner; /* where other events have a setting of this name too */
 } known_settings[] = {
-    {"event", offsetof(struct jfr_settings, event), false},
-    {"engine", offsetof(struct jfr_settings, engine), false},
-    {JFR_KILN_FORMAT_SETTING, offsetof(struct jfr_settings, format), false},
-    {"interval", offsetof(struct jfr_settings, interval), true},
-    {"wall", offsetof(struct jfr_settings, wall), true},
-    {"enabled", offsetof(struct jfr_settings, enabled), true},
-    {"period", offsetof(struct jfr_settings, period), true},
+    {"event", offsetof(struct jfr_settings, event), SHAPE_NONE},
+    {"engine", offsetof(struct jfr_settings, engine), SHAPE_NONE},
+    {JFR_KILN_FORMAT_SETTING, offsetof(struct jfr_settings, format), SHAPE_NONE},
+    {"interval", offsetof(struct jfr_settings, interval), SHAPE_EXECUTION_SAMPLE},
+    {"interval", offsetof(struct jfr_settings, interval), SHAPE_DATADOG_CPU},
+    {"wall", offsetof(struct jfr_settings, wall), SHAPE_EXECUTION_SAMPLE},
+    {"interval", offsetof(struct jfr_settings, datadog_wall), SHAPE_DATADOG_WALL},
+    {"period", offsetof(struct jfr_settings, period), SHAPE_EXECUTION_SAMPLE},
+    {"period", offsetof(struct jfr_settings, native_period), SHAPE_NATIVE_METHOD_SAMPLE},
+    {"throttle", offsetof(struct jfr_settings, throttle), SHAPE_CPU_TIME_SAMPLE},
+    {"alloc", offsetof(struct jfr_settings, alloc), SHAPE_NEW_TLAB},
+    {"interval", offsetof(struct jfr_settings, alloc), SHAPE_DATADOG_ALLOCATION},
+    {"live", offsetof(struct jfr_settings, live), SHAPE_NEW_TLAB},
+    {"threshold", offsetof(struct jfr_settings, threshold), SHAPE_MONITOR},
+    {"nativemem", offsetof(struct jfr_settings, nativemem), SHAPE_NONE},
+    {"nativelock", offsetof(struct jfr_settings, nativelock), SHAPE_NONE},
+    {"filter", offsetof(struct jfr_settings, trace_filter), SHAPE_METHOD_TRACE},
 };
 
 static const char *text_of(const struct jfr_chunk *chunk, uint32_t string)
@@ -50,14 +61,17 @@ static void take_setting(struct jfr_chunk *chunk, const struct jfr_type *type, c
     struct profile_setting setting;
     setting.name = string_in(chunk, type, slots, SLOT_SETTING);
     setting.value = string_in(chunk, type, slots, SLOT_VALUE);
-    const struct jfr_type *owner = jfr_type_of(&chunk->constants.metadata, slots[SLOT_OWNER]);
+    struct jfr_type *owner = jfr_type_of(&chunk->constants.metadata, slots[SLOT_OWNER]);
     const char *name = text_of(chunk, setting.name);
     if (!chunk->settings_are_own)
         chunk->settings = (struct jfr_settings){0};
     chunk->settings_are_own = true;
-    bool of_sampling = owner && owner->shape == SHAPE_EXECUTION_SAMPLE;
+    if (owner && !strcmp(name, "enabled"))
+        owner->enabled |= !strcmp(text_of(chunk, setting.value), "true");
+    enum jfr_shape shape = owner ? owner->shape : SHAPE_NONE;
     for (size_t i = 0; i < COUNT_OF(known_settings); i++)
-        if (!strcmp(name, known_settings[i].name) && (of_sampling || !known_settings[i].of_sampling))
+        if ((!known_settings[i].owner || known_settings[i].owner == shape) &&
+            !strcmp(name, known_settings[i].name))
             memcpy((char *)&chunk->settings + known_settings[i].offset, &setting.value, sizeof setting.value);
 
     /* Settings that every event has are kept under the JDK's name for them, as jdk.ThreadPark#enabled. */
@@ -99,15 +113,20 @@ jfr_handler *const jfr_fact_handlers[SHAPE_COUNT] = {
     [SHAPE_JVM] = take_jvm,
 };
 
+static enum jfr_recorder recorder_of(const struct jfr_metadata *metadata)
+{
+    if (jfr_metadata_has_prefix(metadata, "kiln."))
+        return RECORDER_KILN;
+    /* Datadog's agent adds events of its own to the JDK's chunks too, but not this one. */
+    if (metadata->by_shape[SHAPE_DATADOG_CPU])
+        return RECORDER_DATADOG;
+    return jfr_metadata_has_prefix(metadata, "profiler.") ? RECORDER_ASYNC_PROFILER : RECORDER_JDK;
+}
+
 void jfr_facts_begin(struct jfr_chunk *chunk)
 {
-    const struct jfr_metadata *metadata = &chunk->constants.metadata;
-    enum jfr_recorder recorder = jfr_metadata_has_prefix(metadata, "kiln.")       ? RECORDER_KILN
-                                 : jfr_metadata_has_prefix(metadata, "profiler.") ? RECORDER_ASYNC_PROFILER
-                                                                                  : RECORDER_JDK;
-    if (recorder != chunk->recorder)
-        chunk->settings = (struct jfr_settings){0};
-    chunk->recorder = recorder;
+    chunk->recorder = recorder_of(&chunk->constants.metadata);
+    chunk->settings = chunk->earlier_settings[chunk->recorder];
     chunk->settings_are_own = false;
     memset(chunk->announced, 0, sizeof chunk->announced);
 }
@@ -144,7 +163,7 @@ static bool counts_cpu_time(const char *event)
     return false;
 }
 
-static void interpret_settings(struct jfr_chunk *chunk)
+static void interpret_sampling(struct jfr_chunk *chunk)
 {
     const struct jfr_settings *settings = &chunk->settings;
     const char *event = text_of(chunk, settings->event);
@@ -152,11 +171,11 @@ static void interpret_settings(struct jfr_chunk *chunk)
     bool only_wall = !strcmp(event, "wall");
     chunk->execution_event = only_wall ? EVENT_WALL : EVENT_CPU;
     chunk->states_mean_wall = settings->wall;
-    *cpu = (struct profile_event){0};
-    *wall = (struct profile_event){0};
     chunk->how[chunk->execution_event].engine = settings->engine;
 
     uint32_t wall_setting = only_wall && !settings->wall ? settings->interval : settings->wall;
+    if (settings->datadog_wall)
+        wall_setting = settings->datadog_wall;
     wall->interval = amount_or_default(chunk, wall_setting, DEFAULT_WALL_INTERVAL);
     if (only_wall || counts_cpu_time(event)) {
         uint32_t cpu_setting = settings->period ? settings->period : settings->interval;
@@ -168,26 +187,43 @@ static void interpret_settings(struct jfr_chunk *chunk)
     }
 }
 
-bool jfr_announce(struct jfr_chunk *chunk, enum event_kind event)
+static void interpret_settings(struct jfr_chunk *chunk)
 {
-    chunk->announced[event] = true;
-    return profile_add_event(chunk->profile, event, &chunk->how[event]) ||
-           cursor_fail(&chunk->in, "its samples count something other than those read before; convert the "
-                                   "recordings one by one");
+    const struct jfr_settings *settings = &chunk->settings;
+    struct profile_event *how = chunk->how;
+    memset(chunk->how, 0, sizeof chunk->how);
+    interpret_sampling(chunk);
+    how[EVENT_CPU_TIME].interval = amount_or_default(chunk, settings->throttle, 0);
+    how[EVENT_NATIVE_METHOD].interval = amount_or_default(chunk, settings->native_period, 0);
+    how[EVENT_ALLOC].unit = how[EVENT_LIVE].unit = how[EVENT_NATIVEMEM].unit = UNIT_BYTES;
+    /* Without an interval, async-profiler may take one allocation for each TLAB instead. */
+    how[EVENT_ALLOC].interval = amount_or_default(chunk, settings->alloc, 0);
+    how[EVENT_LIVE].interval = amount_or_default(chunk, settings->alloc, DEFAULT_ALLOC_INTERVAL);
+    how[EVENT_NATIVEMEM].interval = amount_or_default(chunk, settings->nativemem, 0);
+
+    /* These have no `enabled` of their own. */
+    how[chunk->execution_event].recorded = settings->event;
+    how[EVENT_WALL].recorded |= settings->wall != 0;
+    how[EVENT_LIVE].recorded = !strcmp(text_of(chunk, settings->live), "true");
+    how[EVENT_NATIVEMEM].recorded = settings->nativemem;
+    how[EVENT_NATIVELOCK].recorded = settings->nativelock;
+
+    /* The JDK's own settings enable method tracing, of no method. */
+    struct jfr_type *trace = chunk->constants.metadata.by_shape[SHAPE_METHOD_TRACE];
+    if (trace && chunk->recorder == RECORDER_JDK && !settings->trace_filter)
+        trace->enabled = false;
 }
 
 bool jfr_facts_end(struct jfr_chunk *chunk)
 {
-    const struct jfr_settings *settings = &chunk->settings;
-    struct profile_facts *facts = &chunk->profile->facts;
-    if (parse_amount(text_of(chunk, settings->format)) > parse_amount(JFR_KILN_FORMAT))
+    if (parse_amount(text_of(chunk, chunk->settings.format)) > parse_amount(JFR_KILN_FORMAT))
         return cursor_fail(&chunk->in,
                            "a later kiln wrote this, in a format that this one does not know; upgrade");
-    if (!facts->recorder && chunk->recorder == RECORDER_JDK)
-        facts->recorder = profile_add_text(chunk->profile, "JDK Flight Recorder");
-    facts->has_counters |= chunk->recorder == RECORDER_KILN;
+    if (chunk->recorder == RECORDER_DATADOG && !chunk->profile->facts.recorder)
+        chunk->profile->facts.recorder = profile_add_text(chunk->profile, "Datadog's java-profiler");
+    chunk->profile->facts.has_counters |= chunk->recorder == RECORDER_KILN;
+    chunk->earlier_settings[chunk->recorder] = chunk->settings;
+    chunk->lock_threshold_ns = parse_amount(text_of(chunk, chunk->settings.threshold));
     interpret_settings(chunk);
-    bool sampling = settings->event || !strcmp(text_of(chunk, settings->enabled), "true");
-    return (!sampling || jfr_announce(chunk, chunk->execution_event)) &&
-           (!settings->wall || jfr_announce(chunk, EVENT_WALL));
+    return true;
 }

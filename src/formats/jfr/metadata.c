@@ -24,7 +24,7 @@ static const struct {
 
 /* The attributes that matter; "" where one is absent. */
 struct element {
-    const char *tag, *name, *id, *class_id, *pooled, *dimension;
+    const char *tag, *name, *id, *class_id, *pooled, *dimension, *super;
 };
 
 static size_t type_count(const struct jfr_metadata *metadata)
@@ -65,7 +65,7 @@ static const char *read_word(const struct jfr_metadata *metadata, struct cursor 
 
 static struct element read_element(const struct jfr_metadata *metadata, struct cursor *in)
 {
-    struct element element = {read_word(metadata, in), "", "", "", "", ""};
+    struct element element = {read_word(metadata, in), "", "", "", "", "", ""};
     for (uint64_t left = jfr_count(in); left && !in->cause; left--) {
         const char *name = read_word(metadata, in), *value = read_word(metadata, in);
         if (!strcmp(name, "name"))
@@ -78,6 +78,8 @@ static struct element read_element(const struct jfr_metadata *metadata, struct c
             element.pooled = value;
         else if (!strcmp(name, "dimension"))
             element.dimension = value;
+        else if (!strcmp(name, "superType"))
+            element.super = value;
     }
     return element;
 }
@@ -94,6 +96,8 @@ static uint64_t parse_id(const char *text)
 static void add_type(struct jfr_metadata *metadata, const struct element *element)
 {
     struct jfr_type type = {.name = element->name, .op = OP_STRUCT, .shape = jfr_shape_of(element->name)};
+    if (type.shape == SHAPE_NONE && !strcmp(element->super, "jdk.jfr.Event"))
+        type.shape = SHAPE_OTHER_EVENT;
     type.slot_count = jfr_slot_count(type.shape);
     for (size_t i = 0; i < COUNT_OF(primitives); i++)
         if (!strcmp(type.name, primitives[i].name))
@@ -146,7 +150,7 @@ static bool can_fill(const struct jfr_type *owner, const struct jfr_field *field
         return false;
     if (owner->shape == SHAPE_STACK && field->slot == SLOT_FRAMES)
         return field->array && field->op == OP_STRUCT && field->type->shape == SHAPE_FRAME;
-    return !field->array && (field->op == OP_NUMBER || field->op == OP_BYTE || field->op == OP_STRING);
+    return !field->array && field->op != OP_STRUCT && field->op != OP_DOUBLE;
 }
 
 static bool link_fields(const struct jfr_metadata *metadata, struct jfr_type *type, struct cursor *in)

@@ -31,6 +31,8 @@ struct jfr_type {
     unsigned slot_count;
     const struct jfr_field *slots[JFR_SLOTS]; /* the field that fills each, or NULL */
     struct map constants;                     /* constants.c's */
+    /* Of an event: the chunk has one; a setting enables it; --event names it; it is not to be read. */
+    bool present, enabled, named, skipped;
 };
 
 /* Zero is empty. */

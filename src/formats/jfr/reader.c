@@ -1,9 +1,7 @@
-/* Finds the chunks, and in each the whole events. They are walked from the front and never by the links that
- * the header and the checkpoints give, so that a cut chunk reads like any other. */
+/* The passes over an input and over each of its chunks. */
 #include "formats/jfr/reader.h"
 
 #include "formats/jfr/chunk.h"
-#include "formats/jfr/decode.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,20 +11,18 @@ enum {
     WINDOW = 128 << 10
 };
 
-struct reader {
-    struct jfr_chunk chunk;
-    uint64_t size; /* of the input */
-    bool cut;      /* the last chunk ends where the input does, or earlier, and not where its header says */
-    unsigned whole_chunks;
-    uint64_t first_ns, last_ns; /* the time that the chunks so far cover */
-};
-
-struct event {
-    uint64_t type, end;
-};
-
 struct range {
     uint64_t from, to;
+};
+
+struct reader {
+    struct jfr_chunk chunk;
+    struct jfr_place lender; /* the last chunk that had metadata */
+    struct range facts;      /* where the chunk's are, which in most is a small part */
+    bool cut;
+    uint64_t cut_at, unread; /* the first cut, and the bytes that were of no use */
+    unsigned whole_chunks;
+    struct jfr_period covered; /* by the chunks so far */
 };
 
 bool jfr_recognise(const void *start, size_t size)
@@ -34,107 +30,119 @@ bool jfr_recognise(const void *start, size_t size)
     return size >= sizeof JFR_MAGIC && !memcmp(start, JFR_MAGIC, sizeof JFR_MAGIC);
 }
 
-/* Leaves the cursor on the event's fields, and unable to read past them. */
-static inline bool enter_event(struct cursor *in, uint64_t at, uint64_t limit, struct event *event)
+static bool ran_out(const struct jfr_chunk *chunk)
 {
-    cursor_seek(in, at, limit);
-    uint64_t size = jfr_number(in);
-    event->type = jfr_number(in);
-    event->end = at + size;
-    if (UNLIKELY(size > limit - at || event->end < cursor_offset(in))) {
-        cursor_seek(in, at, limit);
-        return cursor_fail(in, "an event's size does not fit its chunk; the file is damaged");
-    }
-    cursor_seek(in, cursor_offset(in), event->end);
-    return !in->cause;
+    return jfr_constants_failed(&chunk->constants) || profile_failed(chunk->profile) || chunk->spans.failed ||
+           chunk->addresses.failed || chunk->other_events.failed;
 }
 
-static bool has_magic(struct cursor *in, uint64_t at, uint64_t limit)
-{
-    uint8_t bytes[sizeof JFR_MAGIC];
-    size_t size = min_u64(sizeof bytes, limit - at);
-    cursor_seek(in, at, limit);
-    return cursor_read(in, bytes, size) && !memcmp(bytes, JFR_MAGIC, size);
-}
-
-/* For a chunk whose header cannot say it: sets its end after the last whole event, and finds its metadata. */
-static bool measure_chunk(struct reader *reader)
-{
-    struct jfr_chunk *chunk = &reader->chunk;
-    struct event event;
-    chunk->header.metadata = 0;
-    chunk->end = chunk->start + JFR_HEADER_SIZE;
-    while (chunk->end < reader->size && !has_magic(&chunk->in, chunk->end, reader->size) &&
-           enter_event(&chunk->in, chunk->end, reader->size, &event)) {
-        if (event.type == JFR_METADATA_EVENT)
-            chunk->header.metadata = chunk->end - chunk->start;
-        chunk->end = event.end;
-    }
-    return cursor_recover(&chunk->in);
-}
-
-static bool read_metadata(struct jfr_chunk *chunk)
+static bool read_metadata(struct jfr_chunk *chunk, const struct jfr_place *place)
 {
     struct cursor *in = &chunk->in;
-    struct event event;
-    uint64_t offset = chunk->header.metadata;
-    cursor_seek(in, chunk->start, chunk->end);
-    if (offset < JFR_HEADER_SIZE || offset >= chunk->end - chunk->start)
-        return cursor_fail(in, "the chunk's header puts its metadata outside it; the file is damaged");
-    if (!enter_event(in, chunk->start + offset, chunk->end, &event) || event.type != JFR_METADATA_EVENT)
+    struct jfr_event event;
+    if (!jfr_enter_event(in, place->metadata, place->end, &event) || event.type != JFR_METADATA_EVENT)
         return cursor_fail(in, "the chunk's metadata is not where its header says; the file is damaged");
     return jfr_metadata_read(&chunk->constants.metadata, in);
 }
 
-/* Takes in what a flush had appended when its writer died, before it could update the header: every event
- * that is whole and fits the metadata. */
-static bool extend_chunk(struct reader *reader)
+static inline void note_event(struct reader *reader, struct jfr_type *type, uint64_t at, uint64_t end)
 {
-    struct jfr_chunk *chunk = &reader->chunk;
-    struct cursor *in = &chunk->in;
-    struct event event;
-    while (chunk->end < reader->size && !has_magic(in, chunk->end, reader->size) &&
-           enter_event(in, chunk->end, reader->size, &event)) {
-        const struct jfr_type *type = jfr_type_of(&chunk->constants.metadata, event.type);
-        struct jfr_row row;
-        bool sound = event.type == JFR_CHECKPOINT_EVENT
-                         ? jfr_constants_read(&chunk->constants, in)
-                         : type && jfr_read_row(&chunk->constants.records, in, type, &row);
-        if (!sound || cursor_left(in))
-            break;
-        chunk->end = event.end;
-    }
-    return cursor_recover(in) && !jfr_constants_failed(&chunk->constants);
+    type->present = true;
+    if (jfr_fact_handlers[type->shape])
+        reader->facts = (struct range){reader->facts.to ? reader->facts.from : at, end};
 }
 
-/* Also notes where the facts are, which in most chunks is a small part. */
-static bool read_constants(struct jfr_chunk *chunk, struct range *facts)
+static bool read_constants(struct reader *reader)
 {
-    struct event event;
-    for (uint64_t at = chunk->start + JFR_HEADER_SIZE; at < chunk->end; at = event.end) {
-        if (!enter_event(&chunk->in, at, chunk->end, &event))
+    struct jfr_chunk *chunk = &reader->chunk;
+    struct jfr_event event;
+    for (uint64_t at = chunk->place.start + JFR_HEADER_SIZE; at < chunk->place.end; at = event.end) {
+        if (!jfr_enter_event(&chunk->in, at, chunk->place.end, &event))
             return false;
-        const struct jfr_type *type = jfr_type_of(&chunk->constants.metadata, event.type);
+        struct jfr_type *type = jfr_type_of(&chunk->constants.metadata, event.type);
         if (event.type == JFR_CHECKPOINT_EVENT) {
             if (!jfr_constants_read(&chunk->constants, &chunk->in))
                 return false;
-        } else if (type && jfr_fact_handlers[type->shape]) {
-            *facts = (struct range){facts->to ? facts->from : at, event.end};
+        } else if (type && event.type != JFR_METADATA_EVENT) {
+            note_event(reader, type, at, event.end);
         }
     }
     return true;
+}
+
+/* Takes in what no header vouches for, as a flush whose writer died before it could update the header: every
+ * event that is whole and fits the metadata, then the whole constants of a checkpoint that is cut. */
+static bool extend_chunk(struct reader *reader)
+{
+    struct jfr_chunk *chunk = &reader->chunk;
+    struct jfr_place *place = &chunk->place;
+    struct cursor *in = &chunk->in;
+    struct jfr_event event;
+    while (place->end < place->limit && jfr_enter_event(in, place->end, place->limit, &event)) {
+        struct jfr_type *type = jfr_type_of(&chunk->constants.metadata, event.type);
+        struct jfr_row row;
+        if (event.type == JFR_CHECKPOINT_EVENT) {
+            if (!jfr_constants_read(&chunk->constants, in) || cursor_left(in))
+                break;
+        } else if (event.type != JFR_METADATA_EVENT) {
+            if (!type || !jfr_read_row(&chunk->constants.records, in, type, &row) || cursor_left(in))
+                break;
+            note_event(reader, type, place->end, event.end);
+        }
+        place->end = event.end;
+    }
+    if (!cursor_recover(in))
+        return false;
+    cursor_seek(in, place->end, place->limit);
+    if (jfr_number(in) > place->limit - place->end && jfr_number(in) == JFR_CHECKPOINT_EVENT)
+        jfr_constants_read(&chunk->constants, in);
+    return cursor_recover(in) && !ran_out(chunk);
+}
+
+/* Before JDK 14 the metadata comes last, so a cut takes it. The same JVM's chunk before has the same types.
+ */
+static bool can_borrow(const struct jfr_place *place, const struct jfr_place *lender)
+{
+    const struct jfr_header *own = &place->header, *other = &lender->header;
+    uint64_t expected_ns = jfr_clock(other, own->start_ticks);
+    bool same_clock = max_u64(expected_ns, own->start_ns) - min_u64(expected_ns, own->start_ns) < NS_PER_S;
+    return lender->metadata && own->major == other->major && own->minor == other->minor &&
+           own->ticks_per_second == other->ticks_per_second && same_clock;
+}
+
+/* Reads the metadata and constants, and leaves place.end after the events that can be read. */
+static bool open_chunk(struct reader *reader)
+{
+    struct jfr_chunk *chunk = &reader->chunk;
+    struct jfr_place *place = &chunk->place;
+    jfr_constants_free(&chunk->constants);
+    reader->facts = (struct range){0};
+    if (place->metadata) {
+        reader->lender = *place;
+    } else {
+        place->end = place->start + JFR_HEADER_SIZE;
+        if (!can_borrow(place, &reader->lender))
+            return true;
+    }
+    if (!read_metadata(chunk, &reader->lender) || !read_constants(reader))
+        return false;
+    /* A lender serves once, so that tiny chunks cannot have large metadata read again and again. */
+    reader->lender.metadata = place->metadata;
+    jfr_facts_begin(chunk);
+    bool open = place->cut || place->header.unfinished || chunk->recorder == RECORDER_KILN;
+    return !open || place->end == place->limit || extend_chunk(reader);
 }
 
 static bool read_events(struct jfr_chunk *chunk, struct range range, jfr_handler *const *handlers)
 {
     struct jfr_records *records = &chunk->constants.records;
     size_t constant_texts = records->texts.size;
-    struct event event;
+    struct jfr_event event;
     for (uint64_t at = range.from; at < range.to; at = event.end) {
-        if (!enter_event(&chunk->in, at, range.to, &event))
+        if (!jfr_enter_event(&chunk->in, at, range.to, &event))
             return false;
         const struct jfr_type *type = jfr_type_of(&chunk->constants.metadata, event.type);
-        if (!type || !handlers[type->shape] || event.type <= JFR_CHECKPOINT_EVENT)
+        if (!type || type->skipped || !handlers[type->shape] || event.type <= JFR_CHECKPOINT_EVENT)
             continue;
         struct jfr_row row;
         if (!jfr_read_row(records, &chunk->in, type, &row))
@@ -142,147 +150,151 @@ static bool read_events(struct jfr_chunk *chunk, struct range range, jfr_handler
         handlers[type->shape](chunk, type, row.slots);
         records->texts.size = constant_texts;
     }
+    return !chunk->in.cause && !ran_out(chunk);
+}
+
+static struct range events_of(const struct jfr_place *place)
+{
+    return (struct range){place->start + JFR_HEADER_SIZE, place->end};
+}
+
+static bool find_spans(struct reader *reader)
+{
+    struct jfr_chunk *chunk = &reader->chunk;
+    while (jfr_next_chunk(&chunk->in, &chunk->place))
+        if (!open_chunk(reader) || !read_events(chunk, events_of(&chunk->place), jfr_span_handlers))
+            return false;
+    jfr_spans_end(chunk);
+    chunk->place = reader->lender = (struct jfr_place){0};
     return !chunk->in.cause;
 }
 
 /* Chunks of two recorders may cover the same time, which then counts once. */
-static void add_period(struct reader *reader, bool cut)
+static void add_period(struct reader *reader)
 {
-    const struct jfr_chunk *chunk = &reader->chunk;
-    uint64_t start = chunk->header.start_ns;
-    uint64_t end = start + (cut ? jfr_ticks_to_ns(chunk, chunk->latest_ticks) : chunk->header.duration_ns);
-    if (cut && chunk->end - chunk->start >= chunk->header.size)
-        end = max_u64(end, start + chunk->header.duration_ns);
-    if (!start || end < start)
+    struct profile *profile = reader->chunk.profile;
+    struct jfr_period *covered = &reader->covered;
+    uint64_t start = reader->chunk.period.start_ns, end = reader->chunk.period.end_ns;
+    if (!start || start < reader->chunk.whole.start_ns)
         return;
-    if (end <= reader->first_ns || start >= reader->last_ns) {
-        profile_add_period(chunk->profile, start, end - start);
+    if (end <= covered->start_ns || start >= covered->end_ns) {
+        profile_add_period(profile, start, end - start);
     } else {
-        if (start < reader->first_ns)
-            profile_add_period(chunk->profile, start, reader->first_ns - start);
-        if (end > reader->last_ns)
-            profile_add_period(chunk->profile, reader->last_ns, end - reader->last_ns);
+        if (start < covered->start_ns)
+            profile_add_period(profile, start, covered->start_ns - start);
+        if (end > covered->end_ns)
+            profile_add_period(profile, covered->end_ns, end - covered->end_ns);
     }
-    reader->first_ns = reader->last_ns ? min_u64(reader->first_ns, start) : start;
-    reader->last_ns = max_u64(reader->last_ns, end);
+    covered->start_ns = covered->end_ns ? min_u64(covered->start_ns, start) : start;
+    covered->end_ns = max_u64(covered->end_ns, end);
 }
 
-static bool read_header(struct reader *reader)
+static void note_cut(struct reader *reader, uint64_t at, uint64_t unread)
 {
-    struct jfr_chunk *chunk = &reader->chunk;
-    struct cursor *in = &chunk->in;
-    uint8_t bytes[JFR_HEADER_SIZE];
-    cursor_seek(in, chunk->start, reader->size);
-    if (!cursor_read(in, bytes, sizeof bytes))
-        return false;
-    jfr_header_decode(&chunk->header, bytes);
-    cursor_seek(in, chunk->start, reader->size);
-    if (chunk->header.major != 2)
-        return cursor_fail(in,
-                           "kiln reads JFR format 2 (OpenJDK, async-profiler 2 and later); this is another");
-    if (!chunk->header.ticks_per_second)
-        return cursor_fail(in, "the chunk's clock has no frequency; the file is damaged");
-    return true;
+    reader->cut_at = reader->cut ? reader->cut_at : at;
+    reader->cut = true;
+    reader->unread += unread;
 }
 
-/* Reads the chunk at chunk->start, and sets chunk->end after what it could use. */
 static bool read_chunk(struct reader *reader)
 {
     struct jfr_chunk *chunk = &reader->chunk;
-    const struct jfr_header *header = &chunk->header;
-    if (!read_header(reader))
+    const struct jfr_place *place = &chunk->place;
+    chunk->period = jfr_period_of(&chunk->in, place);
+    bool cut = place->cut || place->header.unfinished || place->end < place->limit;
+    if (!open_chunk(reader))
         return false;
-    bool cut =
-        header->size < JFR_HEADER_SIZE || header->size > reader->size - chunk->start || !header->metadata;
-    chunk->end = chunk->start + header->size;
-    if (cut && !measure_chunk(reader))
+    if (cut)
+        note_cut(reader, place->end, place->limit - place->end);
+    reader->whole_chunks += !place->cut;
+    if (!chunk->constants.metadata.types.size)
+        return true; /* the cut took the meaning of every event */
+    if (!read_events(chunk, reader->facts, jfr_fact_handlers) || !jfr_facts_end(chunk))
         return false;
-    reader->cut |= cut || header->unfinished;
-    if (!header->metadata)
-        return true; /* the cut took it, and with it the meaning of every event */
-
-    struct range facts = {0};
-    if (!read_metadata(chunk) || !read_constants(chunk, &facts))
-        return false;
-    reader->whole_chunks += !cut;
-    uint64_t declared_end = chunk->end;
-    jfr_facts_begin(chunk);
-    if (!cut && (chunk->recorder == RECORDER_KILN || header->unfinished) && !extend_chunk(reader))
-        return false;
-    if (chunk->end != declared_end) {
-        facts = (struct range){facts.to ? facts.from : declared_end, chunk->end};
-        reader->cut = cut = true;
-    }
-    chunk->latest_ticks = 0;
-    if (!read_events(chunk, facts, jfr_fact_handlers) || !jfr_facts_end(chunk) ||
-        !read_events(chunk, (struct range){chunk->start + JFR_HEADER_SIZE, chunk->end}, jfr_sample_handlers))
-        return false;
-    add_period(reader, cut);
-    return !jfr_constants_failed(&chunk->constants) && !profile_failed(chunk->profile);
+    jfr_choose_events(chunk);
+    add_period(reader);
+    return read_events(chunk, events_of(place), jfr_sample_handlers);
 }
 
-static bool report_cut(const struct reader *reader, const char *name, struct error *error)
+static bool report_cut(const struct reader *reader, struct error *error)
 {
     const struct jfr_chunk *chunk = &reader->chunk;
-    if (!chunk->sample_events && !reader->whole_chunks)
+    const struct source *source = chunk->in.source;
+    if (!chunk->has_samples && !reader->whole_chunks)
         return error_set(error,
                          "%.300s: offset %" PRIu64
                          ": the recording is cut short before any sample that can be "
                          "read; copy it again once it is finished",
-                         name, reader->size);
+                         source->name, source->size);
     struct error notice;
     error_set(&notice,
               "%.300s is cut short or unfinished at offset %" PRIu64
-              "; samples or their stacks may be missing",
-              name, chunk->start);
+              "; samples or their stacks may be missing (%" PRIu64 " of its %" PRIu64
+              " bytes hold no event that can be read)",
+              source->name, reader->cut_at, reader->unread, source->size);
     profile_add_notice(chunk->profile, profile_add_text(chunk->profile, notice.text));
     return true;
 }
 
+static void finish_input(struct jfr_chunk *chunk)
+{
+    struct profile *profile = chunk->profile;
+    jfr_leaks_end(chunk);
+    jfr_offer_events(chunk);
+    if (!profile->facts.recorder)
+        profile->facts.recorder = profile_add_text(profile, "JDK Flight Recorder");
+    if (chunk->cpu_time_lost) {
+        struct error notice;
+        error_set(&notice, "The JDK lost %" PRIu64 " cpu-time samples of %.300s", chunk->cpu_time_lost,
+                  chunk->in.source->name);
+        profile_add_notice(profile, profile_add_text(profile, notice.text));
+    }
+}
+
 /* A false result with no error text is the cursor's failure, or a want of memory. */
-static bool read_chunks(struct reader *reader, struct error *error)
+static bool read_input(struct reader *reader, struct error *error)
 {
     struct jfr_chunk *chunk = &reader->chunk;
     struct cursor *in = &chunk->in;
-    if (!reader->size || !has_magic(in, 0, reader->size)) {
-        cursor_seek(in, 0, reader->size);
-        return cursor_fail(in, reader->size ? "not a JFR recording; if it is compressed, unpack it first"
-                                            : "the file is empty");
-    }
-    while (reader->size - chunk->start >= JFR_HEADER_SIZE && has_magic(in, chunk->start, reader->size)) {
-        jfr_constants_free(&chunk->constants);
+    if (!jfr_whole_period(in, &chunk->whole))
+        return false;
+    profile_select_time(chunk->profile, chunk->whole.start_ns, chunk->whole.end_ns);
+    chunk->profile->selected |= SELECTS_SPANS | SELECTS_LEAKS;
+    if (jfr_selects_spans(chunk) && !find_spans(reader))
+        return false;
+    while (jfr_next_chunk(in, &chunk->place))
         if (!read_chunk(reader))
             return false;
-        chunk->start = chunk->end;
-    }
     if (in->cause)
         return false;
-    if ((reader->cut || chunk->start < reader->size) && !report_cut(reader, in->source->name, error))
+    if (chunk->place.limit < in->source->size)
+        note_cut(reader, chunk->place.limit, in->source->size - chunk->place.limit);
+    if (reader->cut && !report_cut(reader, error))
         return false;
-    return !profile_failed(chunk->profile);
+    finish_input(chunk);
+    return !ran_out(chunk);
 }
 
 bool jfr_read(struct profile *profile, const struct source *source, struct error *error)
 {
     struct error own = {""};
     struct reader *reader = calloc(1, sizeof *reader);
-    bool ok = reader && !profile_failed(profile) && cursor_open(&reader->chunk.in, source, WINDOW);
-    if (ok) {
-        reader->size = source->size;
-        reader->chunk.profile = reader->chunk.constants.profile = profile;
-        ok = read_chunks(reader, &own);
-    }
-    bool memory = !reader || profile_failed(profile) || jfr_constants_failed(&reader->chunk.constants);
+    if (!reader)
+        return error_set(error, "out of memory while reading %s", source->name);
+    struct jfr_chunk *chunk = &reader->chunk;
+    chunk->profile = chunk->constants.profile = profile;
+    bool ok = !profile_failed(profile) && cursor_open(&chunk->in, source, WINDOW) && read_input(reader, &own);
     if (!ok && own.text[0])
         *error = own;
-    else if (!ok && !memory && reader->chunk.in.cause)
-        cursor_error(&reader->chunk.in, error);
+    else if (!ok && !ran_out(chunk) && chunk->in.cause)
+        cursor_error(&chunk->in, error);
     else if (!ok)
         error_set(error, "out of memory while reading %s", source->name);
-    if (reader) {
-        jfr_constants_free(&reader->chunk.constants);
-        cursor_close(&reader->chunk.in);
-    }
+    jfr_constants_free(&chunk->constants);
+    interner_free(&chunk->other_events);
+    interner_free(&chunk->addresses);
+    buffer_free(&chunk->spans);
+    cursor_close(&chunk->in);
     free(reader);
     return ok;
 }

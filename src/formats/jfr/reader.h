@@ -1,4 +1,4 @@
-/* Reads JFR 2.x, as kiln, the JDK and async-profiler write it. Safe on any input. */
+/* Reads JFR 1.0 and 2.x, from any recorder, as far as the profile's selection asks. Safe on any input. */
 #pragma once
 
 #include "base/source.h"

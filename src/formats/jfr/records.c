@@ -64,6 +64,14 @@ static uint64_t keep_string(struct buffer *texts, struct cursor *in)
     return start;
 }
 
+static uint64_t read_big_endian(struct cursor *in, int size)
+{
+    uint64_t bits = 0;
+    while (size--)
+        bits = bits << 8 | cursor_byte(in);
+    return bits;
+}
+
 /* Any field but a stack's frames. */
 static inline uint64_t read_field(struct jfr_records *records, struct cursor *in,
                                   const struct jfr_field *field)
@@ -71,7 +79,8 @@ static inline uint64_t read_field(struct jfr_records *records, struct cursor *in
     if (LIKELY(field->op == OP_NUMBER && !field->array))
         return jfr_number(in);
     if (field->slot != SLOT_UNWANTED)
-        return field->op == OP_STRING ? keep_string(&records->texts, in) : cursor_byte(in);
+        return field->op == OP_STRING ? keep_string(&records->texts, in)
+                                      : read_big_endian(in, field->op == OP_FLOAT ? 4 : 1);
     skip_field(in, field);
     return 0;
 }

@@ -4,8 +4,8 @@
 #include "base/interner.h"
 #include "formats/jfr/metadata.h"
 
-/* A slot holds a number or a key; for a string, its offset in `texts`; for a stack's frames, their offset in
- * `stacks`. A slot that the type has no field for holds 0. */
+/* A slot holds a number, a float's bits or a key; for a string, its offset in `texts`; for a stack's frames,
+ * their offset in `stacks`. A slot that the type has no field for holds 0. */
 struct jfr_row {
     uint64_t slots[JFR_SLOTS + 1];
 };

@@ -3,19 +3,22 @@
 
 #include <string.h>
 
-uint64_t jfr_ticks_to_ns(const struct jfr_chunk *chunk, uint64_t ticks)
+/* Sampled events pass `weight` with the value 0, and are weighed by their interval. False where the sample is
+ * not wanted. */
+static bool make_sample(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots,
+                        enum event_kind kind, struct profile_weight weight, struct profile_sample *sample)
 {
-    uint64_t rate = chunk->header.ticks_per_second;
-    return rate == NS_PER_S ? ticks : (uint64_t)((unsigned __int128)ticks * NS_PER_S / rate);
-}
-
-static uint64_t time_of(struct jfr_chunk *chunk, uint64_t ticks)
-{
-    uint64_t since = ticks - chunk->header.start_ticks, start_ns = chunk->header.start_ns;
-    if ((int64_t)since < 0) /* taken just before a rotation */
-        return start_ns - min_u64(start_ns, jfr_ticks_to_ns(chunk, -since));
-    chunk->latest_ticks = max_u64(chunk->latest_ticks, since);
-    return start_ns + jfr_ticks_to_ns(chunk, since);
+    enum event_kind event = type->named ? chunk->named : kind;
+    if (!weight.count || !chunk->wanted[event] ||
+        (!chunk->announced[event] && !jfr_announce(chunk, event, kind)))
+        return false;
+    if (!weight.value)
+        weight.value = weight.count * chunk->how[kind].interval;
+    *sample = (struct profile_sample){.event = event, .weight = weight};
+    sample->time_ns = jfr_time_of(chunk, slots[SLOT_TIME]);
+    sample->stack = jfr_resolve_stack(&chunk->constants, jfr_value(type, slots, SLOT_STACK));
+    sample->thread = jfr_resolve_thread(&chunk->constants, jfr_value(type, slots, SLOT_THREAD));
+    return true;
 }
 
 static enum thread_state state_in(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
@@ -23,20 +26,14 @@ static enum thread_state state_in(struct jfr_chunk *chunk, const struct jfr_type
     return jfr_resolve_state(&chunk->constants, jfr_value(type, slots, SLOT_STATE));
 }
 
-static void add_sample(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots,
-                       enum event_kind event, struct profile_weight weight)
+static void add_sampled(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots,
+                        enum event_kind kind, struct profile_weight weight)
 {
-    if (!weight.count || (!chunk->announced[event] && !jfr_announce(chunk, event)))
+    struct profile_sample sample;
+    if (!make_sample(chunk, type, slots, kind, weight, &sample))
         return;
-    weight.value = weight.count * chunk->how[event].interval;
-    struct profile_sample sample = {.event = event, .weight = weight};
-    sample.time_ns = time_of(chunk, slots[SLOT_TIME]);
-    sample.stack = jfr_resolve_stack(&chunk->constants, jfr_value(type, slots, SLOT_STACK));
-    sample.thread = jfr_resolve_thread(&chunk->constants, jfr_value(type, slots, SLOT_THREAD));
-    sample.state = event == EVENT_CPU ? STATE_DEFAULT : state_in(chunk, type, slots);
-    uint64_t span_ns = (int64_t)slots[SLOT_SPAN] > 0 ? jfr_ticks_to_ns(chunk, slots[SLOT_SPAN]) : 0;
-    profile_add_sample(chunk->profile, &sample, span_ns);
-    chunk->sample_events++;
+    sample.state = kind == EVENT_CPU ? STATE_DEFAULT : state_in(chunk, type, slots);
+    jfr_keep_sample(chunk, &sample, jfr_duration_ns(chunk, slots[SLOT_SPAN]));
 }
 
 static void take_execution_sample(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
@@ -47,14 +44,15 @@ static void take_execution_sample(struct jfr_chunk *chunk, const struct jfr_type
                   chunk->last_execution.thread == slots[SLOT_THREAD];
     chunk->last_execution.ticks = slots[SLOT_TIME];
     chunk->last_execution.thread = slots[SLOT_THREAD];
-    add_sample(chunk, type, slots, wall ? EVENT_WALL : chunk->execution_event,
-               (struct profile_weight){.count = 1, .observations = !repeat});
+    add_sampled(chunk, type, slots, wall ? EVENT_WALL : chunk->execution_event,
+                (struct profile_weight){.count = 1, .observations = !repeat});
 }
 
-static void take_wall_sample(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+static void take_batch(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
 {
     uint32_t count = type->slots[SLOT_SAMPLES] ? (uint32_t)slots[SLOT_SAMPLES] : 1;
-    add_sample(chunk, type, slots, EVENT_WALL, (struct profile_weight){.count = count, .observations = 1});
+    add_sampled(chunk, type, slots, jfr_kind_of(chunk, type),
+                (struct profile_weight){.count = count, .observations = 1});
 }
 
 static void take_summary(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
@@ -63,11 +61,119 @@ static void take_summary(struct jfr_chunk *chunk, const struct jfr_type *type, c
     if (!summed || (summed->shape != SHAPE_EXECUTION_SAMPLE && summed->shape != SHAPE_WALL_SAMPLE))
         return;
     enum event_kind event = summed->shape == SHAPE_WALL_SAMPLE ? EVENT_WALL : EVENT_CPU;
+    struct profile_event *facts = &chunk->profile->facts.events[event];
+    uint64_t before = facts->total.count;
     uint32_t count = (uint32_t)slots[SLOT_SAMPLES];
-    add_sample(
+    add_sampled(
         chunk, type, slots, event,
         (struct profile_weight){.count = count, .observations = min_u64(count, slots[SLOT_OBSERVATIONS])});
-    chunk->profile->facts.events[event].coarsened += count;
+    facts->coarsened += facts->total.count - before;
+}
+
+/* An event that brings its own value. That is at least 1, since in the profile 0 means "unknown". */
+static bool make_measured(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots,
+                          uint64_t value, struct profile_sample *sample)
+{
+    struct profile_weight weight = {1, 1, (int64_t)value > 0 ? value : 1};
+    if (!make_sample(chunk, type, slots, jfr_kind_of(chunk, type), weight, sample))
+        return false;
+    sample->top_class = jfr_resolve_class(&chunk->constants, jfr_value(type, slots, SLOT_CLASS));
+    return true;
+}
+
+static void add_measured(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots,
+                         uint64_t value)
+{
+    struct profile_sample sample;
+    if (make_measured(chunk, type, slots, value, &sample))
+        jfr_keep_sample(chunk, &sample, 0);
+}
+
+static void take_timed(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    struct profile_sample sample;
+    uint64_t duration_ns = jfr_duration_ns(chunk, slots[SLOT_DURATION]);
+    if (!make_measured(chunk, type, slots, duration_ns, &sample))
+        return;
+    if (type->shape == SHAPE_MONITOR || type->shape == SHAPE_PARK)
+        sample.state = type->shape == SHAPE_MONITOR ? STATE_BLOCKED : STATE_WAITING;
+    /* The JDK gives the caller's stack, and the traced method apart from it. */
+    if (type->shape == SHAPE_METHOD_TRACE)
+        sample.stack = jfr_resolve_call(&chunk->constants, sample.stack, jfr_value(type, slots, SLOT_DETAIL));
+    /* Every event that is defined in Java has a duration, but many are instants, which can only be counted.
+     */
+    if (type->shape == SHAPE_OTHER_EVENT && duration_ns)
+        chunk->profile->facts.events[sample.event].unit = UNIT_NS;
+    jfr_keep_sample(chunk, &sample, 0);
+}
+
+static void take_allocation(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    add_measured(chunk, type, slots, slots[SLOT_DETAIL] ? slots[SLOT_DETAIL] : slots[SLOT_AMOUNT]);
+}
+
+/* 0 for what is no amount. */
+static uint64_t rounded(double amount)
+{
+    return amount > 0 && amount < 0x1p62 ? (uint64_t)(amount + 0.5) : 0;
+}
+
+/* Datadog's weight is how many such objects the sample stands for. */
+static void take_datadog_object(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    float weight = 1;
+    uint32_t bits = (uint32_t)slots[SLOT_DETAIL];
+    if (type->slots[SLOT_DETAIL] && type->slots[SLOT_DETAIL]->op == OP_FLOAT)
+        memcpy(&weight, &bits, sizeof weight);
+    add_measured(chunk, type, slots,
+                 max_u64(slots[SLOT_AMOUNT], rounded((double)slots[SLOT_AMOUNT] * weight)));
+}
+
+/* Where each byte has one chance in `interval`, a sample stands for size / (1 - exp(-size / interval)) bytes.
+ * The agent has no libm: the chance is taken for a small part of the object, which is then doubled. */
+static uint64_t unbiased_bytes(uint64_t size, uint64_t interval)
+{
+    if (!size || !interval || size / interval > 40)
+        return size;
+    double part = (double)size / (double)interval / 0x1p16, chance = part * (1 - part / 2 * (1 - part / 3));
+    for (int i = 0; i < 16; i++)
+        chance *= 2 - chance;
+    return rounded((double)size / chance);
+}
+
+static void take_live_object(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    add_measured(chunk, type, slots, unbiased_bytes(slots[SLOT_AMOUNT], chunk->how[EVENT_LIVE].interval));
+}
+
+static void take_malloc(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    struct profile_sample sample;
+    uint64_t size = slots[SLOT_AMOUNT], interval = chunk->how[EVENT_NATIVEMEM].interval;
+    /* async-profiler takes the call that completes an interval, and so every call that is as large as one. */
+    uint64_t bytes =
+        chunk->recorder == RECORDER_ASYNC_PROFILER ? max_u64(size, interval) : unbiased_bytes(size, interval);
+    if (!make_measured(chunk, type, slots, bytes, &sample))
+        return;
+    if (chunk->profile->selection.leak)
+        jfr_leaks_note(chunk, slots[SLOT_DETAIL], &sample);
+    else
+        jfr_keep_sample(chunk, &sample, 0);
+}
+
+static void take_free(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    (void)type;
+    jfr_leaks_note(chunk, slots[SLOT_DETAIL],
+                   &(struct profile_sample){.time_ns = jfr_time_of(chunk, slots[SLOT_TIME])});
+}
+
+static void take_loss(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    (void)type;
+    uint64_t time_ns = jfr_time_of(chunk, slots[SLOT_TIME]);
+    if (time_ns >= chunk->profile->from_ns && time_ns <= chunk->profile->to_ns)
+        chunk->cpu_time_lost += (uint32_t)slots[SLOT_AMOUNT];
 }
 
 static void take_counter(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
@@ -86,7 +192,25 @@ static void take_notice(struct jfr_chunk *chunk, const struct jfr_type *type, co
 
 jfr_handler *const jfr_sample_handlers[SHAPE_COUNT] = {
     [SHAPE_EXECUTION_SAMPLE] = take_execution_sample,
-    [SHAPE_WALL_SAMPLE] = take_wall_sample,
+    [SHAPE_WALL_SAMPLE] = take_batch,
+    [SHAPE_CPU_TIME_SAMPLE] = take_timed,
+    [SHAPE_NATIVE_METHOD_SAMPLE] = take_batch,
+    [SHAPE_DATADOG_CPU] = take_batch,
+    [SHAPE_DATADOG_WALL] = take_batch,
+    [SHAPE_NEW_TLAB] = take_allocation,
+    [SHAPE_OUTSIDE_TLAB] = take_allocation,
+    [SHAPE_ALLOCATION_SAMPLE] = take_allocation,
+    [SHAPE_DATADOG_ALLOCATION] = take_datadog_object,
+    [SHAPE_LIVE_OBJECT] = take_live_object,
+    [SHAPE_DATADOG_LIVE] = take_datadog_object,
+    [SHAPE_MONITOR] = take_timed,
+    [SHAPE_PARK] = take_timed,
+    [SHAPE_MALLOC] = take_malloc,
+    [SHAPE_NATIVE_LOCK] = take_timed,
+    [SHAPE_METHOD_TRACE] = take_timed,
+    [SHAPE_OTHER_EVENT] = take_timed,
+    [SHAPE_FREE] = take_free,
+    [SHAPE_SAMPLES_LOST] = take_loss,
     [SHAPE_SUMMARY] = take_summary,
     [SHAPE_COUNTER] = take_counter,
     [SHAPE_NOTICE] = take_notice,

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #define SAMPLE_FIELDS "startTime", "sampledThread", "stackTrace", "state"
+#define EVENT_FIELDS "startTime", "eventThread", "stackTrace"
 
-/* Fields are in the order of their slots. */
+/* Fields are in the order of their slots, with "" for a slot that stays empty. */
 static const struct {
     const char *type, *fields[JFR_SLOTS];
 } shapes[SHAPE_COUNT] = {
@@ -22,16 +23,52 @@ static const struct {
     [SHAPE_JVM] = {"jdk.JVMInformation", {"jvmName", "jvmVersion", "javaArguments", "pid"}},
     [SHAPE_EXECUTION_SAMPLE] = {"jdk.ExecutionSample", {SAMPLE_FIELDS}},
     [SHAPE_WALL_SAMPLE] = {"profiler.WallClockSample", {SAMPLE_FIELDS, "samples", "timeSpan"}},
+    [SHAPE_CPU_TIME_SAMPLE] = {"jdk.CPUTimeSample", {EVENT_FIELDS, "", "", "samplingPeriod"}},
+    [SHAPE_NATIVE_METHOD_SAMPLE] = {"jdk.NativeMethodSample", {SAMPLE_FIELDS}},
+    [SHAPE_DATADOG_CPU] = {"datadog.ExecutionSample", {EVENT_FIELDS, "state", "weight"}},
+    [SHAPE_DATADOG_WALL] = {"datadog.MethodSample", {EVENT_FIELDS, "state", "weight"}},
+    [SHAPE_NEW_TLAB] = {"jdk.ObjectAllocationInNewTLAB",
+                        {EVENT_FIELDS, "objectClass", "allocationSize", "", "tlabSize"}},
+    [SHAPE_OUTSIDE_TLAB] = {"jdk.ObjectAllocationOutsideTLAB",
+                            {EVENT_FIELDS, "objectClass", "allocationSize"}},
+    [SHAPE_ALLOCATION_SAMPLE] = {"jdk.ObjectAllocationSample", {EVENT_FIELDS, "objectClass", "weight"}},
+    [SHAPE_DATADOG_ALLOCATION] = {"datadog.ObjectSample",
+                                  {EVENT_FIELDS, "objectClass", "size", "", "weight"}},
+    [SHAPE_LIVE_OBJECT] = {"profiler.LiveObject", {EVENT_FIELDS, "objectClass", "allocationSize"}},
+    [SHAPE_DATADOG_LIVE] = {"datadog.HeapLiveObject", {EVENT_FIELDS, "objectClass", "size", "", "weight"}},
+    [SHAPE_MONITOR] = {"jdk.JavaMonitorEnter", {EVENT_FIELDS, "monitorClass", "", "duration"}},
+    [SHAPE_PARK] = {"jdk.ThreadPark", {EVENT_FIELDS, "parkedClass", "", "duration"}},
+    [SHAPE_MALLOC] = {"profiler.Malloc", {EVENT_FIELDS, "", "size", "", "address"}},
+    [SHAPE_NATIVE_LOCK] = {"profiler.NativeLock", {EVENT_FIELDS, "", "", "duration"}},
+    [SHAPE_METHOD_TRACE] = {"jdk.MethodTrace", {EVENT_FIELDS, "", "", "duration", "method"}},
+    [SHAPE_OTHER_EVENT] = {NULL, {EVENT_FIELDS, "", "", "duration"}},
+    [SHAPE_FREE] = {"profiler.Free", {EVENT_FIELDS, "", "", "", "address"}},
+    [SHAPE_SPAN] = {"profiler.Span", {EVENT_FIELDS, "", "", "duration", "tag"}},
+    [SHAPE_WINDOW] = {"profiler.Window", {EVENT_FIELDS, "", "", "duration"}},
+    [SHAPE_SAMPLES_LOST] = {"jdk.CPUTimeSamplesLost", {EVENT_FIELDS, "", "lostSamples"}},
     [SHAPE_SUMMARY] = {"kiln.SampleSummary",
                        {SAMPLE_FIELDS, "samples", "timeSpan", "observations", "eventType"}},
     [SHAPE_COUNTER] = {"kiln.Counter", {"name", "growth"}},
     [SHAPE_NOTICE] = {"kiln.Notice", {"text"}},
 };
 
+static const char *after(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) ? NULL : text + strlen(prefix);
+}
+
+bool jfr_is_named(const char *type, const char *name)
+{
+    const char *old = after(type, "com.oracle.");
+    if (old && (after(old, "jdk.") || after(old, "jfr.types.")) && after(name, "jdk."))
+        return !strcmp(strchr(old, '.'), strchr(name, '.'));
+    return !strcmp(type, name);
+}
+
 enum jfr_shape jfr_shape_of(const char *type)
 {
     for (enum jfr_shape shape = SHAPE_NONE + 1; shape < SHAPE_COUNT; shape++)
-        if (!strcmp(shapes[shape].type, type))
+        if (shapes[shape].type && jfr_is_named(type, shapes[shape].type))
             return shape;
     return SHAPE_NONE;
 }

@@ -3,6 +3,8 @@
  * shapes.c, and its function to the table in facts.c or samples.c. */
 #pragma once
 
+#include <stdbool.h>
+
 enum jfr_shape {
     SHAPE_NONE,
     SHAPE_STRING,
@@ -21,6 +23,27 @@ enum jfr_shape {
 
     SHAPE_EXECUTION_SAMPLE,
     SHAPE_WALL_SAMPLE,
+    SHAPE_CPU_TIME_SAMPLE,
+    SHAPE_NATIVE_METHOD_SAMPLE,
+    SHAPE_DATADOG_CPU,
+    SHAPE_DATADOG_WALL,
+    SHAPE_NEW_TLAB,
+    SHAPE_OUTSIDE_TLAB,
+    SHAPE_ALLOCATION_SAMPLE,
+    SHAPE_DATADOG_ALLOCATION,
+    SHAPE_LIVE_OBJECT,
+    SHAPE_DATADOG_LIVE,
+    SHAPE_MONITOR,
+    SHAPE_PARK,
+    SHAPE_MALLOC,
+    SHAPE_NATIVE_LOCK,
+    SHAPE_METHOD_TRACE,
+    SHAPE_OTHER_EVENT, /* any that has no shape of its own */
+
+    SHAPE_FREE,
+    SHAPE_SPAN,
+    SHAPE_WINDOW,
+    SHAPE_SAMPLES_LOST,
     SHAPE_SUMMARY,
     SHAPE_COUNTER,
     SHAPE_NOTICE,
@@ -37,12 +60,16 @@ enum {
     SLOT_OWNER = 0, SLOT_SETTING, SLOT_VALUE,
     SLOT_JVM_NAME = 0, SLOT_JVM_VERSION, SLOT_COMMAND, SLOT_PID,
     SLOT_TIME = 0, SLOT_THREAD, SLOT_STACK, SLOT_STATE, SLOT_SAMPLES, SLOT_SPAN, SLOT_OBSERVATIONS, SLOT_EVENT_TYPE,
+    SLOT_CLASS = SLOT_STATE, SLOT_AMOUNT, SLOT_DURATION, SLOT_DETAIL, /* of the other events with a time */
     SLOT_COUNTER = 0, SLOT_GROWTH,
     JFR_SLOTS = 8,
     SLOT_UNWANTED = JFR_SLOTS,
 };
 /* clang-format on */
 
+/* Whether a type has this name. Format 1.0 says com.oracle.jdk.X for jdk.X, and com.oracle.jfr.types.X for
+ * jdk.types.X. */
+bool jfr_is_named(const char *type, const char *name);
 enum jfr_shape jfr_shape_of(const char *type);
 /* SLOT_UNWANTED for a field that the shape does not name. */
 unsigned jfr_slot_of(enum jfr_shape shape, const char *field);
