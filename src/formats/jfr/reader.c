@@ -104,10 +104,11 @@ static bool extend_chunk(struct reader *reader)
 static bool can_borrow(const struct jfr_place *place, const struct jfr_place *lender)
 {
     const struct jfr_header *own = &place->header, *other = &lender->header;
+    if (!lender->metadata || own->major != other->major || own->minor != other->minor ||
+        own->ticks_per_second != other->ticks_per_second)
+        return false;
     uint64_t expected_ns = jfr_clock(other, own->start_ticks);
-    bool same_clock = max_u64(expected_ns, own->start_ns) - min_u64(expected_ns, own->start_ns) < NS_PER_S;
-    return lender->metadata && own->major == other->major && own->minor == other->minor &&
-           own->ticks_per_second == other->ticks_per_second && same_clock;
+    return max_u64(expected_ns, own->start_ns) - min_u64(expected_ns, own->start_ns) < NS_PER_S;
 }
 
 /* Reads the metadata and constants, and leaves place.end after the events that can be read. */
