@@ -3,11 +3,22 @@
 #include "base/util.h"
 #include "formats/jfr/legacy.h"
 #include "formats/jfr/reader.h"
+#include "formats/unpack/unpack.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* A temporary copy holds at most MOST_SPOOLED bytes. So that a small file cannot fill the disk, it also holds
+ * at most ALWAYS_SPOOLED and MOST_RATIO times the size of the input. */
+#define MOST_SPOOLED (UINT64_C(64) << 30)
+#define ALWAYS_SPOOLED (UINT64_C(1) << 30)
+enum {
+    MOST_RATIO = 1000,
+    MOST_LAYERS = 4,
+};
 
 /* The first that recognises an input reads it, so those with a magic number come before the loose ones. */
 static const struct input_format formats[] = {
@@ -26,28 +37,66 @@ const struct input_format *input_format_of(const void *start, size_t size)
 static bool refuse_unknown(const struct input *input, struct error *error)
 {
     if (!input->file.size)
-        return error_set(error, "%.300s is empty; name a profile", input->file.name);
+        return error_set(error, "%.300s: offset 0: the input is empty; name a profile", input->file.name);
     struct buffer names = {0};
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         buffer_printf(&names, "%s%s", i ? ", " : "", formats[i].name);
-    error_set(error, "%.300s: at byte 0: not a profile that kiln knows; it reads %s", input->file.name,
+    error_set(error, "%.300s: offset 0: not a profile that kiln knows; it reads %s", input->file.name,
               buffer_text(&names));
     buffer_free(&names);
     return false;
 }
 
-static bool tell_format(struct input *input, struct error *error)
+/* Puts the spool in the place of the input's file if it was `filled`, and else closes it. */
+static bool adopt(struct input *input, const struct spool *spool, bool filled, struct error *error)
 {
-    char *start = malloc(INPUT_START_SIZE);
-    if (!start)
-        return error_set(error, "out of memory");
-    ssize_t size = input->file.read(&input->file, start, INPUT_START_SIZE, 0);
-    if (size < 0)
-        error_errno(error, "cannot read %.300s", input->file.name);
-    else if (!(input->format = input_format_of(start, (size_t)size)))
-        refuse_unknown(input, error);
-    free(start);
-    return input->format;
+    close(filled ? input->file.fd : spool->fd);
+    if (!filled)
+        return false;
+    input->file.fd = spool->fd;
+    return source_from_file(&input->file, spool->fd, spool->name, error);
+}
+
+static bool open_file(struct input *input, const char *path, struct error *error)
+{
+    bool is_stdin = !strcmp(path, "-");
+    const char *name = is_stdin ? "stdin" : path;
+    int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    input->file.fd = fd;
+    if (fd < 0 || fstat(fd, &status))
+        return error_errno(error, "cannot read %.300s", name);
+    if (S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) <= 0)
+        return source_from_file(&input->file, fd, name, error);
+    if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode))
+        return error_set(error, "%.300s is not a regular file or a pipe; name a profile, or pipe one in",
+                         name);
+    struct spool spool = {.limit = MOST_SPOOLED, .name = name, .progress = &input->progress};
+    return spool_open(&spool, error) && adopt(input, &spool, spool_receive(&spool, fd, error), error);
+}
+
+/* `start` has room for INPUT_START_SIZE bytes. */
+static bool unpack_and_tell(struct input *input, char *start, struct error *error)
+{
+    struct source *file = &input->file;
+    uint64_t limit = min_u64(ALWAYS_SPOOLED + min_u64(file->size, MOST_SPOOLED) * MOST_RATIO, MOST_SPOOLED);
+    for (int layers = 0;; layers++) {
+        ssize_t size = file->read(file, start, INPUT_START_SIZE, 0);
+        if (size < 0)
+            return error_errno(error, "cannot read %.300s", file->name);
+        if (!unpack_recognise(start, (size_t)size)) {
+            input->format = input_format_of(start, (size_t)size);
+            return input->format || refuse_unknown(input, error);
+        }
+        if (layers == MOST_LAYERS)
+            return error_set(error,
+                             "%.300s: offset 0: packed more than %d times over; unpack it and name that",
+                             file->name, MOST_LAYERS);
+        struct spool spool = {.limit = limit, .name = file->name, .progress = &input->progress};
+        if (!spool_open(&spool, error) ||
+            !adopt(input, &spool, unpack(file, &spool, &input->loss, error), error))
+            return false;
+    }
 }
 
 /* Readers seek, so progress is the amount that they have read and not where they are. */
@@ -69,19 +118,17 @@ bool input_open(struct input *input, const char *path, const struct input_progre
     *input = (struct input){.file.fd = -1, .source.fd = -1};
     if (progress)
         input->progress = *progress;
-    bool is_stdin = !strcmp(path, "-");
-    input->file.fd =
-        is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (input->file.fd < 0)
-        return error_errno(error, "cannot read %.300s", path);
-    if (!source_from_file(&input->file, input->file.fd, is_stdin ? "stdin" : path, error))
-        return false;
+    char *start = malloc(INPUT_START_SIZE);
+    if (!start)
+        return error_set(error, "out of memory");
+    bool opened = open_file(input, path, error) && unpack_and_tell(input, start, error);
+    free(start);
     input->source = input->file;
     if (input->progress.report) {
         input->source.read = read_and_report;
         input->source.data = input;
     }
-    return tell_format(input, error);
+    return opened;
 }
 
 bool input_read(struct input *input, struct profile *profile, struct error *error)
