@@ -26,7 +26,7 @@ static const struct format *const formats[] = {
     &(const struct format){.names = {"pprof"}, .extensions = {".pprof"}},
     &(const struct format){.names = {"pb.gz"}, .extensions = {".pb.gz"}},
     &(const struct format){.names = {"otlp"}, .extensions = {".otlp"}},
-    &(const struct format){.names = {"speedscope"}, .extensions = {".speedscope", ".speedscope.json"}},
+    &speedscope_format,
 };
 
 const struct format *format_of_path(const char *path)

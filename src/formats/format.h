@@ -23,6 +23,7 @@ struct format {
 
 extern const struct format collapsed_format, flat_format, html_format, jfr_format, traces_format;
 extern const struct format svg_format, tree_format;
+extern const struct format speedscope_format;
 
 /* One format, or sections of the text report in their order. */
 struct format_choice {

@@ -1,8 +1,11 @@
 #include "formats/input.h"
 
 #include "base/util.h"
+#include "formats/collapsed_reader.h"
+#include "formats/cpuprofile_reader.h"
 #include "formats/jfr/legacy.h"
 #include "formats/jfr/reader.h"
+#include "formats/speedscope_reader.h"
 #include "formats/unpack/unpack.h"
 
 #include <fcntl.h>
@@ -24,6 +27,10 @@ enum {
 static const struct input_format formats[] = {
     {"JFR 0.9", jfr_legacy_recognise, jfr_legacy_read},
     {"JFR", jfr_recognise, jfr_read},
+    {"speedscope", speedscope_recognise, speedscope_read},
+    {".cpuprofile", cpuprofile_recognise, cpuprofile_read},
+    /* Stays last: other formats have lines that end in a number too. */
+    {"collapsed stacks", collapsed_recognise, collapsed_read},
 };
 
 const struct input_format *input_format_of(const void *start, size_t size)

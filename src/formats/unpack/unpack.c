@@ -2,6 +2,7 @@
 
 #include "formats/jfr/reader.h"
 #include "formats/unpack/stream.h"
+#include "formats/unpack/utf16.h"
 #include "formats/unpack/zip.h"
 
 #include <inttypes.h>
@@ -21,7 +22,7 @@ struct job {
 
 bool unpack_recognise(const void *start, size_t size)
 {
-    return codec_of(start, size) || zip_recognise(start, size);
+    return codec_of(start, size) || zip_recognise(start, size) || utf16_recognise(start, size);
 }
 
 static bool is_wanted(const uint8_t *start, size_t size)
@@ -131,10 +132,12 @@ static bool unpack_members(struct job *job, const struct zip_member *members, si
 
 bool unpack(const struct source *source, struct spool *spool, struct error *loss, struct error *error)
 {
-    uint8_t magic[4];
-    if (source->read(source, magic, sizeof magic, 0) != sizeof magic)
+    uint8_t magic[4] = {0};
+    if (source->read(source, magic, sizeof magic, 0) < 0)
         return error_errno(error, "cannot read %.300s", source->name);
     const struct codec *codec = codec_of(magic, sizeof magic);
+    if (!codec && !zip_recognise(magic, sizeof magic))
+        return utf16_unpack(source, spool, error);
     struct job job = {source, spool, malloc(BLOCK_SIZE), loss, error};
     if (!job.block)
         return error_set(error, "out of memory");

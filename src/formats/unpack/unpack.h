@@ -1,4 +1,4 @@
-/* Takes one layer of gzip, lz4, zstd or zip off an input. */
+/* Takes one layer of gzip, lz4, zstd, zip or UTF-16 off an input. */
 #pragma once
 
 #include "formats/unpack/spool.h"
