@@ -4,6 +4,7 @@
 #include "formats/jfr/reader.h"
 #include "formats/text.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define NO_MEMORY "out of memory while writing the profile"
@@ -32,8 +33,14 @@ static bool write_parts(int output, const struct format_choice *choice, struct r
     return sink_finish(&sink, error);
 }
 
-static void add_baseline_caveats(const struct view *view, struct buffer *caveats)
+static void add_baseline_caveats(const struct view *view, bool is_scaled, struct buffer *caveats)
 {
+    uint64_t percent = view->base_scale < 1e15 ? (uint64_t)(view->base_scale * 100 + 0.5) : UINT64_MAX;
+    if (is_scaled && percent != 100)
+        buffer_printf(caveats, "The baseline is scaled to %" PRIu64 "%%, to make up for its duration\n",
+                      percent);
+    if (is_scaled && !(view->baseline->facts.duration_ns && view->profile->facts.duration_ns))
+        buffer_append_text(caveats, "An input has no duration, so the two are compared as they are\n");
     struct buffer lines = {0};
     profile_caveats(view->baseline, &lines);
     for (const char *line = buffer_text(&lines); *line; line += strcspn(line, "\n") + 1)
@@ -50,7 +57,7 @@ static bool write_view(const struct view *view, int output, const struct format_
     bool done = summary_build(&summary, view) || error_set(error, NO_MEMORY);
     if (done) {
         if (view->baseline)
-            add_baseline_caveats(view, &summary.caveats);
+            add_baseline_caveats(view, choice->parts[0].format->picture, &summary.caveats);
         buffer_append(caveats, summary.caveats.data, summary.caveats.size);
         if (summary.empty)
             buffer_printf(caveats, "%s\n", summary.empty);

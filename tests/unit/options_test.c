@@ -164,7 +164,7 @@ static void what_cannot_take_effect_is_a_warning(void **state)
     (void)state;
     static const char *const cases[][2] = {
         {"-i 1us 1", "50us"},          {"-i 1m 1", "minutes"},        {"-e wall --all-user 1", "--all-user"},
-        {"--wall 1ms -i 2ms 1", "-i"}, {"start -d 5 1", "--timeout"}, {"start -t 1", "stop or dump"},
+        {"--wall 1ms -i 2ms 1", "-i"}, {"start -d 5 1", "--timeout"}, {"start -s 1", "stop or dump"},
         {"stop -j 5 1", "-j"},         {"status -f x 1", "-f"},       {"-t -f x.jfr 1", "convert"},
 
     };

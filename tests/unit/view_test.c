@@ -267,7 +267,7 @@ static void the_format_is_checked_before_a_run(void **state)
     assert_true(render_check(&(struct options){.file = "%p.JFR"}, &is_jfr, &error) && is_jfr);
     assert_true(render_check(&(struct options){.file = "a.jfr", .format = "flat"}, &is_jfr, &error) &&
                 !is_jfr);
-    assert_false(render_check(&(struct options){.file = "a.svg"}, &is_jfr, &error));
+    assert_false(render_check(&(struct options){.format = "heatmap"}, &is_jfr, &error));
     assert_false(render_check(&(struct options){.format = "flat,traces,jfr"}, &is_jfr, &error));
     assert_false(render_check(&(struct options){.format = ""}, &is_jfr, &error));
 }
