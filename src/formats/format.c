@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define CHOICES "choose flamegraph, tree, svg, collapsed, flat[=N], traces[=N] or jfr"
+#define CHOICES "choose flamegraph, tree, svg, collapsed, flat[=N], traces[=N], pprof, pb.gz, otlp or jfr"
 
 enum {
     DEFAULT_LIMIT = 200
@@ -21,12 +21,12 @@ static const struct format *const formats[] = {
     &traces_format,
     &flat_format,
     &jfr_format,
+    &pprof_format,
+    &pprof_gzip_format,
+    &otlp_format,
+    &speedscope_format,
     /* Known so that asking for one is an error, and does not give text under its name. */
     &(const struct format){.names = {"heatmap"}},
-    &(const struct format){.names = {"pprof"}, .extensions = {".pprof"}},
-    &(const struct format){.names = {"pb.gz"}, .extensions = {".pb.gz"}},
-    &(const struct format){.names = {"otlp"}, .extensions = {".otlp"}},
-    &speedscope_format,
 };
 
 const struct format *format_of_path(const char *path)

@@ -22,6 +22,7 @@ struct format {
 };
 
 extern const struct format collapsed_format, flat_format, html_format, jfr_format, traces_format;
+extern const struct format otlp_format, pprof_format, pprof_gzip_format;
 extern const struct format svg_format, tree_format;
 extern const struct format speedscope_format;
 

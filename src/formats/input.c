@@ -5,6 +5,8 @@
 #include "formats/cpuprofile_reader.h"
 #include "formats/jfr/legacy.h"
 #include "formats/jfr/reader.h"
+#include "formats/nettrace/reader.h"
+#include "formats/pprof/reader.h"
 #include "formats/speedscope_reader.h"
 #include "formats/unpack/unpack.h"
 
@@ -27,6 +29,8 @@ enum {
 static const struct input_format formats[] = {
     {"JFR 0.9", jfr_legacy_recognise, jfr_legacy_read},
     {"JFR", jfr_recognise, jfr_read},
+    {".nettrace", nettrace_recognise, nettrace_read},
+    {"pprof", pprof_recognise, pprof_read},
     {"speedscope", speedscope_recognise, speedscope_read},
     {".cpuprofile", cpuprofile_recognise, cpuprofile_read},
     /* Stays last: other formats have lines that end in a number too. */

@@ -270,7 +270,8 @@ bool view_build_diff(struct view *view, const struct profile *baseline, const st
                      const struct view_options *options, const struct matcher *matcher,
                      struct view_style style, struct error *error)
 {
-    *view = (struct view){.profile = profile, .options = options, .baseline = baseline, .base_scale = 1};
+    *view = (struct view){
+        .profile = profile, .options = options, .matcher = matcher, .baseline = baseline, .base_scale = 1};
     unsigned states;
     enum event_kind base_event = EVENT_KINDS;
     if (!choose_events(view, &base_event, error) || !filter_states(options->states, &states, error))

@@ -34,6 +34,7 @@ struct view_stack {
 struct view {
     const struct profile *profile;
     const struct view_options *options;
+    const struct matcher *matcher;
     enum event_kind event; /* EVENT_KINDS where nothing was recorded */
     bool counted;          /* some samples have no weight, so values are counts */
     struct view_weight total;

@@ -1,0 +1,194 @@
+#include "formats/nettrace/stream.h"
+
+#include "formats/proto/decode.h"
+
+#include <string.h>
+
+enum {
+    TAG_NULL = 1,
+    TAG_BEGIN = 5,
+    TAG_END = 6,
+    LONGEST_TYPE_NAME = 63,
+    GUID_SIZE = 16,
+    NEWEST_TRACE = 5,
+    NEWEST_BLOCK = 2,
+};
+
+/* Which fields a compressed event header holds; the others are those of the event before. */
+enum {
+    HAS_METADATA = 1,
+    HAS_SEQUENCE = 2,
+    HAS_THREAD = 4,
+    HAS_STACK = 8,
+    HAS_ACTIVITY = 16,
+    HAS_RELATED_ACTIVITY = 32,
+    HAS_SIZE = 128,
+};
+
+#define TOO_NEW \
+    "kiln reads .nettrace 4 and 5, and this is newer; use `dotnet-trace convert --format speedscope`"
+
+struct object_type {
+    char name[LONGEST_TYPE_NAME + 1];
+    uint64_t oldest_reader;
+};
+
+uint64_t nettrace_number(struct cursor *in, unsigned size)
+{
+    uint64_t value = 0;
+    for (unsigned i = 0; i < size; i++)
+        value |= (uint64_t)cursor_byte(in) << 8 * i;
+    return value;
+}
+
+static bool expect_tag(struct cursor *in, uint8_t tag)
+{
+    return cursor_byte(in) == tag || cursor_fail(in, "an object's tag is missing; the file is damaged");
+}
+
+static bool read_type(struct cursor *in, struct object_type *type)
+{
+    *type = (struct object_type){0};
+    if (!expect_tag(in, TAG_BEGIN) || !expect_tag(in, TAG_NULL))
+        return false;
+    nettrace_number(in, 4); /* its version */
+    type->oldest_reader = nettrace_number(in, 4);
+    uint64_t size = nettrace_number(in, 4);
+    if (size > LONGEST_TYPE_NAME)
+        return cursor_fail(in, "an object's type has a name of over 63 bytes; the file is damaged");
+    return cursor_read(in, type->name, size) && expect_tag(in, TAG_END);
+}
+
+static uint64_t read_date(struct cursor *in)
+{
+    uint64_t year = nettrace_number(in, 2), month = nettrace_number(in, 2);
+    nettrace_number(in, 2); /* the day of the week */
+    uint64_t day = nettrace_number(in, 2), seconds = nettrace_number(in, 2);
+    seconds = seconds * 60 + nettrace_number(in, 2);
+    seconds = seconds * 60 + nettrace_number(in, 2);
+    uint64_t ms = nettrace_number(in, 2);
+    if (year < 1970 || year > 2200 || month < 1 || month > 12 || day < 1 || day > 31)
+        return 0;
+    /* With years that begin in March, the leap day comes last. 719,468 days lead up to 1970. */
+    year -= month < 3;
+    uint64_t days =
+        year * 365 + year / 4 - year / 100 + year / 400 + (153 * ((month + 9) % 12) + 2) / 5 + day;
+    return ((days - 1 - 719468) * 86400 + seconds) * NS_PER_S + ms * NS_PER_MS;
+}
+
+bool nettrace_read_header(struct cursor *in, struct nettrace_header *header, struct nettrace_block *block)
+{
+    static const char magic[] = "Nettrace\x14\0\0\0!FastSerialization.1";
+    char start[sizeof magic - 1] = {0};
+    cursor_read(in, start, sizeof start);
+    if (memcmp(start, magic, sizeof start) != 0)
+        return cursor_fail(in, memcmp(start, "Nettrace\0\0\0\0", 12) ? "the .nettrace header is damaged"
+                                                                     : TOO_NEW);
+    struct object_type type;
+    if (!expect_tag(in, TAG_BEGIN) || !read_type(in, &type))
+        return false;
+    if (strcmp(type.name, "Trace") != 0)
+        return cursor_fail(in, "the first object is not the Trace; the file is damaged");
+    if (type.oldest_reader > NEWEST_TRACE)
+        return cursor_fail(in, TOO_NEW);
+    header->start_ns = read_date(in);
+    header->start_ticks = nettrace_number(in, 8);
+    header->ticks_per_s = nettrace_number(in, 8);
+    header->pointer_size = (uint32_t)nettrace_number(in, 4);
+    header->pid = (uint32_t)nettrace_number(in, 4);
+    nettrace_number(in, 4); /* the number of processors */
+    header->interval_ns = (uint32_t)nettrace_number(in, 4);
+    if (!header->ticks_per_s || (header->pointer_size != 4 && header->pointer_size != 8))
+        return cursor_fail(
+            in, "the clock's frequency or the size of a pointer is impossible; the file is damaged");
+    *block = (struct nettrace_block){NETTRACE_OTHER, cursor_offset(in)};
+    return !in->cause;
+}
+
+bool nettrace_next_block(struct cursor *in, struct nettrace_block *block)
+{
+    static const char *const names[NETTRACE_OTHER] = {"EventBlock", "MetadataBlock", "StackBlock", "SPBlock"};
+    cursor_seek(in, min_u64(block->end, in->source->size), in->source->size);
+    if (!expect_tag(in, TAG_END))
+        return false;
+    uint8_t tag = cursor_byte(in);
+    if (tag == TAG_NULL)
+        return false;
+    if (tag != TAG_BEGIN)
+        return cursor_fail(in, "neither an object nor the end mark is here; the file is damaged");
+    struct object_type type;
+    if (!read_type(in, &type))
+        return false;
+    block->kind = 0;
+    while (block->kind < NETTRACE_OTHER && strcmp(type.name, names[block->kind]) != 0)
+        block->kind++;
+    if (block->kind != NETTRACE_OTHER && type.oldest_reader > NEWEST_BLOCK)
+        return cursor_fail(in, TOO_NEW);
+    uint64_t size = nettrace_number(in, 4), start = align_up(cursor_offset(in), 4);
+    block->end = start + size;
+    cursor_seek(in, start, min_u64(block->end, in->source->size));
+    return !in->cause;
+}
+
+struct nettrace_event nettrace_events(struct cursor *in)
+{
+    uint64_t start = cursor_offset(in), size = nettrace_number(in, 2), flags = nettrace_number(in, 2);
+    if (size < 4)
+        cursor_fail(in, "a block's header is too short; the file is damaged");
+    return (struct nettrace_event){.compressed = flags & 1, .next = start + size, .limit = in->limit};
+}
+
+static void read_compressed(struct cursor *in, struct nettrace_event *event)
+{
+    uint8_t flags = cursor_byte(in);
+    if (flags & HAS_METADATA)
+        event->metadata = (uint32_t)proto_read_varint(in);
+    if (flags & HAS_SEQUENCE) {
+        event->sequence += (uint32_t)proto_read_varint(in);
+        event->capturing_thread = proto_read_varint(in);
+        proto_read_varint(in); /* the processor */
+    }
+    event->sequence += event->metadata != 0;
+    if (flags & HAS_THREAD)
+        event->thread = proto_read_varint(in);
+    if (flags & HAS_STACK)
+        event->stack = (uint32_t)proto_read_varint(in);
+    event->ticks += proto_read_varint(in);
+    if (flags & HAS_ACTIVITY)
+        cursor_skip(in, GUID_SIZE);
+    if (flags & HAS_RELATED_ACTIVITY)
+        cursor_skip(in, GUID_SIZE);
+    if (flags & HAS_SIZE)
+        event->size = (uint32_t)proto_read_varint(in);
+}
+
+static void read_plain(struct cursor *in, struct nettrace_event *event)
+{
+    nettrace_number(in, 4); /* the size, which the payload's implies */
+    event->metadata = (uint32_t)nettrace_number(in, 4) & INT32_MAX;
+    event->sequence = (uint32_t)nettrace_number(in, 4);
+    event->thread = nettrace_number(in, 8);
+    event->capturing_thread = nettrace_number(in, 8);
+    nettrace_number(in, 4); /* the processor */
+    event->stack = (uint32_t)nettrace_number(in, 4);
+    event->ticks = nettrace_number(in, 8);
+    cursor_skip(in, 2 * GUID_SIZE);
+    event->size = (uint32_t)nettrace_number(in, 4);
+}
+
+bool nettrace_next_event(struct cursor *in, struct nettrace_event *event)
+{
+    cursor_seek(in, min_u64(event->next, event->limit), event->limit);
+    if (!cursor_left(in))
+        return false;
+    if (event->compressed)
+        read_compressed(in, event);
+    else
+        read_plain(in, event);
+    if (event->size > cursor_left(in))
+        return cursor_fail(in, "an event is longer than its block; the file is cut or damaged");
+    uint64_t start = cursor_offset(in), end = start + event->size;
+    event->next = event->compressed ? end : align_up(end, 4);
+    cursor_seek(in, start, end);
+    return !in->cause;
+}
