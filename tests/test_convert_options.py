@@ -2,6 +2,8 @@
 
 import os
 import re
+import select
+import subprocess
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
@@ -187,3 +189,33 @@ def test_old_names_profile_a_jvm_and_stop_remembers_threads(start_jvm):
     assert all(" tid=" in stack[0] and value >= 1_000_000 for stack, value in profile.items())
     report = harness.run(COMPAT / "profiler.sh", "dump", "-o", "summary,flat=1", pid).stdout
     assert "percent" in report
+
+
+def test_the_command_and_the_agent_write_every_format(start_jvm, tmp_path):
+    jvm = start_jvm("Idle", options=[harness.agentpath(f"start,event=wall,file={tmp_path}/agent.pb.gz")])
+    harness.wait_until(lambda: kiln("dump", "-o", "collapsed", jvm.pid).stdout, "a sample")
+    for name in ("tree", "svg", "otlp", "pprof", "pb.gz", "speedscope"):
+        kiln("dump", "-o", name, "-f", tmp_path / name, jvm.pid)
+    kiln("stop", jvm.pid)
+    for name in ("agent.pb.gz", "pprof", "pb.gz", "speedscope"):
+        assert any("Idle.main" in frame for frame in stacks(tmp_path / name).frames()), name
+    for name, part in (("tree", b"<!DOCTYPE html>"), ("svg", b"<svg"), ("otlp", b"Idle.main")):
+        assert part in (tmp_path / name).read_bytes()
+
+
+def test_a_slow_conversion_shows_progress_on_a_terminal_and_erases_it(small, tmp_path):
+    ours, theirs = os.openpty()
+    command = [harness.KILN, "convert", "-", tmp_path / "o.html"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=theirs) as process:
+        chunks = small.read_bytes() * (2**20 // small.stat().st_size + 1)
+
+        def is_shown():
+            process.stdin.write(chunks)
+            return select.select([ours], [], [], 0.2)[0]
+
+        harness.wait_until(is_shown, "the progress line")
+    shown = os.read(ours, 1 << 16)
+    os.close(ours)
+    os.close(theirs)
+    assert process.returncode == 0
+    assert re.fullmatch(rb"\rreceiving stdin: \d+ MiB.*\r +\r", shown, re.DOTALL)
