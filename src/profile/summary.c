@@ -96,27 +96,67 @@ static void describe_states(struct summary *summary, const struct view *view)
     }
 }
 
+static void append_flag(struct buffer *text, const struct profile *profile, enum event_kind kind)
+{
+    if (kind < EVENT_NATIVE_METHOD)
+        buffer_printf(text, "--%s", event_types[kind].name);
+    else
+        buffer_printf(text, "--event %s", profile_event_name(profile, kind));
+}
+
 static void note_other_events(struct summary *summary, const struct view *view)
 {
+    const struct profile *profile = view->profile;
+    struct buffer *text = &summary->caveats;
+    enum event_kind others[EVENT_KINDS];
+    size_t count = 0, start = text->size;
     for (enum event_kind kind = 0; !view->options->event && kind < EVENT_KINDS; kind++)
-        if (kind != view->event && view->profile->facts.events[kind].total.count)
-            buffer_printf(&summary->caveats,
-                          "Only the %s samples are shown; the recording has %s samples too, which "
-                          "`kiln convert --%s` shows from a .jfr file\n",
-                          event_types[view->event].name, event_types[kind].name, event_types[kind].name);
+        if (kind != view->event && profile->facts.events[kind].total.count)
+            others[count++] = kind;
+    if (!count)
+        return;
+    buffer_printf(text, "Only the %s samples are shown; the recording has ",
+                  profile_event_name(profile, view->event));
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(text, "%s%s",
+                      !i              ? ""
+                      : i + 1 < count ? ", "
+                                      : " and ",
+                      profile_event_name(profile, others[i]));
+    buffer_append_text(text, " samples too, which `kiln convert ");
+    append_flag(text, profile, others[0]);
+    buffer_append_byte(text, '`');
+    for (size_t i = 1; i < count; i++) {
+        buffer_append_text(text, i + 1 < count ? ", `" : " or `");
+        append_flag(text, profile, others[i]);
+        buffer_append_byte(text, '`');
+    }
+    /* A session that was not written as JFR leaves nothing to convert. */
+    buffer_append_text(text, profile->facts.has_counters ? " shows from a .jfr file" : " shows");
+    name_flatten(text, start);
+    buffer_append_byte(text, '\n');
 }
 
 static const char *explain_emptiness(const struct view *view)
 {
+    const struct selection *selection = &view->profile->selection;
     if (view->event == EVENT_KINDS)
-        return "The recording has no CPU or wall-clock samples: neither event was recorded";
+        return "The recording has no samples: no event with stacks was recorded";
     if (view->profile->facts.events[view->event].total.count)
         return "No sample passed the filters; a pattern of -I has to match a whole frame, and matches a "
                "thread's name only with -t";
+    if (selection->by_latency || selection->tag)
+        return "No sample lies in a span that --latency and --tag select";
+    if (selection->from.anchor || selection->to.anchor)
+        return "No sample lies in the time that --from and --to select";
+    if (selection->leak)
+        return "No leak: every recorded allocation was freed, or made in the --tail of the recording";
     if (view->event == EVENT_CPU)
         return "No sample was taken: the program was idle, or the run too short; -e wall shows where "
                "threads wait";
-    return "No sample was taken: the run was shorter than the interval; profile for longer";
+    if (view->event == EVENT_WALL)
+        return "No sample was taken: the run was shorter than the interval; profile for longer";
+    return "No sample was taken: the event was enabled, but did not occur within the recorder's thresholds";
 }
 
 static bool terminate(struct buffer *text)

@@ -9,21 +9,26 @@ import java.util.zip.Deflater;
  * Gives other recorders something of every event: two threads allocate, contend, take native memory and make
  * long and short calls. With async-profiler's jar on the class path, the calls are tagged spans too.
  */
-public final class JfrEvents {
+public final class JfrEvents
+{
     private static final Object MONITOR = new Object();
     private static final Lock LOCK = new ReentrantLock();
     private static volatile Object sink;
     private static final List<Object> KEPT = new ArrayList<>();
 
-    private JfrEvents() {}
+    private JfrEvents()
+    {
+    }
 
-    private static void spin(int millis) {
-        for (long end = System.nanoTime() + millis * 1_000_000L; System.nanoTime() < end; ) {
+    private static void spin(int millis)
+    {
+        for (long end = System.nanoTime() + millis * 1_000_000L; System.nanoTime() < end;) {
             sink = (end & 1) == 0 ? new int[64] : new String[8][];
         }
     }
 
-    private static void contend() {
+    private static void contend()
+    {
         synchronized (MONITOR) {
             KEPT.add(new byte[600_000]);
             KEPT.add(new Deflater());
@@ -38,11 +43,13 @@ public final class JfrEvents {
         new Deflater().end();
     }
 
-    private static void call(int millis) {
+    private static void call(int millis)
+    {
         spin(millis);
     }
 
-    private static void span(String tag, int millis) {
+    private static void span(String tag, int millis)
+    {
         try {
             Class<?> spans = Class.forName("one.profiler.Span");
             Method end = spans.getMethod("end", long.class, String.class);
@@ -54,14 +61,16 @@ public final class JfrEvents {
         }
     }
 
-    private static void work() {
+    private static void work()
+    {
         for (int round = 0; round < 6; round++) {
             contend();
             span(round % 2 == 0 ? "even" : "odd", round < 3 ? 10 : 80);
         }
     }
 
-    public static void main(String[] arguments) throws InterruptedException {
+    public static void main(String[] arguments) throws InterruptedException
+    {
         Thread other = new Thread(JfrEvents::work, "other");
         other.start();
         work();
