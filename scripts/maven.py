@@ -10,6 +10,7 @@ from pathlib import Path
 from cache import CACHE, Unavailable
 
 PEER = "tools.profiler:async-profiler:4.6"
+OLDER_PEERS = ("tools.profiler:async-profiler:2.9", "tools.profiler:async-profiler:3.0")
 PEER_CONVERTER = "tools.profiler:jfr-converter:4.5"
 JMC = ("org.openjdk.jmc:common:8.3.1", "org.openjdk.jmc:flightrecorder:8.3.1", "org.lz4:lz4-java:1.8.0")
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
@@ -34,9 +35,9 @@ def jar(coordinates: str, folder: str = "jars") -> Path:
     return path
 
 
-def peer_library() -> Path:
+def peer_library(coordinates: str = PEER) -> Path:
     """async-profiler's agent, for -agentpath."""
-    source = jar(PEER, "peer")
+    source = jar(coordinates, "peer")
     path = source.with_suffix("") / "libasyncProfiler.so"
     if not path.exists():
         path.parent.mkdir(exist_ok=True)

@@ -60,7 +60,10 @@ bool html_write_payload(struct sink *sink, const struct report *report, const ch
     put_text(out, "title", options->title ? options->title : "");
     put_text(out, "subject", (const char *)summary->subject.data);
     put_text(out, "measure", measure);
-    put_text(out, "event", report->view->event < EVENT_KINDS ? event_types[report->view->event].name : "");
+    put_text(out, "event",
+             report->view->event < EVENT_KINDS
+                 ? profile_event_name(report->view->profile, report->view->event)
+                 : "");
     put_text(out, "opens", opens);
     put_text(out, "unit", summary->unit);
     buffer_printf(out, "\"start\":%" PRIu64 ",", report->view->profile->facts.start_ns / NS_PER_MS);

@@ -6,6 +6,8 @@
 #include "formats/jfr/legacy.h"
 #include "formats/jfr/reader.h"
 #include "formats/nettrace/reader.h"
+#include "formats/page/reader.h"
+#include "formats/perf/reader.h"
 #include "formats/pprof/reader.h"
 #include "formats/speedscope_reader.h"
 #include "formats/unpack/unpack.h"
@@ -33,6 +35,9 @@ static const struct input_format formats[] = {
     {"pprof", pprof_recognise, pprof_read},
     {"speedscope", speedscope_recognise, speedscope_read},
     {".cpuprofile", cpuprofile_recognise, cpuprofile_read},
+    {"perf.data", perf_data_recognise, perf_data_read},
+    {"flame graph pages", page_recognise, page_read},
+    {"perf script", perf_script_recognise, perf_script_read},
     /* Stays last: other formats have lines that end in a number too. */
     {"collapsed stacks", collapsed_recognise, collapsed_read},
 };

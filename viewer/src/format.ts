@@ -17,7 +17,7 @@ export function formatSamples(count: number): string {
 export function formatWeight(weight: number, { unit, scale }: Payload): string {
   const amount = weight * scale;
   const multiples = MULTIPLES[unit];
-  if (!multiples) return `${formatCount(Math.round(amount))} ${unit}`;
+  if (!multiples) return formatCount(Math.round(amount)) + (unit === "count" ? "" : ` ${unit}`);
   const [size, symbol] = multiples.filter(([least]) => amount >= least).pop() ?? [1, ""];
   return `${Number((amount / size).toPrecision(3))} ${symbol}`.trim();
 }

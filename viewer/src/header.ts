@@ -10,7 +10,7 @@ export function showHeader(payload: Payload, tree: Tree): void {
   document.title = part("title").textContent = part("title").title = title;
   part("subject").textContent = part("subject").title = payload.subject;
   const facts = [
-    [payload.measure, formatWeight(tree.total[ROOT], payload)],
+    ...(payload.measure === "samples" ? [] : [[payload.measure, formatWeight(tree.total[ROOT], payload)]]),
     ["Samples", formatCount(tree.samples[ROOT])],
     ...payload.facts,
     ...(payload.start ? [["Started", formatInstant(payload.start)]] : []),

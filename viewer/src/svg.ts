@@ -42,13 +42,19 @@ class Picture {
     const root = document.documentElement;
     root.setAttribute("width", "100%");
     root.removeAttribute("viewBox");
-    byId("tools", Element).removeAttribute("display");
+    const tools = byId("tools", SVGForeignObjectElement);
+    const top = tools.y.baseVal.value;
+    tools.removeAttribute("display");
+    this.frames.after(tools);
+    addEventListener("scroll", () => tools.setAttribute("y", String(Math.max(top, scrollY))));
     this.query.addEventListener("input", () => this.search());
     makeToggle(this.regex, false, () => this.search());
     this.reset.addEventListener("click", () => this.zoom(ROOT));
     addEventListener("keydown", (event) => this.press(event));
     addEventListener("resize", () => this.draw());
     this.search();
+    // The root of a tall flame graph is far down.
+    if (!this.payload.icicle) scrollTo(0, root.scrollHeight);
   }
 
   private press(event: KeyboardEvent): void {

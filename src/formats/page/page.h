@@ -1,0 +1,44 @@
+/* What the readers of the two kinds of page share: both walk a tree from its root. */
+#pragma once
+
+#include "formats/page/reader.h"
+
+struct page {
+    struct profile *profile;
+    const struct source *source;
+    struct error *error;
+    const char *text, *end; /* the whole page, terminated */
+    const char *at;         /* the place that an error names */
+    enum event_kind event;
+    bool reversed;
+    struct buffer names, name; /* the profile's string for each name; the latest name */
+    struct buffer path, stack; /* the frames from the root to the node; scratch */
+    uint64_t name_bytes, frames_added;
+};
+
+bool page_read_kiln(struct page *page);
+bool page_read_peer(struct page *page);
+
+/* These return false after setting the error. */
+bool page_fail(const struct page *page, const char *cause);
+bool page_set_event(struct page *page, const char *name, struct profile_event how);
+/* The next name is `kept` bytes of the one before, then `rest`. */
+bool page_add_name(struct page *page, size_t kept, const char *rest, size_t size);
+/* Goes down to a frame. `type` is an enum frame_type, or more for a marker. */
+bool page_push(struct page *page, uint64_t name, uint64_t type);
+/* Adds the path as a stack. */
+bool page_add_stack(struct page *page, uint64_t samples, uint64_t value);
+
+/* The unit that recordings give an event, for a page that only counts its samples. */
+enum unit page_usual_unit(const char *event);
+void page_notice(struct page *page, const char *text);
+
+static inline size_t page_depth(const struct page *page)
+{
+    return page->path.size / sizeof(uint32_t);
+}
+
+static inline size_t page_name_count(const struct page *page)
+{
+    return page->names.size / sizeof(uint32_t);
+}
