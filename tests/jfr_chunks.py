@@ -16,7 +16,8 @@ CONSTANTS = {
 EVENTS = {
     "jdk.ActiveSetting": "startTime:long id:long name:java.lang.String value:java.lang.String",
     "jdk.ExecutionSample": COMMON.replace("eventThread", "sampledThread"),
-    "profiler.WallClockSample": COMMON.replace("eventThread", "sampledThread") + " samples:long timeSpan:long",
+    "profiler.WallClockSample": COMMON.replace("eventThread", "sampledThread")
+    + " samples:long timeSpan:long",
     "jdk.ObjectAllocationInNewTLAB": COMMON + " objectClass:java.lang.Class* tlabSize:long",
     "profiler.LiveObject": COMMON + " allocationSize:long",
     "jdk.ThreadPark": COMMON + " duration:long",

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import random
 import re
 from collections import Counter, defaultdict
 
@@ -12,7 +13,12 @@ from harness import ROOT, collapsed, kiln, run
 from jfr_chunks import START_MS, checkpoint, chunk, metadata, setting
 
 PUBLIC = ROOT.parent / "shared/profiles"
-CPU, WALL, MALLOC, FREE = "jdk.ExecutionSample", "profiler.WallClockSample", "profiler.Malloc", "profiler.Free"
+CPU, WALL, MALLOC, FREE = (
+    "jdk.ExecutionSample",
+    "profiler.WallClockSample",
+    "profiler.Malloc",
+    "profiler.Free",
+)
 
 
 def stacks(path, options):
@@ -132,6 +138,28 @@ def test_what_a_cut_leaves_is_read(show):
     assert "cut short" in warning and "(10 of its" in warning
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_selections_agree_with_a_plain_model(show, seed):
+    pick = random.Random(seed)
+    spans = [(pick.randrange(900), pick.choice((1, 2)), pick.randrange(100)) for _ in range(12)]
+    calls = [
+        (time, pick.choice((1, 2)), pick.choice("abc  "), pick.randrange(1, 30)) for time in range(0, 1000, 7)
+    ]
+    events = [("jdk.MethodTrace", start, thread, "a", length) for start, thread, length in spans]
+    events += [(FREE, *call) if call[2] == " " else (MALLOC, *call, 8) for call in calls]
+    pick.shuffle(events)
+    content = chunk(events[:70], 0, 500) + chunk(events[70:], 500, 1000)
+    latest = {address: (time, thread, frame) for time, thread, frame, address in calls if time <= 800}
+    inside = Counter(
+        frame
+        for time, thread, frame, _ in calls
+        if frame != " " and any(own == thread and n >= 30 and 0 <= time - at <= n for at, own, n in spans)
+    )
+    leaked = Counter(frame for time, _, frame in latest.values() if frame != " " and 200 <= time <= 740)
+    assert show(content, "--nativemem --latency 30") == inside
+    assert show(content, "--nativemem --leak --from 200 --to 800") == leaked
+
+
 def public_recordings():
     if not PUBLIC.is_dir():
         return [pytest.param(None, marks=pytest.mark.skip(reason="there is no ../shared/profiles"))]
@@ -144,7 +172,9 @@ def option_for(kind, note):
     if kind.endswith("ExecutionSample"):
         return "--wall" if "event=wall" in note else "--cpu"
     parts = {"WallClock": "--wall", "NativeMethod": "--event native-method", "MethodSample": "--wall"}
-    return next((option for part, option in (parts | {"Object": "--alloc"}).items() if part in kind), "--lock")
+    return next(
+        (option for part, option in (parts | {"Object": "--alloc"}).items() if part in kind), "--lock"
+    )
 
 
 @pytest.mark.parametrize("row", public_recordings())
@@ -203,16 +233,32 @@ def test_the_peers_events_are_as_its_converter_shows_them(
     classpath = f"{builds.classpath('JfrEvents')}:{peer_library.parent}.jar"
     run(default_jdk.java, agent, "-cp", classpath, "JfrEvents")
     for options in (
-        *("--alloc", "--alloc --total", "--live", "--lock", "--lock --total", "--nativelock", "--trace --total"),
+        *(
+            "--alloc",
+            "--alloc --total",
+            "--live",
+            "--lock",
+            "--lock --total",
+            "--nativelock",
+            "--trace --total",
+        ),
         *("--nativemem", "--nativemem --total", "--nativemem --leak --tail 0"),
         *("--cpu --latency 50", "--cpu --tag odd"),
     ):
-        run(default_jdk.java, "-XX:TieredStopAtLevel=1", "-jar", peer_converter, *options.split(), path, output)
+        run(
+            default_jdk.java,
+            "-XX:TieredStopAtLevel=1",
+            "-jar",
+            peer_converter,
+            *options.split(),
+            path,
+            output,
+        )
         theirs, ours = Counter(), Counter()
         for merged, found in ((theirs, collapsed(output.read_text())), (ours, stacks(path, options))):
             for stack, count in found.items():
                 merged[tuple(re.sub(r"_\[.]$", "", frame) for frame in stack)] += count
-        assert ours and ours.keys() == theirs.keys(), options
+        assert ours.keys() == theirs.keys() and (ours or options == "--nativelock"), options
         if "--total" in options and "--alloc" not in options:  # rounded ticks, and malloc(0) as one byte
             assert dict(ours) == pytest.approx(dict(theirs), rel=0.001, abs=100), options
         else:

@@ -1,5 +1,6 @@
 /* Any bytes give a profile whose ids and totals are sound, or an error that names an offset. */
 #include "base/utf8.h"
+#include "base/util.h"
 #include "formats/jfr/reader.h"
 
 #include <stdlib.h>
@@ -39,6 +40,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct profile profile;
     struct error error;
     require(profile_init(&profile, size % 2 ? 20000000 : 0));
+    static const struct selection selections[] = {
+        {.event = NULL},
+        {.event = "nativemem", .leak = true, .tail_per_10k = 1000},
+        {.by_latency = true, .latency_ns = 1000},
+        {.tag = "buy", .from = {MOMENT_AFTER_START, 5000000}, .to = {MOMENT_BEFORE_END, 5000000}},
+        {.event = "shop.Order"},
+    };
+    profile.selection = selections[size % COUNT_OF(selections)];
     if (jfr_read(&profile, &source, &error))
         check_profile(&profile);
     else

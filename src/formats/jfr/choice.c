@@ -121,6 +121,8 @@ static void count_allocations_once(struct jfr_chunk *chunk)
     if (!chunk->wanted[EVENT_ALLOC] || !has(chunk, SHAPE_ALLOCATION_SAMPLE) || !has(chunk, SHAPE_NEW_TLAB))
         return;
     skip_unless(chunk, SHAPE_ALLOCATION_SAMPLE, false);
+    if (!chunk->profile->selection.event && has(chunk, SHAPE_EXECUTION_SAMPLE))
+        return; /* allocations are not the main event */
     add_notice(chunk,
                "Allocations are counted by the TLAB events; --event jdk.ObjectAllocationSample shows the "
                "JDK's other account of the same bytes");
