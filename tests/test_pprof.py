@@ -139,6 +139,17 @@ def test_pprof_holds_what_collapsed_does(options, shop, tmp_path):
         assert ours and ours == {tuple(frame.replace("/", ".") for frame in s): n for s, n in theirs.items()}
 
 
+@pytest.mark.parametrize("name", ["o.pprof", "o.pb.gz", "o.otlp"])
+def test_thinning_is_said_to_have_no_effect(name, shop, tmp_path):
+    assert "no effect" in kiln("convert", "--minwidth", "5", shop, tmp_path / name).stderr
+
+
+def test_the_agent_writes_it(run_jvm, tmp_path):
+    run_jvm("Ending", "return", options=[agentpath("start,event=wall,interval=5ms,file=p.pb.gz")])
+    found = stacks("--wall", "-t", "--lines", tmp_path / "p.pb.gz")
+    assert any(re.match(r"\[main tid=\d+];Ending\.main:\d+;Ending\.work:\d+", ";".join(s)) for s in found)
+
+
 def test_gzip_holds_the_same_bytes(tmp_path):
     made, rng = Pprof("samples/count"), random.Random(1)
     for _ in range(100):

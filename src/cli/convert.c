@@ -71,6 +71,8 @@ static void warn_of_idle_options(const struct format *format, const struct optio
         buffer_printf(caveats, "--inverted has no effect on %s output\n", format->names[0]);
     if (view->highlight && !format->picture)
         buffer_printf(caveats, "--highlight has no effect on %s output\n", format->names[0]);
+    if ((view->min_width > 0 || view->grain > 0) && format->tabular)
+        buffer_printf(caveats, "--minwidth and --grain have no effect on %s output\n", format->names[0]);
     if (reading->has_tail && !reading->leak)
         buffer_append_text(caveats, "--tail has no effect without --leak\n");
 }

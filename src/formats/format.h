@@ -17,6 +17,7 @@ struct format {
     struct view_style style;
     bool section; /* a part of the text report: it takes =N, and can be listed with other parts */
     bool picture; /* --title and --inverted apply */
+    bool tabular; /* it has every sample: --minwidth and --grain do not apply */
     /* False when memory ran out. NULL for JFR, which is copied, and for a format that kiln cannot write. */
     bool (*write)(struct sink *sink, const struct report *report);
 };

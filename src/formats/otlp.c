@@ -242,5 +242,6 @@ static bool write_otlp(struct sink *sink, const struct report *report)
 const struct format otlp_format = {
     .names = {"otlp"},
     .extensions = {".otlp"},
+    .tabular = true,
     .write = write_otlp,
 };

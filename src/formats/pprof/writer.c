@@ -183,11 +183,13 @@ static bool write_gzipped(struct sink *sink, const struct report *report)
 const struct format pprof_format = {
     .names = {"pprof"},
     .extensions = {".pprof", ".pb"},
+    .tabular = true,
     .write = write_plain,
 };
 
 const struct format pprof_gzip_format = {
     .names = {"pb.gz"},
     .extensions = {".pb.gz", ".pprof.gz"},
+    .tabular = true,
     .write = write_gzipped,
 };
