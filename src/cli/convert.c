@@ -93,8 +93,7 @@ static bool convert(const struct options *options, const char *const *inputs, si
         return false;
     struct buffer caveats = {0};
     warn_of_idle_options(format, options, &caveats);
-    bool is_text = format->picture || format->section || format == &collapsed_format;
-    bool done = (is_text || !isatty(output.fd) ||
+    bool done = (!render_is_binary(options) || !isatty(output.fd) ||
                  error_set(error, "%s is not for a terminal; name an output", format->names[0])) &&
                 (format == &jfr_format ? convert_splice(output.fd, inputs, count, options, &caveats, error)
                                        : write_view(options, inputs, count, output.fd, &caveats, error)) &&

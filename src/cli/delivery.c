@@ -61,11 +61,11 @@ bool delivery_open(struct delivery *delivery, const struct options *options, int
     if (!render_check(&delivery->options, &delivery->is_jfr, error) ||
         !output_file_open(&delivery->output, delivery->options.file, error))
         return false;
+    if (render_is_binary(&delivery->options) && isatty(delivery->output.fd))
+        return error_set(error, "this format is not for a terminal; give a file with -f");
     if (!delivery->is_jfr)
         return open_scratch(delivery, error);
     delivery->options.view = (struct view_options){0}; /* the parser has warned of them */
-    if (isatty(delivery->output.fd))
-        return error_set(error, "JFR is not for a terminal; give a file with -f");
     if (!delivery->output.regular)
         return open_scratch(delivery, error);
     delivery->recording = delivery->output.fd;

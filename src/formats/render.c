@@ -20,6 +20,16 @@ bool render_check(const struct options *options, bool *is_jfr, struct error *err
     return true;
 }
 
+bool render_is_binary(const struct options *options)
+{
+    struct format_choice choice;
+    struct error ignored;
+    format_choose(&choice, options->format, options->file, &ignored);
+    const struct format *format = choice.parts[0].format;
+    return format == &jfr_format || format == &pprof_format || format == &pprof_gzip_format ||
+           format == &otlp_format;
+}
+
 static bool write_parts(int output, const struct format_choice *choice, struct report report,
                         struct error *error)
 {

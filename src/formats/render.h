@@ -9,6 +9,9 @@ struct profile;
 /* Before a run: whether -o and the file's extension name a format. Says in `is_jfr` whether it is JFR. */
 bool render_check(const struct options *options, bool *is_jfr, struct error *error);
 
+/* Whether the output, which has passed render_check, is unfit for a terminal. */
+bool render_is_binary(const struct options *options);
+
 /* Reads the JFR file `recording` from its start and writes it to `output`, taking -I and -X as globs.
  * With `output` -1 it writes nothing. Either way it appends the recording's caveats to `caveats`, a line
  * each. */
