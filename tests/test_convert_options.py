@@ -219,3 +219,10 @@ def test_a_slow_conversion_shows_progress_on_a_terminal_and_erases_it(small, tmp
     os.close(theirs)
     assert process.returncode == 0
     assert re.fullmatch(rb"\rreceiving stdin: \d+ MiB.*\r +\r", shown, re.DOTALL)
+
+
+def test_only_pictures_scale_the_baseline_for_its_duration(small, tmp_path):
+    twice, page = tmp_path / "twice.jfr", tmp_path / "diff.html"
+    twice.write_bytes(small.read_bytes() * 2)
+    assert diff(twice, small)["E.e"] == (6, 3)
+    assert "scaled to 50%" in kiln("convert", "--diff", twice, small, page).stderr
