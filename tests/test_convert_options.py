@@ -223,6 +223,8 @@ def test_a_slow_conversion_shows_progress_on_a_terminal_and_erases_it(small, tmp
 
 def test_only_pictures_scale_the_baseline_for_its_duration(small, tmp_path):
     twice, page = tmp_path / "twice.jfr", tmp_path / "diff.html"
-    twice.write_bytes(small.read_bytes() * 2)
-    assert diff(twice, small)["E.e"] == (6, 3)
+    content = bytearray(small.read_bytes())
+    content[40:48] = (6 * 10**9).to_bytes(8, "big")  # the chunk's duration
+    twice.write_bytes(content)
+    assert diff(twice, small)["E.e"] == (3, 3)
     assert "scaled to 50%" in kiln("convert", "--diff", twice, small, page).stderr
