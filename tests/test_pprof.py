@@ -73,7 +73,10 @@ def test_inlined_lines_and_bare_addresses(tmp_path):
     result = outcome(path, small().encode())
     assert not result.stderr
     assert result.stdout == "[no stack] 4\nmain;inner;0xabc 1\nmain;inner;libz.so+0x110 2\n"
-    assert stacks("--cpu", "-t", "--lines", "--total", path)["[pool]", "main:12", "inner:3", "libz.so+0x110"] == 20
+    assert (
+        stacks("--cpu", "-t", "--lines", "--total", path)["[pool]", "main:12", "inner:3", "libz.so+0x110"]
+        == 20
+    )
 
 
 @pytest.mark.parametrize(
@@ -129,7 +132,16 @@ def test_cuts_are_refused_and_damage_is_survived(tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    ["--cpu", "--wall", "--wall -s blocked", "-I .*wake", "-X shop/.*", "--simple --classify", "--skip 1", "-r"],
+    [
+        "--cpu",
+        "--wall",
+        "--wall -s blocked",
+        "-I .*wake",
+        "-X shop/.*",
+        "--simple --classify",
+        "--skip 1",
+        "-r",
+    ],
 )
 def test_pprof_holds_what_collapsed_does(options, shop, tmp_path):
     kiln("convert", *options.split(), shop, tmp_path / "o.pprof")
@@ -167,7 +179,9 @@ def read_with_go(go, path):
     header, samples, table = re.split(r"^(?:Samples:|Locations|Mappings)\n", result.stdout, flags=re.M)[:3]
     places = {}
     for number, text in re.findall(r"^ *(\d+): 0x\w+ M=\d+ (.*(?:\n {13}.*)*)", table, re.M):
-        places[number] = [(name, int(line)) for name, line in re.findall(r"(\S.*?) \S*?:(\d+)(?::\d+)? s=.*", text)]
+        places[number] = [
+            (name, int(line)) for name, line in re.findall(r"(\S.*?) \S*?:(\d+)(?::\d+)? s=.*", text)
+        ]
     rows = [
         (list(map(int, values.split())), labels, tuple(line for id in ids.split() for line in places[id]))
         for values, ids, labels in re.findall(r"^([ \d]+): ([ \d]*)((?:\n +[a-z].*)*)", samples, re.M)
@@ -185,7 +199,9 @@ def test_go_reads_ours(go, name, shop, tmp_path):
     found = {}
     for (count, value), labels, frames in rows:
         assert value == count * 10_000_000
-        found[re.search(r"thread:\[(.*?)]", labels)[1], int(re.search(r"tid:\[(\d+)", labels)[1]), frames] = count
+        found[re.search(r"thread:\[(.*?)]", labels)[1], int(re.search(r"tid:\[(\d+)", labels)[1]), frames] = (
+            count
+        )
     assert found == SHOP
     top = go("tool", "pprof", "-top", "-tagfocus=thread=main", tmp_path / name).stdout
     assert re.search(r"^ +2s .* shop\.Shop\.<init>$", top, re.M)
@@ -236,13 +252,20 @@ def test_opentelemetrys_classes_decode_ours(shop, tmp_path):
                 yield texts[tables.function_table[line.function_index].name_strindex], line.line
 
     (resource,) = data.resource_profiles
-    assert {one.key: one.value.string_value for one in resource.resource.attributes}["service.name"] == "shop.Shop"
+    assert {one.key: one.value.string_value for one in resource.resource.attributes}[
+        "service.name"
+    ] == "shop.Shop"
     measures = [("cpu", "nanoseconds", 10_000_000), ("samples", "count", 1)]
     for profile, (name, unit, each) in zip(resource.scope_profiles[0].profiles, measures, strict=True):
-        assert (texts[profile.sample_type.type_strindex], texts[profile.sample_type.unit_strindex]) == (name, unit)
+        assert (texts[profile.sample_type.type_strindex], texts[profile.sample_type.unit_strindex]) == (
+            name,
+            unit,
+        )
         assert profile.period == 10_000_000 and profile.time_unix_nano and profile.duration_nano
         assert "a caveat" in attributes(profile)["kiln.caveats"]
         assert {
-            (attributes(one)["thread.name"], attributes(one)["thread.id"], tuple(frames(one))): list(one.values)
+            (attributes(one)["thread.name"], attributes(one)["thread.id"], tuple(frames(one))): list(
+                one.values
+            )
             for one in profile.samples
         } == {key: [count * each] for key, count in SHOP.items()}

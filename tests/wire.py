@@ -114,9 +114,13 @@ class Nettrace:
         self.compressed, self.pointer, self.sequence = compressed, pointer, 0
         self.data = bytearray(b"Nettrace\x14\0\0\0!FastSerialization.1")
         self.begin("Trace", 4)
-        self.data += struct.pack("<8H2Q4I", 2024, 2, 4, 29, 12, 0, 0, 0, 0, 10**6, pointer, 77, 2, 10**6) + b"\6"
+        self.data += (
+            struct.pack("<8H2Q4I", 2024, 2, 4, 29, 12, 0, 0, 0, 0, 10**6, pointer, 77, 2, 10**6) + b"\6"
+        )
         types = enumerate((*self.TYPES, (self.RUNTIME + "Rundown", 154)), 1)
-        records = [struct.pack("<I", n) + utf16(name) + struct.pack("<I", id) + bytes(22) for n, (name, id) in types]
+        records = [
+            struct.pack("<I", n) + utf16(name) + struct.pack("<I", id) + bytes(22) for n, (name, id) in types
+        ]
         self.events(*((0, 0, 0, 0, record) for record in records), block="MetadataBlock")
 
     def begin(self, name, version):
