@@ -1,4 +1,4 @@
-"""Every event of a JFR recording through `kiln convert`: hand-made chunks, public files, and fresh recordings."""
+"""Every JFR event through `kiln convert`: hand-made chunks, public files, and fresh recordings."""
 
 import csv
 import math
@@ -45,7 +45,7 @@ def test_classes_are_spelled_as_in_source(show):
 
 
 def test_sampled_sizes_are_scaled_to_the_whole(show):
-    sizes = dict(zip("abcd", (16, 4096, 20000, 10**7)))
+    sizes = dict(zip("abcd", (16, 4096, 20000, 10**7), strict=True))
     events = [setting("jdk.ObjectAllocationInNewTLAB", "alloc", 4096), setting(MALLOC, "nativemem", 4096)]
     for frame, size in sizes.items():
         events += [("profiler.LiveObject", 5, 1, frame, size), (MALLOC, 5, 1, frame, size, size)]
@@ -73,7 +73,7 @@ def test_leaks_follow_time_across_threads_and_chunks(show):
 
 
 def test_spans_select_their_own_threads_samples_once(show):
-    samples = [(CPU, time, 1, frame) for time, frame in zip((50, 150, 310, 450, 700), "abcde")]
+    samples = [(CPU, time, 1, frame) for time, frame in zip((50, 150, 310, 450, 700), "abcde", strict=True)]
     samples += [(CPU, 150, 2, "f"), (WALL, 0, 1, "a", 101, 1000)]
     spans = [("profiler.Span", 100, 1, " ", 100, "buy"), ("jdk.MethodTrace", 120, 1, "a", 60)]
     spans += [("profiler.Span", 300, 1, " ", 20, "buy"), ("profiler.Window", 400, 1, " ", 200)]

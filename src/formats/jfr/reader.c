@@ -227,12 +227,14 @@ static bool report_cut(const struct reader *reader, struct error *error)
                          ": the recording is cut short before any sample that can be "
                          "read; copy it again once it is finished",
                          source->name, source->size);
-    struct error notice;
+    struct error notice, lost = {""};
+    if (reader->unread)
+        error_set(&lost, " (%" PRIu64 " of its %" PRIu64 " bytes hold no event that can be read)",
+                  reader->unread, source->size);
     error_set(&notice,
               "%.300s is cut short or unfinished at offset %" PRIu64
-              "; samples or their stacks may be missing (%" PRIu64 " of its %" PRIu64
-              " bytes hold no event that can be read)",
-              source->name, reader->cut_at, reader->unread, source->size);
+              "; samples or their stacks may be missing%.100s",
+              source->name, reader->cut_at, lost.text);
     profile_add_notice(chunk->profile, profile_add_text(chunk->profile, notice.text));
     return true;
 }
