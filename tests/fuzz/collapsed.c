@@ -1,0 +1,8 @@
+#include "formats/collapsed_reader.h"
+#include "reader_check.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    check_reader((struct input_format){.recognise = collapsed_recognise, .read = collapsed_read}, data, size);
+    return 0;
+}

@@ -1,0 +1,8 @@
+#include "formats/speedscope_reader.h"
+#include "reader_check.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    check_reader((struct input_format){.recognise = speedscope_recognise, .read = speedscope_read}, data, size);
+    return 0;
+}
