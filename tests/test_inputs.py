@@ -125,7 +125,7 @@ def test_damage_is_refused(packing, refusal):
     refusal(bytes(packed))
 
 
-def test_layers_and_size_are_limited(convert, refusal):
+def test_layers_are_limited_and_rubbish_is_not_unpacked(convert, refusal):
     data = pack("zstd", pack("zip", pack("lz4", pack("gzip", TEXT.encode()))))
     assert convert(data).stdout == TEXT
     assert "more than 4 times" in refusal(gzip.compress(data))
@@ -165,7 +165,11 @@ def test_collapsed_stacks_however_they_were_saved(encoding, convert):
     stacks = random_stacks(chance, 200)
     text = "# made by a test, version 2\n"
     for stack, count in stacks.items():
-        text += chance.choice(["", " "]) + chance.choice([";", "; "]).join(stack) + chance.choice([" ", "\t", "  "])
+        text += (
+            chance.choice(["", " "])
+            + chance.choice([";", "; "]).join(stack)
+            + chance.choice([" ", "\t", "  "])
+        )
         text += chance.choice([f"{count}", f"{count}.0", f"{count * 10}e-1"])
         text += chance.choice(["\n", "\r\n", "\r", " \n\n"])
     result = convert(text.rstrip().encode(encoding))
@@ -196,12 +200,16 @@ def test_limits_of_text(convert, refusal):
     assert "2^63" in refusal("a 9000000000000000000\n" * 2)
     assert "nested deeper" in refusal('{"nodes":[],"x":' + "[" * 150000)
     assert "1 MiB" in refusal('{"nodes":[],"x":"' + "y" * (2 << 20) + '"}')
+    assert "not a profile" in refusal(kiln("convert", "-", input=TEXT).stdout)
     assert "not a profile" in refusal("Dear reader,\nthis is page 1\nof a letter.\n")
 
 
 @pytest.fixture
 def shop(tmp_path):
-    frames = [java("java/lang/Thread.run", "interpreted"), java("shop/Shop$$Lambda.0x00007f48.run", "inlined")]
+    frames = [
+        java("java/lang/Thread.run", "interpreted"),
+        java("shop/Shop$$Lambda.0x00007f48.run", "inlined"),
+    ]
     frames += [java("shop/Shop.save", "c1"), native("Monitor::enter", "cpp"), native("futex_wake", "kernel")]
     return record(tmp_path / "shop.jfr", cpu(3, *frames, thread="pool 1", tid=7), cpu(1, "shop/Shop.main"))
 
@@ -267,7 +275,13 @@ def as_cpuprofile(stacks, form):
 def as_speedscope(stacks, form):
     names = sorted({name for stack in stacks for name in stack})
     samples = [[names.index(name) for name in stack] for stack in stacks]
-    profile = {"type": form, "unit": "none", "name": "one", "samples": samples, "weights": list(stacks.values())}
+    profile = {
+        "type": form,
+        "unit": "none",
+        "name": "one",
+        "samples": samples,
+        "weights": list(stacks.values()),
+    }
     if form == "evented":
         now, profile["events"] = 5, []
         for sample, weight in zip(profile.pop("samples"), profile.pop("weights"), strict=True):
@@ -334,7 +348,9 @@ def share(path, name):
 @pytest.mark.consumers
 def test_fresh_output_of_node(tmp_path):
     node = shutil.which("node") or pytest.skip("no node on PATH: `make test-all` installs it")
-    (tmp_path / "spin.js").write_text("function spin() { for (const t = Date.now(); Date.now() - t < 500; ); } spin()")
+    (tmp_path / "spin.js").write_text(
+        "function spin() { for (const t = Date.now(); Date.now() - t < 500; ); } spin()"
+    )
     run(node, "--cpu-prof", "--cpu-prof-name=spin.cpuprofile", "spin.js", cwd=tmp_path)
     inside, everything = share(tmp_path / "spin.cpuprofile", "spin")
     assert everything == len(json.loads((tmp_path / "spin.cpuprofile").read_text())["samples"])

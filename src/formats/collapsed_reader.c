@@ -114,6 +114,7 @@ static bool next_line(struct reader *reader, struct span *line)
     struct cursor *in = &reader->in;
     reader->line.size = 0;
     reader->line_offset = cursor_offset(in);
+    *line = (struct span){"", 0};
     if (!cursor_left(in))
         return false;
     while (cursor_left(in) && (in->at < in->stop || cursor_refill(in))) {

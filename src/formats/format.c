@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-#define CHOICES "choose flamegraph, tree, svg, collapsed, flat[=N], traces[=N], pprof, pb.gz, otlp or jfr"
+#define CHOICES \
+    "choose flamegraph, tree, svg, collapsed, flat[=N], traces[=N], pprof, pb.gz, otlp, speedscope or jfr"
 
 enum {
     DEFAULT_LIMIT = 200

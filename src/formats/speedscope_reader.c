@@ -38,7 +38,10 @@ struct reader {
 
 bool speedscope_recognise(const void *start, size_t size)
 {
-    return json_has_key(start, size, (const char *const[]){"shared", "profiles", NULL});
+    /* The schema's name lets a file that breaks before these keys get an error that says where. */
+    static const char schema[] = "\"https://www.speedscope.app/file-format-schema.json\"";
+    return memmem(start, min_u64(size, 2 * sizeof schema), schema, strlen(schema)) ||
+           json_has_key(start, size, (const char *const[]){"shared", "profiles", NULL});
 }
 
 static void read_frame(struct reader *reader)

@@ -3,6 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    check_reader((struct input_format){.recognise = cpuprofile_recognise, .read = cpuprofile_read}, data, size);
+    check_reader((struct input_format){.recognise = cpuprofile_recognise, .read = cpuprofile_read}, data,
+                 size);
     return 0;
 }

@@ -1,4 +1,5 @@
-/* What the fuzz targets of readers ask: a profile whose ids and totals are sound, or an error with an offset. */
+/* What the fuzz targets of readers ask: a profile whose ids and totals are sound, or an error with an offset.
+ */
 #pragma once
 
 #include "base/utf8.h"
