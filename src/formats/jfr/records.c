@@ -3,11 +3,13 @@
 #include "formats/jfr/decode.h"
 
 #include <stdalign.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
     MAX_NESTING = 16,
     MAX_DEPTH = 1 << 20,
+    RECENT_BITS = 15,
 };
 
 static void skip_primitive(struct cursor *in, enum jfr_op op)
@@ -85,6 +87,21 @@ static inline uint64_t read_field(struct jfr_records *records, struct cursor *in
     return 0;
 }
 
+/* Most frames have been seen before, and a guess that is checked costs less than the interner. */
+static inline uint32_t intern_frame(struct jfr_records *records, const struct jfr_raw_frame *frame)
+{
+    uint64_t mixed = (frame->method * 31 + frame->type + ((uint64_t)frame->bci << 24)) * 0x9e3779b97f4a7c15;
+    uint32_t *guess = &records->recent[mixed >> (64 - RECENT_BITS)];
+    if (*guess < records->frames.count) {
+        const struct jfr_raw_frame *known = (const struct jfr_raw_frame *)records->frames.items.data + *guess;
+        if (known->method == frame->method && known->type == frame->type && known->line == frame->line &&
+            known->bci == frame->bci)
+            return *guess;
+    }
+    return *guess = interner_add(&records->frames, frame, offsetof(struct jfr_raw_frame, resolved),
+                                 sizeof frame->resolved);
+}
+
 static uint64_t keep_frames(struct jfr_records *records, struct cursor *in, const struct jfr_type *type)
 {
     uint64_t depth = jfr_count(in), start = records->stacks.size;
@@ -93,6 +110,10 @@ static uint64_t keep_frames(struct jfr_records *records, struct cursor *in, cons
     if (!type->slots[SLOT_METHOD] || (records->frame_type && records->frame_type != type))
         return cursor_fail(in, "the metadata's type for stack frames has no method, or is not the only one");
     records->frame_type = type;
+    if (!records->recent && !(records->recent = calloc(1 << RECENT_BITS, sizeof *records->recent))) {
+        records->stacks.failed = true;
+        return 0;
+    }
     uint32_t *words = buffer_extend(&records->stacks, (depth + 1) * sizeof *words);
     if (!words)
         return 0;
@@ -103,8 +124,7 @@ static uint64_t keep_frames(struct jfr_records *records, struct cursor *in, cons
             row.slots[type->fields[i].slot] = read_field(records, in, &type->fields[i]);
         struct jfr_raw_frame frame = {row.slots[SLOT_METHOD], row.slots[SLOT_FRAME_TYPE],
                                       (int32_t)row.slots[SLOT_LINE], (int32_t)row.slots[SLOT_BCI], 0};
-        *words++ = interner_add(&records->frames, &frame, offsetof(struct jfr_raw_frame, resolved),
-                                sizeof frame.resolved);
+        *words++ = intern_frame(records, &frame);
     }
     return start;
 }
@@ -133,5 +153,7 @@ void jfr_records_free(struct jfr_records *records)
     buffer_free(&records->texts);
     buffer_free(&records->stacks);
     interner_free(&records->frames);
+    free(records->recent);
+    records->recent = NULL;
     records->frame_type = NULL;
 }

@@ -28,6 +28,7 @@ struct jfr_records {
     struct buffer texts;
     struct buffer stacks;   /* uint32_t: a depth, then so many ids in `frames` */
     struct interner frames; /* struct jfr_raw_frame */
+    uint32_t *recent;       /* ids in `frames`, by a hash */
     const struct jfr_type *frame_type;
 };
 
