@@ -21,9 +21,13 @@ def stacks_of(path, *options):
 @pytest.fixture
 def recording(tmp_path):
     chance = random.Random(5)
-    frames = [java(f"p/q/C{i}.m", kind) for i, kind in enumerate(["compiled", "inlined", "c1", "interpreted"])]
+    frames = [
+        java(f"p/q/C{i}.m", kind) for i, kind in enumerate(["compiled", "inlined", "c1", "interpreted"])
+    ]
     frames += [native(name) for name in [*NAMES, "</script>\uffff"]] + [native("fault", "kernel")]
-    samples = [cpu(chance.randint(1, 50), *chance.choices(frames, k=chance.randint(0, 7))) for _ in range(200)]
+    samples = [
+        cpu(chance.randint(1, 50), *chance.choices(frames, k=chance.randint(0, 7))) for _ in range(200)
+    ]
     return record(tmp_path / "a.jfr", notice("a caveat"), *samples)
 
 

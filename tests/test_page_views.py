@@ -15,7 +15,13 @@ SHOP = [
 ]
 BEFORE = [cpu(10, "A.grown"), cpu(40, "A.shrunk"), cpu(25, "A.same"), cpu(25, "A.gone", "A.below")]
 AFTER = [cpu(40, "A.grown"), cpu(10, "A.shrunk"), cpu(25, "A.same"), cpu(25, "A.fresh")]
-CHANGES = {"fresh": "added", "gone": "removed", "grown": "much-grown", "same": "same", "shrunk": "much-shrunk"}
+CHANGES = {
+    "fresh": "added",
+    "gone": "removed",
+    "grown": "much-grown",
+    "same": "same",
+    "shrunk": "much-shrunk",
+}
 
 
 @pytest.fixture
@@ -49,7 +55,9 @@ def settle(page):
 def rows(page):
     """The numbers of each row, by its frame."""
     settle(page)
-    cells = page.eval_on_selector_all("#rows > *", "rows => rows.map(r => [...r.children].map(c => c.textContent))")
+    cells = page.eval_on_selector_all(
+        "#rows > *", "rows => rows.map(r => [...r.children].map(c => c.textContent))"
+    )
     return {row[-1]: row[:-1] for row in cells}
 
 

@@ -128,7 +128,11 @@ def test_the_real_perf(tmp_path):
     busy = ["sh", "-c", "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done"]
     run("perf", "record", "-N", "-e", "cpu-clock:u,page-faults:u", "-g", "-o", data, "--", *busy)
     events = Counter(run("perf", "script", "-i", data, "-F", "event").stdout.split())
-    for fields in [[], ["-G"], ["--header", "-F", "+pid", "--ns", "--show-mmap-events", "--show-task-events"]]:
+    for fields in [
+        [],
+        ["-G"],
+        ["--header", "-F", "+pid", "--ns", "--show-mmap-events", "--show-task-events"],
+    ]:
         text.write_text(run("perf", "script", "-i", data, *fields).stdout)
         assert sum(stacks_of(text).values()) == events["cpu-clock:u:"] > 0
         assert sum(stacks_of(text, "--event", "page-faults").values()) == events["page-faults:u:"] > 0
