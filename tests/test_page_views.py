@@ -65,9 +65,9 @@ def boxes(page):
     """The width and the class of each of an SVG's frames, by its name."""
     found = page.eval_on_selector_all(
         "#frames g",
-        "all => all.map(({children: [t, r]}) => [t.textContent, r.getAttribute('width'), r.getAttribute('class')])",
+        "all => all.map(({children: [t, r]}) => [t.textContent, r.width.baseVal.value, r.classList[0]])",
     )
-    return {title.rsplit(" (", 1)[0]: (round(float(width)), paint) for title, width, paint in found}
+    return {title.rsplit(" (", 1)[0]: (round(width), paint) for title, width, paint in found}
 
 
 def test_the_tree_opens_on_its_hot_path_and_follows_clicks(show):
@@ -160,8 +160,8 @@ def test_a_diff_in_the_page(show):
     settle(page)
     colours = page.eval_on_selector(
         "#canvas",
-        """canvas => [0.1, 0.3, 0.5, 0.8, 0.96].map(share =>
-            canvas.getContext("2d").getImageData(share * canvas.width, canvas.height - 35, 1, 1).data.join())""",
+        """canvas => [0.1, 0.3, 0.5, 0.8, 0.96].map(share => canvas.getContext("2d")
+            .getImageData(share * canvas.width, canvas.height - 35, 1, 1).data.join())""",
     )
     assert len(set(colours)) == len(CHANGES)
     page.hover("#canvas", position={"x": 600, "y": page.locator("#canvas").bounding_box()["height"] - 27})

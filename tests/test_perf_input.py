@@ -65,7 +65,7 @@ def test_frames(script):
         "ffffffff81000000 [unknown] ([kernel.kallsyms])": "[kernel.kallsyms]_[k]",
         "1 [unknown] (/lib/libz.so.1)": "[libz.so.1]",
         "1 [unknown] ([unknown])": "[unknown]",
-        "1 std::function<int (int)>::operator() (/opt/my app/a (deleted))": "std::function<int (int)>::operator()",
+        "1 std::fn<int (int)>::operator() (/my app/a (deleted))": "std::fn<int (int)>::operator()",
         "1 (anonymous namespace)::f(int, void (*)()) const+0x4 (/a)": "(anonymous namespace)::f",
         "1 main.(*T).run+0x10 (/a)": "main.(*T).run",
         "1 small+0x1 (inlined)": "small_[i]",
@@ -94,7 +94,7 @@ def test_random_samples_in_every_layout(script, seed):
         else:
             text += header + "\n" + "".join(f"\t{line}\n  a.c:1\n" for line in lines) + "\n"
         expected[(f"[{command} tid={tid}]", *(frames[::-1] or ["[no stack]"]))] += period
-    path = script(text.replace("\n", "\r\n") if seed % 2 else text)
+    path = script(text.replace("\n", ["\n", "\r\n", "\r", "\n"][seed]))
     assert dict(stacks_of(path, "-t", "--total")) == dict(expected)
 
 

@@ -1,4 +1,4 @@
-/* Letter case in ASCII alone, whatever the locale. */
+/* Letter case and line ends in ASCII alone, whatever the locale. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,4 +11,12 @@ static inline bool ascii_same_letters(const char *text, const char *lower, size_
         if ((text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]) != lower[i])
             return false;
     return true;
+}
+
+/* Makes a line feed of each carriage return that has another byte after it. */
+static inline void ascii_mend_line_ends(char *text, size_t size)
+{
+    for (size_t i = 0; i + 1 < size; i++)
+        if (text[i] == '\r' && text[i + 1] != '\n')
+            text[i] = '\n';
 }

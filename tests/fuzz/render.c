@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct profile profile;
     if (profile_init(&profile, 0)) {
         add_stacks(&profile, lines);
-        const char *formats[] = {first, "collapsed", "traces,flat", "html"};
+        const char *formats[] = {first, "collapsed", "traces,flat", "html", "svg"};
         for (size_t i = 0; i < COUNT_OF(formats); i++) {
             struct buffer caveats = {0};
             struct error error;

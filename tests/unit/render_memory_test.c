@@ -104,7 +104,8 @@ static void every_allocation_may_fail(void **state)
         print_message("malloc is not glibc's here, so it cannot be made to fail\n");
         skip();
     }
-    static const char *const formats[] = {"collapsed", "traces,flat", "html", "pprof", "pb.gz", "otlp"};
+    static const char *const formats[] = {"collapsed", "traces,flat", "html", "svg",
+                                          "pprof",     "pb.gz",       "otlp"};
     struct profile profile;
     fill(&profile);
     for (size_t i = 0; i < COUNT_OF(formats); i++) {

@@ -132,8 +132,9 @@ static uint64_t next_number(struct walk *walk)
 static bool read_node(struct walk *walk)
 {
     struct page *page = walk->page;
+    const uint32_t *callers = (const uint32_t *)walk->callers.data;
     size_t depth = page_depth(page);
-    uint64_t caller = depth ? (uint64_t)((const uint32_t *)walk->callers.data)[depth - 1] << 32 : 0;
+    uint64_t caller = callers && depth ? (uint64_t)callers[depth - 1] << 32 : 0;
     uint64_t token = next_number(walk), place = token / 2;
     if (!place) {
         place = map_get(&walk->callees, caller) + 1;

@@ -1,5 +1,6 @@
 #include "formats/page/page.h"
 
+#include "base/ascii.h"
 #include "base/util.h"
 #include "formats/spelled.h"
 
@@ -197,6 +198,7 @@ bool page_read(struct profile *profile, const struct source *source, struct erro
         return false;
     }
     text[size] = 0;
+    ascii_mend_line_ends(text, (size_t)size);
     struct page page = {
         .profile = profile, .source = source, .error = error, .text = text, .end = text + size, .at = text};
     bool done = is_kilns(text, min_u64((size_t)size, 2048)) ? page_read_kiln(&page) : page_read_peer(&page);

@@ -1,4 +1,5 @@
 /* Two passes over the text: one finds the events and the time that it covers, the other takes the samples. */
+#include "base/ascii.h"
 #include "base/util.h"
 #include "formats/perf/reader.h"
 #include "formats/perf/syntax.h"
@@ -34,7 +35,8 @@ struct reader {
     bool provisional; /* the frames come from the sample's own line, and give way to a call chain */
     struct profile_sample sample;
     struct buffer frames;
-    char window[LONGEST_LINE + 2];
+    size_t window_size; /* without its terminator */
+    char window[];
 };
 
 static bool fail(const struct reader *reader, const char *cause)
@@ -74,10 +76,11 @@ static bool each_line(struct reader *reader, bool (*take)(struct reader *, const
     reader->offset = 0;
     for (bool more = true; more;) {
         char *at = reader->window;
-        ssize_t size = reader->source->read(reader->source, at, LONGEST_LINE + 1, reader->offset);
+        ssize_t size = reader->source->read(reader->source, at, reader->window_size, reader->offset);
         if (size < 0)
             return error_errno(reader->error, "cannot read %.300s", reader->source->name);
         char *end = at + size;
+        ascii_mend_line_ends(at, (size_t)size);
         for (char *stop; (stop = memchr(at, '\n', (size_t)(end - at))); at = stop + 1) {
             if (!take(reader, trim(at, (size_t)(stop - at)), true))
                 return false;
@@ -220,10 +223,10 @@ static bool take_line(struct reader *reader, const char *line, bool ended)
 {
     struct perf_header header;
     if (is_cut(line, ended)) {
-        profile_add_notice(
-            reader->profile,
-            profile_add_text(reader->profile, "The output of perf script is cut short: its last line is left "
-                                              "out, and later samples are lost"));
+        profile_add_notice(reader->profile,
+                           profile_add_text(reader->profile,
+                                            "The output of perf script is cut short: its last line is left "
+                                            "out, and later samples are lost"));
         end_sample(reader, *line == '\t');
         return true;
     }
@@ -252,9 +255,11 @@ static bool take_line(struct reader *reader, const char *line, bool ended)
 
 bool perf_script_read(struct profile *profile, const struct source *source, struct error *error)
 {
-    struct reader *reader = calloc(1, sizeof *reader);
+    size_t window_size = min_u64(source->size, LONGEST_LINE + 1);
+    struct reader *reader = calloc(1, sizeof *reader + window_size + 1);
     if (!reader)
         return error_set(error, "out of memory");
+    reader->window_size = window_size;
     reader->profile = profile;
     reader->source = source;
     reader->error = error;
@@ -278,9 +283,11 @@ bool perf_script_recognise(const void *start, size_t size)
 {
     bool after_header = false;
     for (const char *at = start, *end = at + size; at < end;) {
-        const char *stop = memchr(at, '\n', (size_t)(end - at));
-        char copy[512];
-        size_t length = min_u64((size_t)((stop ? stop : end) - at), sizeof copy - 1);
+        const char *stop = at;
+        while (stop < end && *stop != '\n' && (*stop != '\r' || (stop + 1 < end && stop[1] == '\n')))
+            stop++;
+        char copy[512] = "";
+        size_t length = min_u64((size_t)(stop - at), sizeof copy - 1);
         const char *line = trim(memcpy(copy, at, length), length);
         struct perf_header header;
         if (after_header)
@@ -295,7 +302,7 @@ bool perf_script_recognise(const void *start, size_t size)
                 return true;
             after_header = true;
         }
-        at = stop ? stop + 1 : end;
+        at = stop + (stop < end);
     }
     return false;
 }
