@@ -14,6 +14,7 @@ enum {
 };
 
 #define EXECUTION_SAMPLE "vm/prof/execution_sample"
+#define THREAD_PARK "java/thread_park"
 
 /* Other events with stacks are read when they are asked for, by their path or their later name. */
 static const struct known_event {
@@ -24,7 +25,7 @@ static const struct known_event {
     {"java/object_alloc_in_new_TLAB", "jdk.ObjectAllocationInNewTLAB", EVENT_ALLOC},
     {"java/object_alloc_outside_TLAB", "jdk.ObjectAllocationOutsideTLAB", EVENT_ALLOC},
     {"java/monitor_enter", "jdk.JavaMonitorEnter", EVENT_LOCK},
-    {"java/thread_park", "jdk.ThreadPark", EVENT_LOCK},
+    {THREAD_PARK, "jdk.ThreadPark", EVENT_LOCK},
     {"java/monitor_wait", "jdk.JavaMonitorWait", EVENT_KINDS},
     {"java/thread_sleep", "jdk.ThreadSleep", EVENT_KINDS},
     {"java/file_read", "jdk.FileRead", EVENT_KINDS},
@@ -194,8 +195,11 @@ static bool take_sample(struct reader *reader, uint64_t id)
         .weight = {1, 1, value_of(reader, kind, type, &event)},
     };
     sample.thread = profile_add_thread(chunk->profile, thread);
+    if (kind == EVENT_LOCK)
+        sample.state =
+            strcmp(profile_string(chunk->profile, type->path), THREAD_PARK) ? STATE_BLOCKED : STATE_WAITING;
     if (kind == EVENT_ALLOC || kind == EVENT_LOCK)
-        sample.top_class = legacy_string(chunk, slots[LEGACY_CLASS]);
+        sample.top_class = legacy_class(chunk, slots[LEGACY_CLASS]);
     profile_add_sample(chunk->profile, &sample, 0);
     return true;
 }

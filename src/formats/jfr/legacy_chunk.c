@@ -391,6 +391,26 @@ uint32_t legacy_string(const struct legacy_chunk *chunk, struct legacy_value val
     return 0;
 }
 
+uint32_t legacy_class(struct legacy_chunk *chunk, struct legacy_value value)
+{
+    static const char codes[] = "BCDFIJSZ";
+    static const char *const primitives[] = {"byte", "char", "double", "float",
+                                             "int",  "long", "short",  "boolean"};
+    uint32_t id = legacy_string(chunk, value);
+    const char *name = profile_string(chunk->profile, id), *element = name + strspn(name, "[");
+    const char *code = *element ? strchr(codes, *element) : NULL;
+    if (element == name || (!code && *element != 'L'))
+        return id;
+    chunk->text.size = 0;
+    if (code)
+        buffer_append_text(&chunk->text, primitives[code - codes]);
+    else
+        buffer_append(&chunk->text, element + 1, strcspn(element + 1, ";"));
+    for (; name < element; name++)
+        buffer_append_text(&chunk->text, "[]");
+    return profile_add_text(chunk->profile, buffer_text(&chunk->text));
+}
+
 static uint32_t to_frame(struct legacy_chunk *chunk, const struct frame *raw)
 {
     struct profile *profile = chunk->profile;

@@ -70,6 +70,8 @@ const struct legacy_event_type *legacy_event_type(const struct legacy_chunk *chu
 
 /* Ids in the profile; 0 where the chunk lacks the constant. */
 uint32_t legacy_string(const struct legacy_chunk *chunk, struct legacy_value value);
+/* An array as int[] or java/lang/Object[]. */
+uint32_t legacy_class(struct legacy_chunk *chunk, struct legacy_value value);
 uint32_t legacy_stack(struct legacy_chunk *chunk, struct legacy_value value);
 
 bool legacy_failed(const struct legacy_chunk *chunk);

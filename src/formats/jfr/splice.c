@@ -303,7 +303,8 @@ static bool add_chunk(struct jfr_splice *splice, struct chunk *chunk, uint64_t *
 
     uint64_t end_ns = header.start_ns + header.duration_ns;
     if (chunk->cut)
-        end_ns = max_u64(copier->latest_ns, chunk->vouched_end > chunk->metadata ? end_ns : header.start_ns);
+        end_ns = max_u64(copier->latest_ns,
+                         chunk->vouched_end > chunk->start + JFR_HEADER_SIZE ? end_ns : header.start_ns);
     if (!copier->latest_ns && (end_ns < copier->from_ns || header.start_ns > copier->to_ns))
         return true;
     bool continues = same_types && distance(header.start_ns, splice->last.end_ns) <= SAME_MOMENT_NS;
@@ -319,20 +320,35 @@ static bool add_chunk(struct jfr_splice *splice, struct chunk *chunk, uint64_t *
     return put_header(splice, header) && put_unchanged(splice, chunk);
 }
 
+/* A chunk that was cut before its metadata takes that of the one before, if one recorder wrote both. */
+static void borrow_metadata(struct chunk *chunk, const struct chunk *before)
+{
+    const struct jfr_header *own = &chunk->header, *other = &before->header;
+    struct splice_clock clock = {other->start_ns, other->start_ticks, other->ticks_per_second};
+    if (!chunk->metadata && before->metadata > before->start && own->major == other->major &&
+        own->minor == other->minor && own->ticks_per_second == clock.rate &&
+        distance(splice_ticks_at(&clock, own->start_ns), own->start_ticks) < clock.rate)
+        chunk->metadata = before->metadata;
+}
+
 /* A failure is the cursor's, or else a want of memory. */
 static bool add_chunks(struct jfr_splice *splice)
 {
     struct cursor *in = &splice->in;
     const struct source *source = in->source;
-    struct chunk chunk = {0};
+    struct chunk chunk = {0}, before = {0};
     uint64_t undeclared = 0, usable = 0, cut_at = 0;
     if (!begins_chunk(in, 0)) {
         cursor_seek(in, 0, source->size);
         return cursor_fail(in, "only JFR recordings can be written as JFR; choose another output format");
     }
     while (source->size - chunk.start >= JFR_HEADER_SIZE && begins_chunk(in, chunk.start)) {
-        if (!open_chunk(in, &chunk) || (chunk.metadata && !add_chunk(splice, &chunk, &undeclared)))
+        if (!open_chunk(in, &chunk))
             return false;
+        borrow_metadata(&chunk, &before);
+        if (chunk.metadata && !add_chunk(splice, &chunk, &undeclared))
+            return false;
+        before = chunk;
         usable += chunk.metadata != 0;
         if (chunk.cut && !cut_at)
             cut_at = chunk.metadata ? chunk.end : chunk.start;
