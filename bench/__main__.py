@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import maven
-from bench import first_attach, idle_pool, javac, sample_cost
+from bench import converter, first_attach, idle_pool, javac, sample_cost
 from bench.lab import KILN, BadRun, Lab
 from bench.table import Figures, Results, markdown
 from cache import Unavailable
@@ -20,6 +20,7 @@ class Row(NamedTuple):
     one_round: Callable[[Lab, list[str]], dict[str, Figures]]
     profilers: tuple[str, ...]
     rounds: int
+    by_default: bool = True
 
 
 ROWS = {
@@ -27,6 +28,8 @@ ROWS = {
     "javac": Row(javac.one_round, javac.PROFILERS, 3),
     "idle": Row(idle_pool.one_round, idle_pool.PROFILERS, 3),
     "attach": Row(first_attach.one_round, first_attach.PROFILERS, 3),
+    "convert": Row(converter.one_round, converter.PROFILERS, 3),
+    "huge": Row(converter.huge_round, (KILN,), 1, by_default=False),
 }
 
 
@@ -55,7 +58,8 @@ def setting(lab: Lab) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
-    parser.add_argument("--rows", nargs="+", default=list(ROWS), help=f"any of {', '.join(ROWS)}")
+    usual = [name for name, row in ROWS.items() if row.by_default]
+    parser.add_argument("--rows", nargs="+", default=usual, help=f"any of {', '.join(ROWS)}")
     parser.add_argument("--rounds", type=int, help="instead of each row's own number")
     arguments = parser.parse_args()
     names = ",".join(arguments.rows).split(",")

@@ -19,7 +19,7 @@ COVERAGE = Line("javac: samples recorded, of those due", "%")
 ROOT = re.compile(r"java.lang.Thread\.run(_\[.\])?")
 
 
-def _arguments(lab: Lab) -> list[str]:
+def arguments(lab: Lab) -> list[str]:
     listing = lab.work / "javac-sources"
     if not listing.exists():
         source = lab.jdk.home / "lib/src.zip"
@@ -58,9 +58,9 @@ def _walk_us(lab: Lab, who: str, jvm: Jvm, recording: Path) -> float:
 
 def _measure(lab: Lab, who: str) -> Figures:
     recording = lab.fresh(f"javac-{who}.jfr")
-    arguments = _arguments(lab)
+    words = arguments(lab)
     before = _children_cpu_seconds()
-    with lab.jvm(f"javac-{who}", *_flags(lab, who, recording), "Javac", *arguments) as jvm:
+    with lab.jvm(f"javac-{who}", *_flags(lab, who, recording), "Javac", *words) as jvm:
         jvm.finish()
     figures = {CPU: _children_cpu_seconds() - before}
     if who == BASELINE:

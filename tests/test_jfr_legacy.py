@@ -1,6 +1,7 @@
 """JFR 0.9, against Mission Control's printouts of public recordings."""
 
 import gzip
+import random
 import re
 from collections import Counter
 
@@ -28,7 +29,7 @@ def printed(name, *paths):
             frames = re.findall(r'<frame method="(.*?)#(.*?)\(.*? line="(-?\d+)"', body)
             names = [f"{holder}.{method}:{max(int(line), 0)}" for holder, method, line in reversed(frames)]
             top = [fields[key] for key in ("objectClass", "parkedClass", "monitorClass") if key in fields]
-            top = [name for name in top if name != "null"]
+            top = [name.removeprefix("(default package).") for name in top if name != "null"]
             yield fields, tuple(map(plain, [fields["eventThread"], *names, *top]))
 
 
@@ -96,3 +97,17 @@ def test_chunks_add_up_and_a_cut_one_is_reported(tmp_path):
     assert f"offset {2 * len(chunk)} is lost" in result.stderr
     path.write_bytes(chunk[:-100])
     assert "cut short" in kiln("convert", path, status=1).stderr
+
+
+def test_damage_gives_a_profile_or_an_offset(tmp_path):
+    whole, path, dice = public("ap1-wall-elastic.jfr").read_bytes(), tmp_path / "bad.jfr", random.Random(9)
+    statuses = set()
+    for _ in range(60):
+        data = bytearray(whole)
+        for start in (dice.randrange(8, len(data)), dice.randrange(len(data) - 2200, len(data))):
+            data[start] = dice.randrange(256)
+        path.write_bytes(data)
+        result = kiln("convert", "-o", "collapsed", path, status=None)
+        statuses.add(result.returncode)
+        assert result.returncode == 0 or re.fullmatch(r"kiln: .*(bad.jfr: offset \d+: |sample).*\n", result.stderr)
+    assert statuses == {0, 1}

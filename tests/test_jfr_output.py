@@ -136,6 +136,7 @@ def test_a_cut_file_is_repaired(by_jdk, tmp_path):
     assert len(parts[0]) < len(parts[-1])
 
 
+@pytest.mark.slow
 def test_a_killed_jvms_chunk_is_repaired(jdk, by_jdk, start_jvm, tmp_path):
     if jdk.version < 17:
         pytest.skip("this JDK does not flush a chunk before its end")
@@ -177,8 +178,8 @@ def results(tmp_path):
 def check_results(read, results):
     outputs, inputs = results
     assert read(outputs[0]) == sum(map(read, inputs), Counter())
-    for output in outputs:
-        assert read(output).total() == stacks("--cpu", output).total() + stacks("--wall", output).total()
+    for output, native in zip(outputs, (2903, 0, 0), strict=True):  # jdk21.jfr's jdk.NativeMethodSample
+        assert read(output).total() - native == sum(stacks(kind, output).total() for kind in ("--cpu", "--wall"))
 
 
 @pytest.mark.consumers
@@ -193,7 +194,7 @@ def test_mission_control_reads_the_results(default_jdk, jmc_classpath, results):
         result = run(default_jdk.java, QUICK, "-cp", f"{classes}:{jmc_classpath}", "JmcSamples", path)
         samples = Counter()
         for kind, count, *stack in (line.split("\t") for line in result.stdout.splitlines()):
-            if kind in ("jdk.ExecutionSample", "profiler.WallClockSample"):
+            if kind in ("jdk.ExecutionSample", "jdk.NativeMethodSample", "profiler.WallClockSample"):
                 samples[kind, *stack] += int(count)
         return samples
 

@@ -1,5 +1,6 @@
 import java.io.File;
 import java.io.PrintStream;
+import java.util.Collections;
 import org.openjdk.jmc.common.IMCFrame;
 import org.openjdk.jmc.common.IMCStackTrace;
 import org.openjdk.jmc.common.IMCThread;
@@ -36,7 +37,8 @@ public final class JmcSamples {
                 thread = thread != null ? thread : field(type, item, "eventThread");
                 out.print(type.getIdentifier() + "\t" + (samples == null ? 1 : samples.longValue()));
                 out.print("\t" + ((IMCThread) thread).getThreadName());
-                for (IMCFrame frame : ((IMCStackTrace) field(type, item, "stackTrace")).getFrames()) {
+                IMCStackTrace stack = (IMCStackTrace) field(type, item, "stackTrace");
+                for (IMCFrame frame : stack == null ? Collections.<IMCFrame>emptyList() : stack.getFrames()) {
                     out.print("\t" + frame.getMethod().getType().getFullName() + "." + frame.getMethod().getMethodName());
                 }
                 out.println();
