@@ -32,10 +32,10 @@ def by_jdk(jdk, default_jdk):
     """Gives the events of each file, as RecordingFile reads them."""
     if min(jdk.version, default_jdk.version) < 11:
         pytest.skip("RecordingFile is tried on JDK 11 and later")
-    classes = builds.compile_java("jdk-events", [ROOT / "tests/consumers/JdkEvents.java"], release=11)
+    classes = builds.compile_java("jdk-listing", [ROOT / "tests/consumers/JdkListing.java"], release=11)
 
     def read(*paths):
-        run(jdk.java, QUICK, "-cp", classes, "JdkEvents", *paths)
+        run(jdk.java, QUICK, "-cp", classes, "JdkListing", *paths)
         texts = (path.with_name(f"{path.name}.events").read_text() for path in paths)
         rows = ([line.split("\t") for line in text.splitlines()] for text in texts)
         return [[Event(kind, *map(int, rest[:3]), *rest[3:]) for kind, *rest in lines] for lines in rows]
