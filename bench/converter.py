@@ -23,7 +23,7 @@ COPIES = {"small": 1, "large": 20}
 HUGE_BYTES = 3_000_000_000
 CAP_BYTES = 1_000_000_000
 LINEAR = Line("huge: time for each byte, against that for a tenth of the file", "times", limit=1.25)
-# What only one of the converters says of a frame: how it ran, and that the stack was cut.
+# Not compared: the mark of a cut stack, which only kiln has, and frame types, where the converters differ.
 DETAIL = re.compile(rb"_\[[01ijk]]|\[truncated];")
 
 
@@ -64,7 +64,7 @@ def _joined(lab: Lab, copies: int) -> Path:
 def _convert(lab: Lab, who: str, recording: Path, cap: int | None = None) -> tuple[Cost, Counter[bytes]]:
     """Its cost, and the count of each stack by the stack's hash."""
     output, peak = lab.fresh(f"convert-{who}.collapsed"), lab.fresh("convert-peak")
-    ours: list[str | Path] = [lab.kiln, "convert", "-a"]
+    ours: list[str | Path] = [lab.kiln.parent.parent / "compat/bin/jfrconv"]
     converter = ours if who == KILN else [lab.jdk.java, "-jar", maven.peer_converter()]
     # A child of this process would begin with our own peak as its own; a child of time(1) does not.
     command = ["time", "-f", "%M", "-o", peak, *converter, "-o", "collapsed", recording, output]

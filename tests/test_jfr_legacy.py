@@ -30,17 +30,27 @@ def printed(name, *paths):
             names = [f"{holder}.{method}:{max(int(line), 0)}" for holder, method, line in reversed(frames)]
             top = [fields[key] for key in ("objectClass", "parkedClass", "monitorClass") if key in fields]
             top = [name.removeprefix("(default package).") for name in top if name != "null"]
-            yield fields, tuple(map(plain, [fields["eventThread"], *names, *top]))
+            yield fields, comparable([fields["eventThread"], *names, *top])
 
 
 def plain(frame):
-    return re.sub(r"^\[(.*) tid=\d+]$", r"\1", frame).removesuffix("_[i]").removesuffix(":0").replace("/", ".")
+    return (
+        re.sub(r"^\[(.*) tid=\d+]$", r"\1", frame).removesuffix("_[i]").removesuffix(":0").replace("/", ".")
+    )
+
+
+def comparable(frames):
+    """The printouts lack some of the recorder's own frames, which the files have."""
+    unprinted = ("oracle.jrockit.jfr.openmbean.", "oracle.jrockit.jfr.events.", "[truncated]", "[no stack]")
+    return tuple(frame for frame in map(plain, frames) if not frame.startswith(unprinted))
 
 
 def read(path, *options):
     stacks = Counter()
-    for stack, count in collapsed(kiln("convert", "-o", "collapsed", "-t", "--lines", *options, path).stdout).items():
-        stacks[tuple(plain(frame) for frame in stack if frame not in ("[truncated]", "[no stack]"))] += count
+    for stack, count in collapsed(
+        kiln("convert", "-o", "collapsed", "-t", "--lines", *options, path).stdout
+    ).items():
+        stacks[comparable(stack)] += count
     return stacks
 
 
@@ -109,5 +119,7 @@ def test_damage_gives_a_profile_or_an_offset(tmp_path):
         path.write_bytes(data)
         result = kiln("convert", "-o", "collapsed", path, status=None)
         statuses.add(result.returncode)
-        assert result.returncode == 0 or re.fullmatch(r"kiln: .*(bad.jfr: offset \d+: |sample).*\n", result.stderr)
+        assert result.returncode == 0 or re.fullmatch(
+            r"kiln: .*(bad.jfr: offset \d+: |sample).*\n", result.stderr
+        )
     assert statuses == {0, 1}

@@ -15,7 +15,12 @@ from test_jfr_consumers import story, write
 PUBLIC = ROOT.parent / "shared/profiles/jfr"
 QUICK = "-XX:TieredStopAtLevel=1"
 # Two recorders, whose type ids, keys and clocks all clash; the last is given twice.
-MIXED = ["ap2.9-wall-all-sleeping.jfr", "jdk21.jfr", "ap2.8-wall-multichunk.jfr", "ap2.9-wall-all-sleeping.jfr"]
+MIXED = [
+    "ap2.9-wall-all-sleeping.jfr",
+    "jdk21.jfr",
+    "ap2.8-wall-multichunk.jfr",
+    "ap2.9-wall-all-sleeping.jfr",
+]
 
 
 class Event(NamedTuple):
@@ -142,7 +147,9 @@ def test_a_killed_jvms_chunk_is_repaired(jdk, by_jdk, start_jvm, tmp_path):
         pytest.skip("this JDK does not flush a chunk before its end")
     options = ["-XX:StartFlightRecording", f"-XX:FlightRecorderOptions:repository={tmp_path}/repository"]
     jvm = start_jvm("Idle", options=options)
-    wait_until(lambda: any(any(c.read_bytes()[24:32]) for c in tmp_path.glob("repository/*/*.jfr")), "a flush")
+    wait_until(
+        lambda: any(any(c.read_bytes()[24:32]) for c in tmp_path.glob("repository/*/*.jfr")), "a flush"
+    )
     jvm.kill()
     (chunk,) = tmp_path.glob("repository/*/*.jfr")
     assert "unfinished" in kiln("convert", chunk, tmp_path / "whole.jfr").stderr
@@ -179,7 +186,9 @@ def check_results(read, results):
     outputs, inputs = results
     assert read(outputs[0]) == sum(map(read, inputs), Counter())
     for output, native in zip(outputs, (2903, 0, 0), strict=True):  # jdk21.jfr's jdk.NativeMethodSample
-        assert read(output).total() - native == sum(stacks(kind, output).total() for kind in ("--cpu", "--wall"))
+        assert read(output).total() - native == sum(
+            stacks(kind, output).total() for kind in ("--cpu", "--wall")
+        )
 
 
 @pytest.mark.consumers

@@ -30,7 +30,7 @@ struct chunk {
 /* A chunk in the output. */
 struct layout {
     uint64_t size, checkpoint;
-    uint64_t undeclared; /* events of no known type */
+    uint64_t events, undeclared; /* of a known type, and of none */
 };
 
 struct jfr_splice {
@@ -181,6 +181,7 @@ static void copy_event(struct jfr_splice *splice, const struct event *event, str
             layout->checkpoint = layout->size;
     } else if (event->type != JFR_METADATA_EVENT && type) {
         splice_copy_event(&splice->copier, type);
+        layout->events++;
     } else if (event->type != JFR_METADATA_EVENT) {
         layout->undeclared++;
         splice->copier.changed = true;
@@ -300,6 +301,10 @@ static bool add_chunk(struct jfr_splice *splice, struct chunk *chunk, uint64_t *
     if (!walk(splice, chunk, id, &layout, false))
         return false;
     *undeclared += layout.undeclared;
+    if (splice->chunks && !layout.events && !header.duration_ns) {
+        splice->last.end_ns = 0; /* an earlier merge's separator, which is put back if a chunk follows */
+        return true;
+    }
 
     uint64_t end_ns = header.start_ns + header.duration_ns;
     if (chunk->cut)
