@@ -10,6 +10,9 @@ public final class Shop {
     private static final int WORKERS = 4;
     private static final int LINES_PER_ORDER = 160;
     private static final String LINE_FORMAT = "[A-Z]{3}-\\d{4} [1-9]\\d* x \\d+\\.\\d{2} (EUR|USD|GBP|JPY)";
+    private static final String ROW_START =
+            "<tr class=\"order-row\"><td class=\"order-line\" style=\"padding: 4px 12px; text-align: left\">";
+    private static final String ROW_END = "</td><td class=\"order-state\">accepted</td></tr>\n";
     private static final Pattern LINE = Pattern.compile(LINE_FORMAT);
 
     private final boolean fixed;
@@ -32,13 +35,13 @@ public final class Shop {
         if (fixed) {
             StringBuilder text = new StringBuilder();
             for (String line : order) {
-                text.append("<tr><td class=\"order-line\">").append(line).append("</td></tr>\n");
+                text.append(ROW_START).append(line).append(ROW_END);
             }
             return text.toString();
         }
         String text = "";
         for (String line : order) {
-            text += "<tr><td class=\"order-line\">" + line + "</td></tr>\n";
+            text += ROW_START + line + ROW_END;
         }
         return text;
     }
