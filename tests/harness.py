@@ -140,7 +140,12 @@ class Process:
     def kill(self):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
-        return self.wait()
+        status = self.wait()
+        # A killed JVM leaves its socket, which would keep another user's JVM with this pid from listening.
+        if status == -signal.SIGKILL and not os.path.exists(f"/proc/{self.pid}"):
+            with contextlib.suppress(OSError):
+                os.unlink(f"/tmp/.java_pid{self.pid}")
+        return status
 
 
 class Stacks(Counter):

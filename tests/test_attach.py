@@ -227,6 +227,18 @@ def test_root_profiles_another_users_jvm_into_its_own_file(stranger, spawn, tmp_
     assert run(stranger.kiln, "status", jvm.pid, **stranger.how).stdout.startswith("Profiler is not active")
 
 
+def test_a_socket_left_by_another_user_is_named_with_its_cure(stranger, spawn):
+    jvm = spawn(*stranger.java, **stranger.how)
+    jvm.expect("ready")
+    with socket.socket(socket.AF_UNIX) as left:
+        left.bind(f"/tmp/.java_pid{jvm.pid}")
+    os.chmod(f"/tmp/.java_pid{jvm.pid}", 0o600)
+    assert f"/tmp/.java_pid{jvm.pid} is another user's" in kiln("status", jvm.pid, status=1).stderr
+    os.unlink(f"/tmp/.java_pid{jvm.pid}")
+    kiln("status", jvm.pid)
+    assert_undisturbed(jvm)
+
+
 def test_root_follows_no_link_that_the_user_planted(stranger, spawn, tmp_path):
     jvm = spawn(*stranger.java, **stranger.how)
     jvm.expect("ready")

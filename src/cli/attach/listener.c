@@ -54,6 +54,10 @@ static int fail_to_connect(const struct rendezvous *place, struct error *error)
             error,
             "JVM %d's /tmp/%s belongs to another process; remove it, or give each container its own /tmp",
             pid, place->socket);
+    else if (errno == EACCES)
+        error_set(error,
+                  "JVM %d's /tmp/%s is another user's, as a killed JVM with that pid leaves it; remove it",
+                  pid, place->socket);
     else if (errno == EAGAIN)
         error_set(error, "JVM %d has a queue of attach requests that it does not answer; try again later",
                   pid);
