@@ -32,7 +32,7 @@ def profile(shop, *options):
 def test_the_cpu_profile_shows_two_faults_and_the_wall_profile_the_third(start_shop):
     shop = start_shop()
 
-    # Each is about a third once compiled. While the JIT is starved of CPU, the regex can be ten times slower,
+    # Each is over a quarter once compiled. While the JIT is starved of CPU the regex is much slower,
     # and the copying, which is an intrinsic, no slower at all.
     cpu = profile(shop, "-i", "1ms").having("Shop.process")
     assert cpu.share("Shop.validate", "Pattern.compile") > 0.05

@@ -8,10 +8,9 @@ import java.util.regex.Pattern;
  */
 public final class Shop {
     private static final int WORKERS = 4;
-    private static final int LINES_PER_ORDER = 160;
+    private static final int LINES_PER_ORDER = 120;
     private static final String LINE_FORMAT = "[A-Z]{3}-\\d{4} [1-9]\\d* x \\d+\\.\\d{2} (EUR|USD|GBP|JPY)";
-    private static final String ROW_START =
-            "<tr class=\"order-row\"><td class=\"order-line\" style=\"padding: 4px 12px; text-align: left\">";
+    private static final String ROW_START = "<tr class=\"order\"><td class=\"order-line\">";
     private static final String ROW_END = "</td><td class=\"order-state\">accepted</td></tr>\n";
     private static final Pattern LINE = Pattern.compile(LINE_FORMAT);
 
