@@ -217,16 +217,16 @@ def shop(tmp_path):
 @pytest.mark.parametrize("options", [[], ["-t"], ["--dot"], ["--lines"]])
 def test_our_collapsed_output_reads_back_the_same(options, shop, convert):
     text = kiln("convert", "-o", "collapsed", *options, shop).stdout
-    assert convert(text).stdout == text
+    assert convert(text).stdout == convert(text, *options).stdout == text
 
 
-def test_marks_give_frames_their_types(shop, tmp_path):
+def test_marks_give_frames_their_types(shop, convert, tmp_path):
     command = [BUILD / "compat/bin/jfrconv", "-o", "collapsed"]
     run(*command, shop, tmp_path / "once.collapsed")
     run(*command, tmp_path / "once.collapsed", tmp_path / "twice.collapsed")
     text = (tmp_path / "once.collapsed").read_text()
     assert all(f"_[{mark}]" in text for mark in "01ijk")
-    assert (tmp_path / "twice.collapsed").read_text() == text
+    assert (tmp_path / "twice.collapsed").read_text() == convert(text).stdout == text
 
 
 def test_java_names_in_collapsed_stacks_can_be_shaped(shop, convert):

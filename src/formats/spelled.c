@@ -53,6 +53,7 @@ static size_t class_size(const char *name, size_t size)
 uint32_t spelled_frame(struct profile *profile, const char *name, size_t size, bool marked)
 {
     enum frame_type type = marked_type(name, size);
+    int32_t bci = type == FRAME_TYPES ? PROFILE_BCI_UNMARKED : PROFILE_BCI_MARKED;
     size -= type == FRAME_TYPES ? 0 : MARK_SIZE;
     size_t holder = type == FRAME_KERNEL || (type == FRAME_TYPES && marked) ? 0 : class_size(name, size);
     if (type == FRAME_TYPES)
@@ -61,7 +62,8 @@ uint32_t spelled_frame(struct profile *profile, const char *name, size_t size, b
     struct profile_method method = {.holder = profile_add_string(profile, name, holder)};
     method.name = profile_add_string(profile, name + skipped, size - skipped);
     return profile_add_frame(
-        profile, (struct profile_frame){.method = profile_add_method(profile, method), .type = type});
+        profile,
+        (struct profile_frame){.method = profile_add_method(profile, method), .bci = bci, .type = type});
 }
 
 uint32_t spelled_thread(struct profile *profile, const char *name, size_t size)

@@ -40,6 +40,10 @@ struct profile_method {
     uint32_t file;       /* its source file or URL, or 0 */
 };
 
+/* In place of a bci, for a frame that was read from text: whether its name had a mark such as _[j]. */
+#define PROFILE_BCI_MARKED INT32_MIN
+#define PROFILE_BCI_UNMARKED (INT32_MIN + 1)
+
 struct profile_frame {
     uint32_t method;
     int32_t line, bci; /* 0 where there is none */

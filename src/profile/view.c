@@ -67,7 +67,9 @@ static struct label label_frame(struct builder *builder, uint32_t id)
     const struct view_options *options = builder->options;
     struct buffer *name = &builder->name;
     unsigned type = profile_frame(builder->profile, id)->type;
-    const char *suffix = name_suffix(type, options->annotate);
+    int32_t bci = profile_frame(builder->profile, id)->bci;
+    bool keeps_mark = bci == PROFILE_BCI_MARKED && builder->style.separated && !builder->view->baseline;
+    const char *suffix = name_suffix(type, keeps_mark || (options->annotate && bci != PROFILE_BCI_UNMARKED));
     name_frame(name, builder->profile, id, options, options->dot);
     uint8_t verdict = judge(builder, suffix);
     if (builder->style.dotted && !options->dot) {
@@ -141,6 +143,18 @@ static void reverse_from(struct path *path, size_t first)
     }
 }
 
+/* As a stack does that was read from text. */
+static bool begins_with_thread(struct builder *builder, const struct profile_sample *sample,
+                               struct profile_stack stack)
+{
+    if (!stack.depth || !sample->thread)
+        return false;
+    const struct profile *profile = builder->profile;
+    const struct profile_frame *root = profile_frame(profile, stack.frames[stack.depth - 1]);
+    const char *name = profile_string(profile, profile_method(profile, root->method)->name);
+    return root->bci == PROFILE_BCI_UNMARKED && *name == '[' && strstr(name, "tid=");
+}
+
 static bool trace_path(struct builder *builder, const struct profile_sample *sample, struct path *path)
 {
     enum {
@@ -151,7 +165,7 @@ static bool trace_path(struct builder *builder, const struct profile_sample *sam
         return false;
     *path = (struct path){.frames = (uint32_t *)builder->stack.data};
 
-    if (builder->options->threads)
+    if (builder->options->threads && !begins_with_thread(builder, sample, stack))
         push(path, thread_label(builder, sample->thread));
     size_t first = builder->options->skip ? 0 : path->depth;
     if (builder->options->classify)
