@@ -44,7 +44,16 @@ def _is_quick(item):
     return not any(map(item.get_closest_marker, HEAVY)), version in (None, jdks.default().version)
 
 
+def _is_spare(item):
+    """A slow test on a JDK between the oldest and the newest, which only --jdk asks for."""
+    version = item.callspec.params.get("jdk") if hasattr(item, "callspec") else None
+    return item.get_closest_marker("slow") and version in jdks.SUPPORTED[1:-1]
+
+
 def pytest_collection_modifyitems(config, items):
+    if config.getoption("suite") and not config.getoption("jdk"):
+        config.hook.pytest_deselected(items=list(filter(_is_spare, items)))
+        items[:] = [item for item in items if not _is_spare(item)]
     keep = {"quick": lambda light, _: light, "rest": lambda light, default: not (light and default)}
     if wanted := keep.get(config.getoption("suite")):
         config.hook.pytest_deselected(items=[item for item in items if not wanted(*_is_quick(item))])
