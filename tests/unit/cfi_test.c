@@ -189,7 +189,7 @@ static void damaged_tables_give_no_rule_or_a_usable_one(void **state)
 static void a_frame_pointers_rule_holds_throughout_its_extent(void **state)
 {
     (void)state;
-    const struct library *libc = libraries_find(libraries, (uintptr_t)qsort);
+    const struct library *libc = libraries_find(libraries, (uintptr_t)strverscmp);
     unsigned checked = 0;
     for (uintptr_t pc = libc->begin; pc < libc->end; pc += 61) {
         struct unwind_rule rule, other;

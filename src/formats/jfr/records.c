@@ -9,7 +9,7 @@
 enum {
     MAX_NESTING = 16,
     MAX_DEPTH = 1 << 20,
-    RECENT_BITS = 15,
+    RECENT_BITS = 16,
 };
 
 static void skip_primitive(struct cursor *in, enum jfr_op op)
@@ -87,19 +87,63 @@ static inline uint64_t read_field(struct jfr_records *records, struct cursor *in
     return 0;
 }
 
-/* Most frames have been seen before, and a guess that is checked costs less than the interner. */
-static inline uint32_t intern_frame(struct jfr_records *records, const struct jfr_raw_frame *frame)
+/* Most frames have been seen before, and the same bytes are the same frame, so they need no decoding. */
+struct jfr_recent_frame {
+    uint64_t low;
+    uint32_t high;
+    uint32_t id; /* plus one */
+};
+
+/* The bytes of the next `numbers` numbers, and how many they are; 0 if they are too many to be a key. */
+static inline size_t frame_key(const struct cursor *in, size_t numbers, struct jfr_recent_frame *key)
 {
-    uint64_t mixed = (frame->method * 31 + frame->type + ((uint64_t)frame->bci << 24)) * 0x9e3779b97f4a7c15;
-    uint32_t *guess = &records->recent[mixed >> (64 - RECENT_BITS)];
-    if (*guess < records->frames.count) {
-        const struct jfr_raw_frame *known = (const struct jfr_raw_frame *)records->frames.items.data + *guess;
-        if (known->method == frame->method && known->type == frame->type && known->line == frame->line &&
-            known->bci == frame->bci)
-            return *guess;
+    const uint64_t high_bits = 0x8080808080808080;
+    if ((size_t)(in->stop - in->at) < sizeof key->low + sizeof key->high)
+        return 0;
+    memcpy(&key->low, in->at, sizeof key->low);
+    memcpy(&key->high, in->at + sizeof key->low, sizeof key->high);
+    unsigned __int128 ends =
+        (unsigned __int128)(~key->high & (uint32_t)high_bits) << 64 | (~key->low & high_bits);
+    while (ends && --numbers)
+        ends &= ends - 1;
+    if (!ends)
+        return 0;
+    unsigned __int128 mask = ends ^ (ends - 1);
+    key->low &= (uint64_t)mask;
+    key->high &= (uint32_t)(mask >> 64);
+    return (size_t)((uint64_t)ends ? __builtin_ctzll((uint64_t)ends)
+                                   : 64 + __builtin_ctzll((uint64_t)(ends >> 64))) /
+               8 +
+           1;
+}
+
+static uint32_t decode_frame(struct jfr_records *records, struct cursor *in, const struct jfr_type *type)
+{
+    struct jfr_row row = {0};
+    for (size_t i = 0; i < type->field_count && !in->cause; i++)
+        row.slots[type->fields[i].slot] = read_field(records, in, &type->fields[i]);
+    struct jfr_raw_frame frame = {row.slots[SLOT_METHOD], row.slots[SLOT_FRAME_TYPE],
+                                  (int32_t)row.slots[SLOT_LINE], (int32_t)row.slots[SLOT_BCI], 0};
+    return interner_add(&records->frames, &frame, offsetof(struct jfr_raw_frame, resolved),
+                        sizeof frame.resolved);
+}
+
+static inline uint32_t read_frame(struct jfr_records *records, struct cursor *in, const struct jfr_type *type)
+{
+    struct jfr_recent_frame key = {0};
+    size_t size = frame_key(in, type->field_count, &key);
+    struct jfr_recent_frame *recent =
+        &records->recent[((key.low ^ (uint64_t)key.high << 29) * 0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+    if (LIKELY(size && recent->id && recent->low == key.low && recent->high == key.high)) {
+        in->at += size;
+        return recent->id - 1;
     }
-    return *guess = interner_add(&records->frames, frame, offsetof(struct jfr_raw_frame, resolved),
-                                 sizeof frame->resolved);
+    uint64_t start = cursor_offset(in);
+    uint32_t id = decode_frame(records, in, type);
+    /* Unless a field was no number after all. */
+    if (size && !in->cause && cursor_offset(in) - start == size)
+        *recent = (struct jfr_recent_frame){key.low, key.high, id + 1};
+    return id;
 }
 
 static uint64_t keep_frames(struct jfr_records *records, struct cursor *in, const struct jfr_type *type)
@@ -118,14 +162,8 @@ static uint64_t keep_frames(struct jfr_records *records, struct cursor *in, cons
     if (!words)
         return 0;
     *words++ = (uint32_t)depth;
-    struct jfr_row row = {0};
-    for (; depth && !in->cause; depth--) {
-        for (size_t i = 0; i < type->field_count && !in->cause; i++)
-            row.slots[type->fields[i].slot] = read_field(records, in, &type->fields[i]);
-        struct jfr_raw_frame frame = {row.slots[SLOT_METHOD], row.slots[SLOT_FRAME_TYPE],
-                                      (int32_t)row.slots[SLOT_LINE], (int32_t)row.slots[SLOT_BCI], 0};
-        *words++ = intern_frame(records, &frame);
-    }
+    for (; depth && !in->cause; depth--)
+        *words++ = read_frame(records, in, type);
     return start;
 }
 

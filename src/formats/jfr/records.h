@@ -26,9 +26,9 @@ struct jfr_raw_frame {
 /* What rows refer to. Zero is empty. */
 struct jfr_records {
     struct buffer texts;
-    struct buffer stacks;   /* uint32_t: a depth, then so many ids in `frames` */
-    struct interner frames; /* struct jfr_raw_frame */
-    uint32_t *recent;       /* ids in `frames`, by a hash */
+    struct buffer stacks;            /* uint32_t: a depth, then so many ids in `frames` */
+    struct interner frames;          /* struct jfr_raw_frame */
+    struct jfr_recent_frame *recent; /* a cache before `frames` */
     const struct jfr_type *frame_type;
 };
 
