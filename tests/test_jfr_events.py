@@ -125,6 +125,17 @@ def test_the_epoch_does_not_stretch_a_recording(show, content):
     assert re.search(r"Duration +: 1 s\n", kiln("convert", "-o", "flat", show.path).stdout)
 
 
+@pytest.mark.jdk_at_least(17)
+def test_the_jdks_copies_of_a_header_do_not_end_a_cut_chunk(run_jvm, tmp_path, show):
+    run_jvm("JfrBusy", options=["-XX:StartFlightRecording=settings=profile,filename=whole.jfr"])
+    whole = (tmp_path / "whole.jfr").read_bytes()
+    assert whole.count(b"FLR\0") > 2
+    samples = sum(show(whole, "--cpu").values())
+    # The last event is one more such copy.
+    assert sum(show(whole[:-10], "--cpu").values()) == samples > 0
+    assert sum(show(whole[:-10] + whole, "--cpu").values()) == 2 * samples
+
+
 def test_what_a_cut_leaves_is_read(show):
     events = [(CPU, 600, 1, "a"), (CPU, 700, 1, "f")]
     whole, last = chunk([(CPU, 5, 1, "b")], 0, 500), chunk(events, 500, 1000)

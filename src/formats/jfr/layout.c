@@ -14,14 +14,26 @@ static bool has_magic(struct cursor *in, uint64_t at)
     return cursor_read(in, bytes, size) && !memcmp(bytes, JFR_MAGIC, size);
 }
 
-/* The next header of format 1 or 2 from `at` on, or the input's end. */
-static uint64_t search_header(struct cursor *in, uint64_t at)
+/* From JDK 14 on, each flush puts a copy of the chunk's header among its constants, as an array of bytes. */
+static bool is_copy_of_header(const struct source *source, uint64_t at, const struct jfr_header *own)
+{
+    uint8_t bytes[1 + JFR_HEADER_SIZE] = {0};
+    struct jfr_header header;
+    ssize_t size = source->read(source, bytes, sizeof bytes, at - 1);
+    return bytes[0] == JFR_HEADER_SIZE &&
+           (size < (ssize_t)sizeof bytes ||
+            (jfr_header_decode(&header, bytes + 1) && header.start_ns == own->start_ns));
+}
+
+/* The next header of format 1 or 2 after this chunk's, or the input's end. */
+static uint64_t search_header(struct cursor *in, const struct jfr_place *place)
 {
     const uint64_t format_0 = 0x464c5200000000; /* the magic number, the major version, half the minor one */
-    uint64_t size = in->source->size, recent = 0;
+    uint64_t size = in->source->size, recent = 0, at = place->start + JFR_HEADER_SIZE;
     for (cursor_seek(in, at, size); at < size && !in->cause; at++) {
         recent = (recent << 8 | cursor_byte(in)) & (UINT64_MAX >> 8);
-        if (recent == (format_0 | 0x100) || recent == (format_0 | 0x200))
+        if ((recent == (format_0 | 0x100) || recent == (format_0 | 0x200)) &&
+            !is_copy_of_header(in->source, at - 6, &place->header))
             return at - 6;
     }
     return size;
@@ -75,7 +87,7 @@ bool jfr_next_chunk(struct cursor *in, struct jfr_place *place)
     place->end = place->limit = place->start + header->size;
     /* A cut file may have been joined to another, or padded. */
     if (!fits || (place->end < size && !has_magic(in, place->end)))
-        place->limit = search_header(in, place->start + JFR_HEADER_SIZE);
+        place->limit = search_header(in, place);
     place->cut = !fits || place->limit < place->end || !header->metadata;
     if (place->cut)
         return measure(in, place);
