@@ -178,7 +178,8 @@ def test_jfrconv_names_its_output_and_marks_frames(small, tmp_path):
 
 
 def test_old_names_profile_a_jvm_and_stop_remembers_threads(start_jvm):
-    pid = start_jvm("Idle", options=[f"-agentpath:{COMPAT}/lib/libasyncProfiler.so"]).pid
+    library = harness.AGENT.parent.parent / "compat/lib/libasyncProfiler.so"  # of the build with no sanitizer
+    pid = start_jvm("Idle", options=[f"-agentpath:{library}"]).pid
     started = harness.run(COMPAT / "bin/asprof", "start", "-t", "-e", "wall", "-i", "5ms", pid)
     assert "no effect" not in started.stderr
     harness.wait_until(lambda: kiln("dump", "-o", "collapsed", pid).stdout, "a sample")
