@@ -194,7 +194,7 @@ def test_old_names_profile_a_jvm_and_stop_remembers_threads(start_jvm):
 
 def test_the_command_and_the_agent_write_every_format(start_jvm, tmp_path):
     jvm = start_jvm("Idle", options=[harness.agentpath(f"start,event=wall,file={tmp_path}/agent.pb.gz")])
-    harness.wait_until(lambda: kiln("dump", "-o", "collapsed", jvm.pid).stdout, "a sample")
+    harness.wait_until(lambda: "Idle.main" in kiln("dump", "-o", "collapsed", jvm.pid).stdout, "its sample")
     for name in ("tree", "svg", "otlp", "pprof", "pb.gz", "speedscope"):
         kiln("dump", "-o", name, "-f", tmp_path / name, jvm.pid)
     kiln("stop", jvm.pid)
