@@ -246,10 +246,11 @@ def test_an_unknown_layout_falls_back_and_says_why(whole_run, monkeypatch, hidde
     fallbacks = 0
     for entry in hidden or layout_entries():
         monkeypatch.setenv("KILN_HIDE_LAYOUT", entry)
-        stacks, jvm = whole_run("Awkward", "200", "tiny", agent=",wall=20ms")
+        stacks, jvm = whole_run("Awkward", "200", "tiny", agent=",event=cpu,wall=20ms")
         work = of_thread(stacks, "tiny")
-        # AsyncGetCallTrace gives up on many stacks in tiny methods, but never on most.
-        assert work.share("java/lang/Thread.run", "Awkward.tiny") > 0.25, entry
+        # AsyncGetCallTrace gives up on many stacks in tiny methods, and with the flags hidden there is no
+        # debug information to tell inlined methods by.
+        assert work.share("java/lang/Thread.run", "Awkward$Worker.outer") > 0.25, entry
         if "AsyncGetCallTrace" in jvm.stderr:
             fallbacks += 1
             assert entry == "*" or entry in jvm.stderr
