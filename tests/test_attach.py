@@ -1,6 +1,7 @@
 """Finding a JVM and getting the agent into it, with no harm to it or to anything mistaken for it."""
 
 import os
+import pwd
 import shutil
 import signal
 import socket
@@ -176,6 +177,10 @@ def test_a_socket_that_is_not_the_jvms_is_not_used(start_jvm):
 
 
 def test_a_jvm_is_found_by_its_name(spawn, jdk, tmp_path):
+    try:
+        pwd.getpwuid(os.geteuid())
+    except KeyError:
+        pytest.skip("a JVM publishes no name where its user has none")
     jar = tmp_path / f"idle-{os.getpid()}.jar"
     with zipfile.ZipFile(jar, "w") as archive:
         archive.writestr("META-INF/MANIFEST.MF", "Main-Class: Idle\n")
