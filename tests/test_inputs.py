@@ -312,6 +312,57 @@ def test_a_cpuprofile_whose_clock_steps_back(convert):
     assert convert({**document, "timeDeltas": [10, -4, 9]}, "--total").stdout == "a 10000\nb 5000\n"
 
 
+@pytest.mark.parametrize("form", ["children", "head", "sampled", "evented"])
+def test_json_is_cut_by_time(form, convert):
+    """Stack N is sampled N ms after the start, or else runs from then for 1 ms."""
+    stacks = Counter({(f"{n}",): 1 for n in range(10)})
+    if form in ("children", "head"):
+        document, end = as_cpuprofile(stacks, form), 9
+        times = {"timeDeltas": [0] + [1000] * 9, "timestamps": [7000 + 1000 * n for n in range(10)]}
+        document.update({key: times[key] for key in times if key in document})
+    else:
+        document, end = as_speedscope(stacks, form), 10
+        document["profiles"][0].update(unit="milliseconds", startValue=7)
+        for index, event in enumerate(document["profiles"][0].get("events", [])):
+            event["at"] = 7 + (index + 1) // 2
+    chance = random.Random(form)
+    for _ in range(12):
+        first, last = sorted(chance.sample(range(end + 1), 2))
+        limits = [chance.choice([f"{time}", f"-{end - time}ms"]) for time in (first, last)]
+        result = convert(document, "--from", limits[0], "--to", limits[1])
+        expected = range(10)[first : last + (form != "evented")]
+        assert collapsed(result.stdout) == {(f"{n}",): 1 for n in expected}, limits
+        assert ("end to end" in result.stderr) == (form == "sampled")
+
+
+def test_threads_of_speedscope_share_a_clock_and_stretches_are_clipped(convert):
+    def thread(frame, start, end):
+        events = [{"type": "O", "at": start, "frame": frame}, {"type": "C", "at": end, "frame": frame}]
+        return {"unit": "seconds", "startValue": start, "endValue": end, "events": events}
+
+    document = {"shared": {"frames": [{"name": "a"}, {"name": "b"}]}}
+    document["profiles"] = [thread(1, 103, 110), thread(0, 100, 104)]
+    assert convert(document, "--from", "2500", "--to", "-1s").stdout == "a 1500\nb 6000\n"
+
+
+def test_inputs_without_times_say_so(shop, convert):
+    stacks = Counter({("a",): 2})
+    ours = kiln("convert", "-o", "speedscope", shop).stdout
+    untimed = {**as_cpuprofile(stacks, "children"), "timeDeltas": [1]}
+    counted = [as_speedscope(stacks, form) for form in ("sampled", "evented")]
+    for data in [TEXT, ours, untimed, as_cpuprofile(stacks, "hits"), *counted]:
+        assert "has no times; leave out" in convert(data, "--to", "1", status=1).stderr
+
+
+@pytest.mark.parametrize("limit", ["--from=2026-01-31", "--to=15:45:00", "--to=1769870700000"])
+def test_inputs_without_dates_ask_for_offsets(limit, convert):
+    stacks = Counter({("a",): 2})
+    perf = "a 1 500.000000: 1 cycles: 1 f (/a)\n"
+    for data in [perf, as_cpuprofile(stacks, "children"), as_speedscope(stacks, "evented")]:
+        error = convert(data, *limit.split("="), status=1).stderr
+        assert re.search(r"has no dates or times of day; .* after its start \(10s\)", error)
+
+
 def test_dotnet_trace_is_wall_time_by_thread(convert):
     document = as_speedscope(Counter({("Main",): 2.5, ("Main", "Work"): 7.5}), "evented")
     document["profiles"][0].update(unit="milliseconds", name="Thread (12)")

@@ -35,11 +35,6 @@ static void report(void *context, const char *name, const char *verb, uint64_t d
         progress_draw(line);
 }
 
-static bool open_input(struct reading *reading, struct input *input, const char *path, struct error *error)
-{
-    return input_open(input, path, &(struct input_progress){report, reading}, error);
-}
-
 static bool parse_times(struct reading *reading, uint64_t near_ns, struct error *error)
 {
     const struct reading_options *wanted = &reading->options->reading;
@@ -55,6 +50,20 @@ static bool needs_date(const struct reading *reading)
 {
     return moment_needs_date(reading->options->reading.from) ||
            moment_needs_date(reading->options->reading.to);
+}
+
+static bool open_input(struct reading *reading, struct input *input, const char *path, struct error *error)
+{
+    if (!input_open(input, path, &(struct input_progress){report, reading}, error))
+        return false;
+    bool absolute = needs_date(reading) || reading->selection.from.anchor == MOMENT_ABSOLUTE ||
+                    reading->selection.to.anchor == MOMENT_ABSOLUTE;
+    return !absolute || !input->format->undated ||
+           error_set(
+               error,
+               "%.300s (%s) has no dates or times of day; give --from and --to as a time after its start "
+               "(10s) or before its end (-10s)",
+               input->source.name, input->format->name);
 }
 
 static bool begin(struct reading *reading, const struct options *options, struct error *error)

@@ -217,7 +217,7 @@ static const char *add_samples(struct reader *reader, struct node *node, int64_t
     const char *cause = node->stack ? NULL : make_stack(reader, node);
     reader->idle += is_named(reader, node, "(idle)") ? (uint64_t)count : 0;
     struct tally_key key = {.stack = node->stack, .event = reader->event};
-    return cause ? cause : tally_add(&reader->tally, key, count * AMOUNT_ONE, micros * NS_PER_US);
+    return cause ? cause : tally_add(&reader->tally, key, count * AMOUNT_ONE, tally_ns(micros, NS_PER_US));
 }
 
 /* How many items an array of numbers has; a cut one too. */
@@ -233,20 +233,48 @@ static uint64_t count_items(const struct source *source, uint64_t offset)
     return count;
 }
 
-/* `times` is NULL where they are unknown. V8's clock may step back: a sample gets the time that it adds. */
+/* In microseconds. V8's clock may step back; `latest` does not. */
+struct timeline {
+    amount start, now, latest;
+    bool begun;
+};
+
+/* Goes to the next sample, and gives the time that it adds. */
+static amount advance(const struct reader *reader, struct timeline *line, struct json *times)
+{
+    if (json_more(times))
+        line->now = (reader->deltas ? line->now : 0) + json_amount(times);
+    if (!line->begun && !reader->deltas)
+        line->start = line->latest = line->now;
+    line->begun = true;
+    amount added = amount_max(line->now - line->latest, 0);
+    line->latest += added;
+    return added;
+}
+
+static void select_time(struct reader *reader, uint64_t times_offset, uint64_t count)
+{
+    struct timeline line = {0};
+    struct json times;
+    json_open(&times, reader->json.source, times_offset);
+    for (uint64_t i = 0; i < count; i++)
+        advance(reader, &line, &times);
+    json_close(&times);
+    tally_select_time(&reader->tally, tally_ns(line.start, NS_PER_US), tally_ns(line.latest, NS_PER_US));
+}
+
+/* `times` is NULL where they are unknown. */
 static void read_samples(struct reader *reader, struct json *samples, struct json *times)
 {
-    amount now = 0, latest = 0;
-    for (bool first = true; json_more(samples); first = false) {
+    struct timeline line = {0};
+    while (json_more(samples)) {
         uint32_t number = (uint32_t)map_get(&reader->numbers, (uint64_t)json_integer(samples));
-        if (times && json_more(times))
-            now = (reader->deltas ? now : 0) + json_amount(times);
-        if (first && !reader->deltas)
-            latest = now;
-        const char *cause =
-            number ? add_samples(reader, node_at(reader, number), 1, now > latest ? now - latest : 0)
-                   : "a sample names a node that the profile does not have";
-        latest = now > latest ? now : latest;
+        amount micros = times ? advance(reader, &line, times) : 0;
+        const char *cause = NULL;
+        if (!number)
+            cause = "a sample names a node that the profile does not have";
+        else if (tally_selects(&reader->tally, tally_ns(line.latest, NS_PER_US)))
+            cause = add_samples(reader, node_at(reader, number), 1, micros);
         if (cause)
             json_fail(samples, cause);
     }
@@ -257,6 +285,8 @@ static bool read_timeline(struct reader *reader, uint64_t count, struct error *e
     const struct source *source = reader->json.source;
     uint64_t times_offset = reader->deltas ? reader->deltas : reader->timestamps;
     bool timed = count_items(source, times_offset) >= count;
+    if (timed && tally_wants_time(&reader->tally))
+        select_time(reader, times_offset, count);
     struct json samples, times = {0};
     json_open(&samples, source, reader->samples);
     if (timed)

@@ -29,17 +29,17 @@ enum {
 
 /* The first that recognises an input reads it, so those with a magic number come before the loose ones. */
 static const struct input_format formats[] = {
-    {"JFR 0.9", jfr_legacy_recognise, jfr_legacy_read},
-    {"JFR", jfr_recognise, jfr_read},
-    {".nettrace", nettrace_recognise, nettrace_read},
-    {"pprof", pprof_recognise, pprof_read},
-    {"speedscope", speedscope_recognise, speedscope_read},
-    {".cpuprofile", cpuprofile_recognise, cpuprofile_read},
-    {"perf.data", perf_data_recognise, perf_data_read},
-    {"flame graph pages", page_recognise, page_read},
-    {"perf script", perf_script_recognise, perf_script_read},
+    {"JFR 0.9", jfr_legacy_recognise, jfr_legacy_read, .undated = false},
+    {"JFR", jfr_recognise, jfr_read, .undated = false},
+    {".nettrace", nettrace_recognise, nettrace_read, .undated = false},
+    {"pprof", pprof_recognise, pprof_read, .undated = false},
+    {"speedscope", speedscope_recognise, speedscope_read, .undated = true},
+    {".cpuprofile", cpuprofile_recognise, cpuprofile_read, .undated = true},
+    {"perf.data", perf_data_recognise, perf_data_read, .undated = true},
+    {"flame graph pages", page_recognise, page_read, .undated = false},
+    {"perf script", perf_script_recognise, perf_script_read, .undated = true},
     /* Stays last: other formats have lines that end in a number too. */
-    {"collapsed stacks", collapsed_recognise, collapsed_read},
+    {"collapsed stacks", collapsed_recognise, collapsed_read, .undated = false},
 };
 
 const struct input_format *input_format_of(const void *start, size_t size)

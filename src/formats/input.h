@@ -13,6 +13,7 @@ struct input_format {
     /* Is given the first INPUT_START_SIZE bytes, or all of a shorter input. */
     bool (*recognise)(const void *start, size_t size);
     bool (*read)(struct profile *profile, const struct source *source, struct error *error);
+    bool undated; /* its clock has no known origin, so its reader is given no MOMENT_ABSOLUTE */
 };
 
 /* Is called about once a megabyte, so it should keep its own pace. */

@@ -26,7 +26,8 @@ struct part {
     uint64_t samples, weights, counts, events; /* offsets, or 0 */
     const struct scale *scale;
     uint32_t name, event; /* strings; only kiln names the event */
-    amount end;
+    amount start, end;
+    bool has_start;
 };
 
 struct reader {
@@ -113,6 +114,8 @@ static void outline_part(struct reader *reader)
             part.scale = read_unit(json);
         else if (json_key(json, "name"))
             part.name = profile_add_text(reader->tally.profile, json_string(json));
+        else if (json_key(json, "startValue"))
+            part.start = (part.has_start = json->kind != JSON_WORD) ? json_amount(json) : 0;
         else if (json_key(json, "endValue"))
             part.end = json->kind == JSON_WORD ? 0 : json_amount(json);
         else if (json_key(json, "kilnEvent"))
@@ -197,6 +200,11 @@ static bool is_sound(const struct json *json, struct error *error)
     return !json->cause || json->cut || json_error(json, error);
 }
 
+static amount scaled(const struct part *part, amount time)
+{
+    return tally_ns(time, part->scale->factor);
+}
+
 /* A sample counts once, unless its weight has no unit and so is a count. */
 static bool read_sampled(struct reader *reader, const struct part *part, struct tally_key key,
                          struct error *error)
@@ -208,16 +216,18 @@ static bool read_sampled(struct reader *reader, const struct part *part, struct 
         json_open(&weights, source, part->weights);
     if (part->counts)
         json_open(&counts, source, part->counts);
-    while (json_more(&samples)) {
+    for (amount now = part->start; json_more(&samples);) {
         reader->stack.size = 0;
         for (bool listed = json_opens(&samples, JSON_ARRAY); listed && json_more(&samples);)
             push_frame(reader, &samples, read_frame_index(reader, &samples));
-        amount value = part->weights ? next_weight(&weights) * part->scale->factor : 0;
+        amount weight = part->weights ? next_weight(&weights) : 0, value = weight * part->scale->factor;
         amount count = part->counts ? next_weight(&counts) : AMOUNT_ONE;
         if (weights.cause || counts.cause)
             break;
         bool is_count = part->weights && !part->counts && part->scale->unit == UNIT_COUNT;
-        add_stack(reader, &samples, key, is_count ? value : count, is_count ? 0 : value);
+        if (weight < 0 || tally_selects(&reader->tally, scaled(part, now)))
+            add_stack(reader, &samples, key, is_count ? value : count, is_count ? 0 : value);
+        now += weight;
     }
     if (part->weights && !samples.cause && json_more(&weights))
         json_fail(&weights, "there are more weights than samples");
@@ -231,11 +241,11 @@ static bool read_sampled(struct reader *reader, const struct part *part, struct 
 /* Gives the open frames a stretch. Events are no samples, so time counts one for each millisecond, which is
  * dotnet-trace's interval. */
 static void add_stretch(struct reader *reader, struct json *json, const struct part *part,
-                        struct tally_key key, amount length)
+                        struct tally_key key, amount start, amount end)
 {
-    if (length <= 0 || !reader->stack.size)
+    amount value = tally_overlap(&reader->tally, scaled(part, start), scaled(part, end));
+    if (value <= 0 || !reader->stack.size)
         return;
-    amount value = length * part->scale->factor;
     enum unit unit = part->scale->unit;
     add_stack(reader, json, key, unit == UNIT_NS ? value / NS_PER_MS : value, unit == UNIT_COUNT ? 0 : value);
 }
@@ -292,14 +302,14 @@ static bool read_evented(struct reader *reader, const struct part *part, struct 
     reader->stack.size = 0;
     json_open(&json, reader->json.source, part->events);
     for (bool first = true; json_more(&json) && read_event(reader, &json, &event); first = false) {
-        add_stretch(reader, &json, part, key, event.at - now);
+        add_stretch(reader, &json, part, key, now, event.at);
         now = first || event.at > now ? event.at : now;
         if (event.type == 'O')
             push_frame(reader, &json, event.frame);
         else
             close_frame(reader, &json, event.frame);
     }
-    add_stretch(reader, &json, part, key, part->end - now);
+    add_stretch(reader, &json, part, key, now, part->end);
     if (part->scale->unit == UNIT_NS)
         tally_notice(&reader->tally, json.source->name,
                      "it has times and no samples; each millisecond counts as one");
@@ -324,12 +334,67 @@ static bool read_part(struct reader *reader, const struct part *part, struct err
            (part->events ? read_evented : read_sampled)(reader, part, key, error);
 }
 
+struct period {
+    amount start, end;
+};
+
+/* In ns. The endValue of a sampled profile is not used, since exporters disagree on it. Faults are left for
+ * the reading to report. */
+static struct period measure_part(const struct reader *reader, const struct part *part)
+{
+    struct json json;
+    struct event event;
+    amount start = part->start, end = part->start;
+    json_open(&json, reader->json.source, part->events ? part->events : part->weights);
+    if (part->events) {
+        end = part->end;
+        for (bool known = part->has_start; json_more(&json) && read_event(reader, &json, &event);
+             known = true) {
+            start = known ? amount_min(start, event.at) : event.at;
+            end = amount_max(end, event.at);
+        }
+    } else {
+        while (json_more(&json))
+            end += json_amount(&json);
+    }
+    json_close(&json);
+    return (struct period){scaled(part, start), scaled(part, end)};
+}
+
+/* kiln's own samples are sums, in no order of time. */
+static bool has_times(const struct part *part)
+{
+    return part->scale->unit == UNIT_NS && !part->event && (part->events || part->weights);
+}
+
+/* The profiles of a file share one clock. */
+static void select_time(struct reader *reader)
+{
+    const struct part *parts = (const struct part *)reader->parts.data;
+    struct period whole = {0};
+    bool sampled = false;
+    for (size_t i = 0; i < reader->parts.size / sizeof *parts; i++) {
+        if (!has_times(&parts[i]))
+            return;
+        struct period period = measure_part(reader, &parts[i]);
+        whole.start = i ? amount_min(whole.start, period.start) : period.start;
+        whole.end = i ? amount_max(whole.end, period.end) : period.end;
+        sampled |= !parts[i].events;
+    }
+    tally_select_time(&reader->tally, whole.start, whole.end);
+    if (sampled)
+        tally_notice(&reader->tally, reader->json.source->name,
+                     "its samples were laid end to end for --from and --to, without any time between them");
+}
+
 static bool read_file(struct reader *reader, struct error *error)
 {
     const struct json *json = &reader->json;
     read_outline(reader);
     if (json->cause && !(json->cut && reader->has_frames))
         return json_error(json, error);
+    if (tally_wants_time(&reader->tally))
+        select_time(reader);
     for (size_t i = 0; i < reader->parts.size / sizeof(struct part); i++)
         if (!read_part(reader, (const struct part *)reader->parts.data + i, error))
             return false;

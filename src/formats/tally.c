@@ -44,6 +44,39 @@ const char *tally_add(struct tally *tally, struct tally_key key, amount count, a
     return NULL;
 }
 
+bool tally_wants_time(const struct tally *tally)
+{
+    return tally->profile->selection.from.anchor || tally->profile->selection.to.anchor;
+}
+
+amount tally_ns(amount time, uint64_t unit_ns)
+{
+    return amount_max(-MOST_TOTAL, amount_min(time, MOST_TOTAL)) * unit_ns;
+}
+
+void tally_select_time(struct tally *tally, amount start, amount end)
+{
+    struct profile *profile = tally->profile;
+    amount length = amount_min(amount_max(end - start, 0), MOST_TOTAL);
+    profile_select_time(profile, 0, (uint64_t)((length + AMOUNT_ONE - 1) / AMOUNT_ONE));
+    tally->by_time = true;
+    tally->from = start + profile->from_ns * AMOUNT_ONE;
+    tally->to = start + profile->to_ns * AMOUNT_ONE;
+    /* The sums have no times by which the profile could choose them again. */
+    profile->from_ns = 0;
+    profile->to_ns = UINT64_MAX;
+}
+
+bool tally_selects(const struct tally *tally, amount time)
+{
+    return !tally->by_time || (time >= tally->from && time <= tally->to);
+}
+
+amount tally_overlap(const struct tally *tally, amount start, amount end)
+{
+    return tally->by_time ? amount_min(end, tally->to) - amount_max(start, tally->from) : end - start;
+}
+
 bool tally_event(struct tally *tally, const char *name, enum unit unit, const char *input, uint32_t *event,
                  struct error *error)
 {

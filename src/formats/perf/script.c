@@ -174,11 +174,9 @@ static bool declare_events(struct reader *reader)
 /* perf's clock starts at boot, so times count from the first sample and cannot be chosen by date. */
 static void declare_time(struct reader *reader)
 {
-    const struct selection *selection = &reader->profile->selection;
     if (reader->first_ns > reader->last_ns)
         return;
-    if (selection->from.anchor != MOMENT_ABSOLUTE && selection->to.anchor != MOMENT_ABSOLUTE)
-        profile_select_time(reader->profile, 0, reader->last_ns - reader->first_ns);
+    profile_select_time(reader->profile, 0, reader->last_ns - reader->first_ns);
     struct profile_facts *facts = &reader->profile->facts;
     uint64_t start_ns = facts->start_ns, end_ns = facts->end_ns;
     profile_add_period(reader->profile, 0, reader->last_ns - reader->first_ns);
