@@ -5,6 +5,9 @@ PREFIX ?= /usr/local
 SUITE ?= all
 # Debian's packages are for Debian's Python, which need not be the first on PATH.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+# Most tests sleep for much of their time, so more of them run at once than there are cores.
+WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 8 ? cores + 1 : 8)))
+export WORKERS
 export KILN_BUILD := $(BUILD)
 export PYTHON
 
@@ -23,14 +26,14 @@ units: all
 	@scripts/unit-tests $(BUILD)
 
 test: units
-	$(PYTHON) -m pytest --suite quick
+	$(PYTHON) -m pytest -n $(WORKERS) --dist loadgroup --suite quick
 
 test-all: $(if $(filter rest,$(SUITE)),all,units) sanitize
 	@scripts/need test-all
 	@scripts/build $(BUILD) unit_tests
 	@$(PYTHON) scripts/jdks.py
 	@$(PYTHON) scripts/maven.py >/dev/null
-	scripts/venv test python -m pytest --suite $(SUITE)
+	scripts/venv test python -m pytest -n $(WORKERS) --dist loadgroup --suite $(SUITE)
 
 sanitize: all
 	@scripts/need test

@@ -9,7 +9,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from cache import CACHE, Unavailable
+from cache import CACHE, Unavailable, locked
 
 SUPPORTED = (8, 11, 17, 21, 25)
 
@@ -75,6 +75,11 @@ def find(version: int) -> Jdk | None:
 
 def install(version: int) -> Jdk:
     """The JDK of that version, from conda-forge if this machine has none."""
+    with locked(CACHE / f"jdk{version}"):
+        return _install(version)
+
+
+def _install(version: int) -> Jdk:
     if jdk := find(version):
         return jdk
     if not shutil.which("micromamba"):

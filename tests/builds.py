@@ -1,4 +1,4 @@
-"""Builds what the tests run, once for each state of its sources.
+"""Builds what the tests run, once for each state of its sources, however many tests ask at once.
 
 tests/programs/NAME.java is compiled for Java 8, unless a line of it reads `// release: 21`.
 tests/programs/NAME.c becomes libNAME.so, for System.loadLibrary("NAME"), without frame pointers; a line
@@ -16,9 +16,12 @@ from pathlib import Path
 
 import check_java
 import jdks
+from cache import locked
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("KILN_BUILD", "build")
+# Under `make sanitize` the command is instrumented, and the agent and the programs are the plain build's.
+PLAIN_BUILD = ROOT / os.environ.get("KILN_PLAIN_BUILD", BUILD)
 SOURCES = ROOT / "tests/programs"
 CC = [os.environ.get("CC", "cc"), "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"]
 
@@ -28,19 +31,18 @@ def _built(name, sources, commands):
     digest = hashlib.sha256(repr(commands("")).encode())
     for source in sources:
         digest.update(source.read_bytes())
-    folder = BUILD / "programs" / f"{name}-{digest.hexdigest()[:12]}"
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(dir=folder.parent))
-        try:
-            scratch.chmod(0o755)
-            for command in commands(scratch):
-                result = subprocess.run(command, capture_output=True, text=True)
-                assert result.returncode == 0, f"{command[0]} failed:\n{result.stdout}{result.stderr}"
-            if not folder.exists():
+    folder = PLAIN_BUILD / "programs" / f"{name}-{digest.hexdigest()[:12]}"
+    with locked(folder):
+        if not folder.exists():
+            scratch = Path(tempfile.mkdtemp(dir=folder.parent))
+            try:
+                scratch.chmod(0o755)
+                for command in commands(scratch):
+                    result = subprocess.run(command, capture_output=True, text=True)
+                    assert result.returncode == 0, f"{command[0]} failed:\n{result.stdout}{result.stderr}"
                 scratch.rename(folder)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
     return folder
 
 
@@ -89,3 +91,12 @@ def library_folder():
 def tool(name):
     source = ROOT / f"tests/tools/{name}.c"
     return _built(name, [source], lambda folder: [[*CC, "-o", f"{folder}/{name}", source]]) / name
+
+
+@functools.cache
+def core_tool(name):
+    """A tool that calls kiln's core library, and so has the sanitizers of this build."""
+    sources = [ROOT / f"tests/tools/{name}.c", BUILD / "libkiln_core.a"]
+    sanitizers = re.findall(r"^KILN_SANITIZE:\w+=(.+)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)
+    flags = [*CC, *(f"-fsanitize={names}" for names in sanitizers), f"-I{ROOT}/src"]
+    return _built(name, sources, lambda folder: [[*flags, "-o", f"{folder}/{name}", *sources]]) / name

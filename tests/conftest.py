@@ -1,4 +1,4 @@
-"""Fixtures, and the choice of tests and JDKs for each suite. Helpers are in harness.py."""
+"""Fixtures. Helpers are in harness.py, and the choice of tests and JDKs is in suites.py."""
 
 import shutil
 
@@ -9,55 +9,7 @@ import jdks
 import maven
 from cache import Unavailable
 
-HEAVY = ("browser", "consumers", "slow")
-
-
-def pytest_addoption(parser):
-    parser.addoption("--jdk", help="the JDK versions to test on, such as 8,25, or 'all'")
-    parser.addoption(
-        "--suite",
-        choices=["quick", "rest", "all"],
-        help="quick: the default JDK, without browser, consumers and slow; all: everything, on every JDK; "
-        "rest: what all adds to quick",
-    )
-
-
-def _versions(metafunc):
-    least = max((mark.args[0] for mark in metafunc.definition.iter_markers("jdk_at_least")), default=0)
-    default = jdks.default().version
-    supported = [version for version in sorted({default, *jdks.SUPPORTED}) if version >= least]
-    chosen = metafunc.config.getoption("jdk")
-    if chosen == "all" or (not chosen and metafunc.config.getoption("suite") in ("rest", "all")):
-        return supported
-    if chosen:
-        return [version for version in map(int, chosen.split(",")) if version >= least]
-    return [default] if default >= least else (list(filter(jdks.find, supported)) or supported)[-1:]
-
-
-def pytest_generate_tests(metafunc):
-    if "jdk" in metafunc.fixturenames:
-        metafunc.parametrize("jdk", _versions(metafunc), indirect=True, ids="jdk{}".format, scope="session")
-
-
-def _is_quick(item):
-    version = item.callspec.params.get("jdk") if hasattr(item, "callspec") else None
-    return not any(map(item.get_closest_marker, HEAVY)), version in (None, jdks.default().version)
-
-
-def _is_spare(item):
-    """A slow test on a JDK between the oldest and the newest, which only --jdk asks for."""
-    version = item.callspec.params.get("jdk") if hasattr(item, "callspec") else None
-    return item.get_closest_marker("slow") and version in jdks.SUPPORTED[1:-1]
-
-
-def pytest_collection_modifyitems(config, items):
-    if config.getoption("suite") and not config.getoption("jdk"):
-        config.hook.pytest_deselected(items=list(filter(_is_spare, items)))
-        items[:] = [item for item in items if not _is_spare(item)]
-    keep = {"quick": lambda light, _: light, "rest": lambda light, default: not (light and default)}
-    if wanted := keep.get(config.getoption("suite")):
-        config.hook.pytest_deselected(items=[item for item in items if not wanted(*_is_quick(item))])
-        items[:] = [item for item in items if wanted(*_is_quick(item))]
+pytest_plugins = ["suites"]
 
 
 @pytest.fixture(scope="session")

@@ -25,9 +25,8 @@ from builds import BUILD, ROOT
 __all__ = ["BUILD", "ROOT"]
 
 KILN = BUILD / "bin/kiln"
-# Under `make sanitize` the command is instrumented, and the agent is the plain build's.
-SANITIZED = "KILN_PLAIN_AGENT" in os.environ
-AGENT = BUILD / os.environ.get("KILN_PLAIN_AGENT", "lib/libkiln.so")
+SANITIZED = BUILD != builds.PLAIN_BUILD
+AGENT = builds.PLAIN_BUILD / "lib/libkiln.so"
 TIMEOUT = 60
 
 
@@ -37,9 +36,15 @@ def reset_signals():
         signal.signal(number, signal.SIG_DFL)
 
 
+def _preexec():
+    """None where it can be, since a preexec_fn makes each start a whole fork of the test's process."""
+    ignored = signal.SIG_IGN in map(signal.getsignal, (signal.SIGQUIT, signal.SIGINT))
+    return reset_signals if ignored else None
+
+
 def run(*command, status=0, timeout=TIMEOUT, **how):
     """Runs to the end and checks the exit status, unless that is None. `how` is for subprocess.run."""
-    how = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "preexec_fn": reset_signals, **how}
+    how = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "preexec_fn": _preexec(), **how}
     if how.pop("text", True):
         how.setdefault("encoding", "utf-8")
     if "input" not in how:
@@ -83,7 +88,7 @@ class Process:
 
     def __init__(self, command, **how):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        how = {**pipes, "preexec_fn": reset_signals, "encoding": "utf-8", "errors": "replace", **how}
+        how = {**pipes, "preexec_fn": _preexec(), "encoding": "utf-8", "errors": "replace", **how}
         self.process = subprocess.Popen([str(word) for word in command], start_new_session=True, **how)
         self.pid = self.process.pid
         self.stdout = self.stderr = ""

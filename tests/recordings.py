@@ -1,8 +1,6 @@
 """Recordings with chosen content, three seconds long: record(path, cpu(3, "Main.main", "Main.work"))."""
 
-import functools
 import os
-import re
 from typing import NamedTuple
 
 import builds
@@ -54,27 +52,10 @@ def program(main_class):
     return ["program", main_class]
 
 
-@functools.cache
-def _writer():
-    tool = builds.BUILD / "programs/write_recording"
-    tool.parent.mkdir(exist_ok=True)
-    sources = [builds.ROOT / "tests/tools/write_recording.c", builds.BUILD / "libkiln_core.a"]
-    sanitizers = re.findall(r"^KILN_SANITIZE:\w+=(.+)", (builds.BUILD / "CMakeCache.txt").read_text(), re.M)
-    harness.run(
-        *builds.CC,
-        *(f"-fsanitize={names}" for names in sanitizers),
-        f"-I{builds.ROOT}/src",
-        *sources,
-        "-o",
-        tool,
-    )
-    return tool
-
-
 def record(path, *entries, **settings):
     """A setting of None is left out. Surrogate escapes in names stand for bytes that are not UTF-8."""
     chosen = [["setting", *pair] for pair in {**SETTINGS, **settings}.items() if pair[1] is not None]
     words = b"".join(os.fsencode(str(word)) + b"\0" for entry in (*chosen, *entries) for word in entry)
     with open(path, "w+b") as file:
-        harness.run(_writer(), input=words, stdout=file, text=False)
+        harness.run(builds.core_tool("write_recording"), input=words, stdout=file, text=False)
     return path

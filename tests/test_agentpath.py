@@ -45,6 +45,7 @@ def work_again(jvm):
     ],
     ids=["html", "collapsed", "text", "flat", "traces", "jfr"],
 )
+@pytest.mark.jdks("ends")
 def test_each_format_is_written_at_exit(run_jvm, tmp_path, output, mark):
     jvm = run_jvm("Ending", "return", options=[agentpath(f"{START},{output}")])
     assert jvm.stdout == "ready\n"
@@ -97,6 +98,7 @@ def test_a_timeout_writes_the_profile_and_the_jvm_goes_on(start_jvm, tmp_path):
         ("start,file=p.html,log=missing/log", "missing/log"),
     ],
 )
+@pytest.mark.jdks("ends")
 def test_a_bad_option_or_path_stops_the_jvm_with_one_line(run_jvm, tmp_path, options, saying):
     (tmp_path / "p.html").write_text("earlier")
     jvm = run_jvm("Ending", "return", options=[agentpath(options)], status=1)
@@ -107,6 +109,7 @@ def test_a_bad_option_or_path_stops_the_jvm_with_one_line(run_jvm, tmp_path, opt
 
 
 @pytest.mark.parametrize("option", ["", "quiet", "log=kiln.log", "loglevel=none"])
+@pytest.mark.jdks("ends")
 def test_messages_go_where_they_are_sent(run_jvm, tmp_path, option):
     options = ",".join(filter(None, ["start,event=wall,file=p.collapsed", option]))
     jvm = run_jvm("Ending", "return", options=[agentpath(options)])

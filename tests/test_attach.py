@@ -17,6 +17,8 @@ import builds
 from commands import WALL, agent_copies, fails, idle_samples, is_active, leftovers
 from harness import AGENT, KILN, kiln, run, wait_until
 
+pytestmark = pytest.mark.sanitized
+
 COUNTERS = pytest.mark.parametrize(
     "counters", ["-XX:+UsePerfData", "-XX:-UsePerfData"], ids=["perfdata", "none"]
 )
@@ -147,6 +149,7 @@ def test_what_is_no_jvm_is_not_signalled(spawn, command):
     assert process.terminate() == -signal.SIGTERM
 
 
+@pytest.mark.jdks("default")
 def test_pids_that_are_no_running_process(start_jvm):
     fails("status", 2**22 + 1, saying="there is no process")
     fails("status", 2**32 + os.getpid(), saying="there is no process")
@@ -244,6 +247,7 @@ def test_a_socket_left_by_another_user_is_named_with_its_cure(stranger, spawn):
     assert_undisturbed(jvm)
 
 
+@pytest.mark.jdks("default")
 def test_root_follows_no_link_that_the_user_planted(stranger, spawn, tmp_path):
     jvm = spawn(*stranger.java, **stranger.how)
     jvm.expect("ready")
@@ -257,6 +261,7 @@ def test_root_follows_no_link_that_the_user_planted(stranger, spawn, tmp_path):
     assert_undisturbed(jvm)
 
 
+@pytest.mark.jdks("default")
 def test_a_user_is_refused_anothers_jvm(stranger, start_jvm):
     jvm = start_jvm("Idle")
     assert "run kiln as that user" in run(stranger.kiln, "status", jvm.pid, status=1, **stranger.how).stderr

@@ -22,6 +22,8 @@ from commands import (
 )
 from harness import KILN, kiln, metrics, run, wait_until
 
+pytestmark = pytest.mark.sanitized
+
 
 @pytest.fixture
 def jvm(start_jvm):
@@ -90,6 +92,7 @@ def test_the_actions_in_turn(jvm, out):
     assert kiln("--version").stdout.split()[1] in kiln("--version", jvm.pid).stdout
 
 
+@pytest.mark.jdks("default")
 def test_a_terminal_shows_progress_and_is_left_clean(jvm):
     screen, terminal = pty.openpty()
     kiln(*WALL, "-d", "1", "-f", "/dev/null", jvm.pid, stderr=terminal)
@@ -107,6 +110,7 @@ def test_a_terminal_shows_progress_and_is_left_clean(jvm):
 @pytest.mark.parametrize(
     "number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name
 )
+@pytest.mark.jdks("default")
 def test_a_signal_ends_the_run_with_its_profile(jvm, spawn, number):
     owner = start_owner(spawn, jvm, "-o", "collapsed")
     owner.send_signal(number)
@@ -123,6 +127,7 @@ def test_the_targets_exit_ends_the_run_with_its_profile(jvm, spawn):
 
 
 @pytest.mark.parametrize("name", ["p.jfr", "p.html"])
+@pytest.mark.jdks("default")
 def test_a_killed_jvm_still_gives_its_profile(jvm, spawn, out, name):
     owner = start_owner(spawn, jvm, "-f", out / name)
     jvm.kill()
@@ -133,6 +138,7 @@ def test_a_killed_jvm_still_gives_its_profile(jvm, spawn, out, name):
 
 
 @pytest.mark.jdk_at_least(11)
+@pytest.mark.jdks("ends")
 def test_a_flush_cut_by_the_jvms_death_is_dropped(jvm, spawn, out, jdk):
     owner = start_owner(spawn, jvm, "-f", out / "p.jfr")
     jvm.send_signal(signal.SIGSTOP)
@@ -151,6 +157,7 @@ def test_a_killed_command_leaves_no_profiler_and_no_file(jvm, spawn, out):
     assert not os.listdir(out)
 
 
+@pytest.mark.jdks("default")
 def test_a_recording_survives_the_death_of_both(jvm, spawn, out):
     (out / "p.jfr").write_text("old")
     owner = start_owner(spawn, jvm, "-f", out / "p.jfr")
@@ -162,6 +169,7 @@ def test_a_recording_survives_the_death_of_both(jvm, spawn, out):
 
 
 @pytest.mark.slow
+@pytest.mark.jdks("default")
 def test_a_frozen_jvm_does_not_hang_the_command(jvm, spawn):
     owner = start_owner(spawn, jvm, "-o", "collapsed")
     jvm.send_signal(signal.SIGSTOP)
@@ -182,6 +190,7 @@ def test_a_second_client_gets_nothing_of_the_firsts(jvm, spawn, out):
 
 @pytest.mark.parametrize("same_name", [False, True], ids=["stop", "stop -f"])
 @pytest.mark.parametrize("name", ["p.jfr", "p.collapsed"])
+@pytest.mark.jdks("ends")
 def test_the_file_of_start_is_whole_once_stop_returns(jvm, out, name, same_name):
     reader, writer = os.pipe()
     kiln("start", *WALL, "-f", out / name, jvm.pid, pass_fds=[writer])
@@ -197,6 +206,7 @@ def test_the_file_of_start_is_whole_once_stop_returns(jvm, out, name, same_name)
 
 
 @pytest.mark.parametrize("ending", ["timeout", "exit"])
+@pytest.mark.jdks("ends")
 def test_a_detached_owner_writes_the_file_and_ends(jvm, out, ending):
     kiln(
         "start",
@@ -214,6 +224,7 @@ def test_a_detached_owner_writes_the_file_and_ends(jvm, out, ending):
     assert idle_samples((out / "p.collapsed").read_text())
 
 
+@pytest.mark.jdks("default")
 def test_a_detached_owners_error_reaches_stop_and_a_file(jvm, out):
     kiln("start", *WALL, "-f", out / "p.html", jvm.pid)
     (out / "p.html").mkdir()
@@ -222,6 +233,7 @@ def test_a_detached_owners_error_reaches_stop_and_a_file(jvm, out):
     assert "Is a directory" in (out / "p.html.error").read_text()
 
 
+@pytest.mark.jdks("default")
 def test_awkward_file_names_are_taken_as_they_are(jvm, out):
     (out / "a").write_text("mine")
     names = {
@@ -236,6 +248,7 @@ def test_awkward_file_names_are_taken_as_they_are(jvm, out):
 
 
 @pytest.mark.parametrize("action", [[], ["start"]], ids=["timed", "start"])
+@pytest.mark.jdks("default")
 def test_a_bad_path_fails_before_the_run(jvm, out, action):
     (out / "file").write_text("")
     for path in ("missing/p.html", "file/p.jfr", ".", "/proc/p.html", "n" * 300):
@@ -243,6 +256,7 @@ def test_a_bad_path_fails_before_the_run(jvm, out, action):
     assert os.listdir(out) == ["file"] and not is_active(jvm)
 
 
+@pytest.mark.jdks("default")
 def test_a_closed_pipe_ends_the_run(jvm):
     reader, writer = os.pipe()
     os.close(reader)
@@ -252,6 +266,7 @@ def test_a_closed_pipe_ends_the_run(jvm):
     assert not is_active(jvm)
 
 
+@pytest.mark.jdks("default")
 def test_a_failed_write_of_the_output_overwrites_nothing(jvm, out):
     fails("-L", "error", "-d", "50ms", "-f", "/dev/full", jvm.pid, saying="No space left")
     (out / "p.html").write_text("old")
@@ -274,6 +289,7 @@ def test_a_failed_write_of_the_recording_overwrites_nothing(jvm, spawn, out):
 
 @pytest.mark.parametrize("name", ["p.jfr", "p.html"])
 @pytest.mark.parametrize("size", ["4k", "8k"], ids=["full", "nearly full"])
+@pytest.mark.jdks("ends")
 def test_a_full_disk_overwrites_nothing(jvm, out, name, size):
     if os.geteuid() or run("unshare", "-m", "mount", "-t", "tmpfs", "none", out, status=None).returncode:
         pytest.skip("a small file system of the test's own needs root and mount namespaces")

@@ -177,6 +177,8 @@ def test_jfrconv_names_its_output_and_marks_frames(small, tmp_path):
     harness.run(COMPAT / "bin/jfrconv", "-o", "collapsed", "small.collapsed", cwd=folder, status=1)
 
 
+@pytest.mark.sanitized
+@pytest.mark.jdks("ends")
 def test_old_names_profile_a_jvm_and_stop_remembers_threads(start_jvm):
     library = harness.AGENT.parent.parent / "compat/lib/libasyncProfiler.so"  # of the build with no sanitizer
     pid = start_jvm("Idle", options=[f"-agentpath:{library}"]).pid
@@ -192,6 +194,8 @@ def test_old_names_profile_a_jvm_and_stop_remembers_threads(start_jvm):
     assert "percent" in report
 
 
+@pytest.mark.sanitized
+@pytest.mark.jdks("ends")
 def test_the_command_and_the_agent_write_every_format(start_jvm, tmp_path):
     jvm = start_jvm("Idle", options=[harness.agentpath(f"start,event=wall,file={tmp_path}/agent.pb.gz")])
     harness.wait_until(lambda: "Idle.main" in kiln("dump", "-o", "collapsed", jvm.pid).stdout, "its sample")

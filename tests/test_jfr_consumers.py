@@ -13,6 +13,8 @@ import pytest
 import builds
 from harness import BUILD, ROOT, collapsed, run
 
+pytestmark = pytest.mark.sanitized
+
 INTERPRETED, COMPILED, INLINED, NATIVE, CPP, KERNEL, C1 = range(7)
 SUFFIXES = ["_[0]", "_[j]", "_[i]", "", "", "_[k]", "_[1]"]
 STATES = ["DEFAULT", "RUNNABLE", "SLEEPING", "BLOCKED_ON_MONITOR_ENTER", "IN_IO"]
@@ -124,6 +126,7 @@ def test_a_recording_in_format_1_still_opens():
 
 
 @pytest.mark.jdk_at_least(11)
+@pytest.mark.jdks("ends")
 def test_the_jdk_reads_what_kiln_wrote(jdk, recording):
     path, samples, _ = recording
     assert read_by_jdk(jdk, path) == samples
@@ -134,6 +137,7 @@ def test_the_jdk_reads_what_kiln_wrote(jdk, recording):
 
 
 @pytest.mark.jdk_at_least(11)
+@pytest.mark.jdks("ends")
 def test_the_jdk_sees_one_clock_across_chunks(jdk, tmp_path):
     write(tmp_path / "kiln.jfr", story(3)[0])
     events = events_by_jdk(jdk, tmp_path / "kiln.jfr")
@@ -208,6 +212,7 @@ def record_with_peer(run_jvm, library, path, options):
 
 
 @pytest.mark.consumers
+@pytest.mark.jdks("default")
 def test_kiln_reads_what_the_peer_wrote(jdk, default_jdk, run_jvm, peer_library, tmp_path):
     path = record_with_peer(run_jvm, peer_library, tmp_path / "peer.jfr", "event=ctimer,wall=20ms")
     samples, events, facts = read_by_kiln(path)
@@ -220,6 +225,7 @@ def test_kiln_reads_what_the_peer_wrote(jdk, default_jdk, run_jvm, peer_library,
 
 
 @pytest.mark.consumers
+@pytest.mark.jdks("default")
 def test_shared_events_are_the_peers_field_for_field(jdk, default_jdk, run_jvm, peer_library, tmp_path):
     def types(path):
         declaration = r'(?sm)^@Name\("([\w.]+)"\).*?^class [^\n]*\n(.*?)^}'

@@ -12,6 +12,8 @@ import builds
 from harness import ROOT, collapsed, kiln, run
 from jfr_chunks import START_MS, checkpoint, chunk, metadata, setting
 
+pytestmark = pytest.mark.sanitized
+
 PUBLIC = ROOT.parent / "shared/profiles"
 CPU, WALL, MALLOC, FREE = (
     "jdk.ExecutionSample",

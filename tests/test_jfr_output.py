@@ -12,6 +12,8 @@ import builds
 from harness import ROOT, collapsed, kiln, run, wait_until
 from test_jfr_consumers import story, write
 
+pytestmark = [pytest.mark.sanitized, pytest.mark.jdks("ends")]
+
 PUBLIC = ROOT.parent / "shared/profiles/jfr"
 QUICK = "-XX:TieredStopAtLevel=1"
 # Two recorders, whose type ids, keys and clocks all clash; the last is given twice.
@@ -76,6 +78,7 @@ def assert_same_events(got, expected):
     assert max(abs(a.duration - b.duration) for a, b in zip(got, expected, strict=True)) < 1000
 
 
+@pytest.mark.jdk_at_least(11)
 def test_a_merge_has_the_stacks_that_concatenation_gets_wrong(by_jdk, tmp_path):
     inputs = ours(tmp_path, 0, 3)
     joined = tmp_path / "joined.jfr"
@@ -87,6 +90,7 @@ def test_a_merge_has_the_stacks_that_concatenation_gets_wrong(by_jdk, tmp_path):
     assert stacks("--wall", merged) == stacks("--wall", *inputs)
 
 
+@pytest.mark.jdk_at_least(11)
 def test_a_merge_of_unlike_recorders_keeps_every_event(by_jdk, tmp_path):
     inputs = public(tmp_path, *MIXED) + ours(tmp_path, 0)
     merged = spliced(tmp_path / "merged.jfr", *inputs)
@@ -97,12 +101,14 @@ def test_a_merge_of_unlike_recorders_keeps_every_event(by_jdk, tmp_path):
 
 
 @pytest.mark.consumers
+@pytest.mark.jdk_at_least(11)
 def test_jfr_summary_counts_a_merge_by_name(jfr_tool, tmp_path):
     merged = spliced(tmp_path / "merged.jfr", *public(tmp_path, *MIXED))
     rows = [line.split() for line in run(*jfr_tool, "summary", merged).stdout.splitlines()]
     assert [row[1] for row in rows if row[:1] == ["jdk.ExecutionSample"]] == [str(2 * 428 + 11 + 8888)]
 
 
+@pytest.mark.jdk_at_least(11)
 def test_a_cut_by_time_keeps_the_events_inside_and_the_settings(by_jdk, tmp_path):
     (path,) = public(tmp_path, "jdk21.jfr")
     (whole,) = by_jdk(path)
@@ -125,6 +131,7 @@ def test_a_cut_by_time_has_what_other_formats_show(tmp_path, limits):
         assert 0 < stacks("--wall", part).total() < stacks("--wall", path).total()
 
 
+@pytest.mark.jdk_at_least(11)
 def test_a_cut_file_is_repaired(by_jdk, tmp_path):
     (path,) = ours(tmp_path, 0)
     data, outputs = path.read_bytes(), []
@@ -142,9 +149,9 @@ def test_a_cut_file_is_repaired(by_jdk, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_killed_jvms_chunk_is_repaired(jdk, by_jdk, start_jvm, tmp_path):
-    if jdk.version < 17:
-        pytest.skip("this JDK does not flush a chunk before its end")
+@pytest.mark.jdk_at_least(17)
+def test_a_killed_jvms_chunk_is_repaired(by_jdk, start_jvm, tmp_path):
+    """Older JDKs do not flush a chunk before its end."""
     options = ["-XX:StartFlightRecording", f"-XX:FlightRecorderOptions:repository={tmp_path}/repository"]
     jvm = start_jvm("Idle", options=options)
     wait_until(
@@ -156,6 +163,7 @@ def test_a_killed_jvms_chunk_is_repaired(jdk, by_jdk, start_jvm, tmp_path):
     assert "jdk.JVMInformation" in {event.type for event in by_jdk(tmp_path / "whole.jfr")[0]}
 
 
+@pytest.mark.jdk_at_least(11)
 def test_empty_pools_which_the_jdk_refuses_are_dropped(by_jdk, tmp_path):
     (packed,) = public(tmp_path, "intellij-2024-wall-jfrsync.jfr.gz")
     (tmp_path / "plain.jfr").write_bytes(gzip.decompress(packed.read_bytes()))

@@ -11,6 +11,8 @@ import pytest
 from commands import WALL, fails, idle_samples
 from harness import KILN, kiln, wait_until
 
+pytestmark = pytest.mark.sanitized
+
 
 def launch(spawn, *arguments):
     """Gives kiln and the pid of the JVM that it profiles, once that has run for a while."""
@@ -47,6 +49,7 @@ def test_a_signal_goes_to_the_jvm_and_its_status_comes_back(spawn, java_command,
     assert idle_samples((tmp_path / "p.collapsed").read_text())
 
 
+@pytest.mark.jdks("ends")
 def test_a_duration_ends_the_profile_and_not_the_program(spawn, java_command, tmp_path):
     command, _ = launch(spawn, "-d", "200ms", "-f", "p.html", "--", *java_command("Idle"))
     wait_until((tmp_path / "p.html").exists, "the profile")
@@ -55,6 +58,7 @@ def test_a_duration_ends_the_profile_and_not_the_program(spawn, java_command, tm
     assert command.wait() == 0
 
 
+@pytest.mark.jdks("ends")
 def test_only_the_first_jvm_of_a_script_is_profiled(spawn, java_command, tmp_path):
     java = shlex.join(java_command("Idle"))
     script = f"{java} </dev/null; {java} </dev/null && echo $JAVA_TOOL_OPTIONS; exit 7"
@@ -66,6 +70,7 @@ def test_only_the_first_jvm_of_a_script_is_profiled(spawn, java_command, tmp_pat
     assert not Path(library).parent.exists()
 
 
+@pytest.mark.jdks("ends")
 def test_a_jvm_that_a_script_leaves_behind_is_followed(spawn, java_command, tmp_path):
     script = f"exec 3<&0; {shlex.join(java_command('Idle'))} <&3 &"
     command, pid = launch(spawn, "-f", "p.collapsed", "--", "sh", "-c", script)

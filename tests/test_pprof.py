@@ -156,6 +156,7 @@ def test_thinning_is_said_to_have_no_effect(name, shop, tmp_path):
     assert "no effect" in kiln("convert", "--minwidth", "5", shop, tmp_path / name).stderr
 
 
+@pytest.mark.jdks("ends")
 def test_the_agent_writes_it(run_jvm, tmp_path):
     run_jvm("Ending", "return", options=[agentpath("start,event=wall,interval=5ms,file=p.pb.gz")])
     found = stacks("--wall", "-t", "--lines", tmp_path / "p.pb.gz")
