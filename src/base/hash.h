@@ -15,6 +15,16 @@ static inline uint64_t hash_bytes(uint64_t state, const void *data, size_t size)
     const uint8_t *at = data;
     uint64_t word;
     state = hash_mix(hash_mix(state, 0), size);
+    /* Two chains, so that each multiplication need not wait for the last. */
+    if (size >= 4 * sizeof word) {
+        uint64_t words[2], other = hash_mix(state, 1);
+        for (; size >= sizeof words; at += sizeof words, size -= sizeof words) {
+            __builtin_memcpy(words, at, sizeof words);
+            state = hash_mix(state, words[0]);
+            other = hash_mix(other, words[1]);
+        }
+        state = hash_mix(hash_mix(state, 0), other);
+    }
     for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
         __builtin_memcpy(&word, at, sizeof word);
         state = hash_mix(state, word);

@@ -14,6 +14,8 @@ struct source {
     uint64_t size;
     int fd;
     const void *data;
+    /* The same bytes for a second thread, or NULL where a reader is to start none. */
+    const struct source *twin;
 };
 
 /* A regular file from its start, whatever its position. The descriptor stays the caller's. */

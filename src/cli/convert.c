@@ -9,8 +9,11 @@
 #include "formats/format.h"
 #include "formats/render.h"
 
+#include <malloc.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -176,8 +179,26 @@ static bool run_jfrconv(struct options *options, struct error *error)
     return done;
 }
 
+/* A conversion mostly waits for memory. So the tables go on one heap, which keeps its pages from chunk to
+ * chunk and begins with large ones where the kernel has them. */
+static void prepare_heap(void)
+{
+    enum {
+        ROOM = 31 << 20, /* the most that malloc takes from its heap at once */
+        PAGE = 4096
+    };
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, ROOM + PAGE);
+    mallopt(M_TRIM_THRESHOLD, 4 * ROOM);
+    char *room = malloc(ROOM);
+    if (room)
+        madvise(room + (-(uintptr_t)room & (PAGE - 1)), ROOM - PAGE, MADV_HUGEPAGE);
+    free(room);
+}
+
 static int parse_and_run(int argc, char **argv, bool (*run)(struct options *, struct error *))
 {
+    prepare_heap();
     struct options options;
     struct error error;
     bool done = options_parse_convert(&options, argc, argv, &error) &&

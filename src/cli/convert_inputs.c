@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/convert_times.h"
 #include "cli/messages.h"
+#include "formats/format.h"
 #include "formats/input.h"
 #include "formats/jfr/splice.h"
 
@@ -77,6 +78,7 @@ static bool begin(struct reading *reading, const struct options *options, struct
                       .latency_ns = wanted->latency_ns,
                       .tag = wanted->tag,
                       .leak = wanted->leak,
+                      .without_lines = format_is_without_lines(options),
                       .tail_per_10k =
                           (uint32_t)((wanted->has_tail ? wanted->tail : DEFAULT_TAIL) * 10000 + 0.5)},
     };

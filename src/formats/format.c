@@ -114,3 +114,11 @@ bool format_choose(struct format_choice *choice, const char *names, const char *
         *choice = (struct format_choice){{choice->parts[1], choice->parts[0]}, 2};
     return true;
 }
+
+bool format_is_without_lines(const struct options *options)
+{
+    struct format_choice choice;
+    struct error ignored;
+    return format_choose(&choice, options->format, options->file, &ignored) &&
+           !choice.parts[0].format->has_lines && !options->view.lines && !options->view.bci;
+}

@@ -15,9 +15,10 @@ struct format {
     const char *names[2];      /* for -o */
     const char *extensions[2]; /* in lower case, with the dot */
     struct view_style style;
-    bool section; /* a part of the text report: it takes =N, and can be listed with other parts */
-    bool picture; /* --title and --inverted apply */
-    bool tabular; /* it has every sample: --minwidth and --grain do not apply */
+    bool section;   /* a part of the text report: it takes =N, and can be listed with other parts */
+    bool picture;   /* --title and --inverted apply */
+    bool tabular;   /* it has every sample: --minwidth and --grain do not apply */
+    bool has_lines; /* it shows line numbers without --lines */
     /* False when memory ran out. NULL for JFR, which is copied, and for a format that kiln cannot write. */
     bool (*write)(struct sink *sink, const struct report *report);
 };
@@ -38,5 +39,7 @@ struct format_choice {
 
 /* By `names`, as given to -o, else by the extension of `path`, else the text report. Either may be NULL. */
 bool format_choose(struct format_choice *choice, const char *names, const char *path, struct error *error);
+/* Whether the output that these options ask for shows no line and no bytecode index. */
+bool format_is_without_lines(const struct options *options);
 /* The format that a file's extension stands for, whether kiln can write it or not; else NULL. */
 const struct format *format_of_path(const char *path);

@@ -115,16 +115,23 @@ static bool unpack_and_tell(struct input *input, char *start, struct error *erro
     }
 }
 
+static ssize_t read_and_count(const struct source *source, void *into, size_t size, uint64_t offset)
+{
+    struct input *input = (struct input *)source->data;
+    ssize_t count = input->file.read(&input->file, into, size, offset);
+    input->bytes_read += count > 0 ? (uint64_t)count : 0;
+    return count;
+}
+
 /* Readers seek, so progress is the amount that they have read and not where they are. */
 static ssize_t read_and_report(const struct source *source, void *into, size_t size, uint64_t offset)
 {
     struct input *input = (struct input *)source->data;
-    ssize_t count = input->file.read(&input->file, into, size, offset);
-    uint64_t before = input->bytes_read;
-    input->bytes_read += count > 0 ? (uint64_t)count : 0;
-    if (before >> 20 != input->bytes_read >> 20)
-        input->progress.report(input->progress.context, source->name, "reading",
-                               min_u64(input->bytes_read, source->size), source->size);
+    ssize_t count = read_and_count(source, into, size, offset);
+    uint64_t done = min_u64(input->bytes_read, source->size);
+    if (input->progress.report && input->reported_mib != done >> 20)
+        input->progress.report(input->progress.context, source->name, "reading", done, source->size);
+    input->reported_mib = done >> 20;
     return count;
 }
 
@@ -139,11 +146,12 @@ bool input_open(struct input *input, const char *path, const struct input_progre
         return error_set(error, "out of memory");
     bool opened = open_file(input, path, error) && unpack_and_tell(input, start, error);
     free(start);
-    input->source = input->file;
-    if (input->progress.report) {
-        input->source.read = read_and_report;
-        input->source.data = input;
-    }
+    input->twin = input->file;
+    input->twin.read = read_and_count;
+    input->twin.data = input;
+    input->source = input->twin;
+    input->source.read = read_and_report;
+    input->source.twin = &input->twin;
     return opened;
 }
 

@@ -31,7 +31,9 @@ struct input {
 
     struct source file;
     struct input_progress progress;
-    uint64_t bytes_read;
+    struct source twin;
+    _Atomic uint64_t bytes_read;
+    uint64_t reported_mib;
 };
 
 /* Opens a path, or stdin for "-"; spools a pipe, unpacks, and tells the format. `path` outlives the input,

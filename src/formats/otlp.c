@@ -243,5 +243,6 @@ const struct format otlp_format = {
     .names = {"otlp"},
     .extensions = {".otlp"},
     .tabular = true,
+    .has_lines = true,
     .write = write_otlp,
 };

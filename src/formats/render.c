@@ -122,8 +122,9 @@ bool render_recording(int recording, int output, const struct options *options, 
     if (!format->picture)
         shown.view.min_width = 0;
     struct profile profile;
-    bool done =
-        (profile_init(&profile, 0) || error_set(error, NO_MEMORY)) && jfr_read(&profile, &source, error);
+    bool done = profile_init(&profile, 0) || error_set(error, NO_MEMORY);
+    profile.selection.without_lines = format_is_without_lines(options);
+    done = done && jfr_read(&profile, &source, error);
     shown.view.threads |= done && profile_setting(&profile, "threads");
     done = done && render_profile(&profile, output, &shown, NULL, caveats, error);
     profile_free(&profile);

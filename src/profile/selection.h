@@ -26,6 +26,7 @@ struct selection {
     const char *tag;       /* only samples taken inside a span with this tag */
     bool leak;             /* of native memory, only what was not freed */
     uint32_t tail_per_10k; /* with `leak`: the last part of the recording, whose allocations do not count */
+    bool without_lines;    /* a reader may leave out lines and bytecode indexes, which saves most frames */
 };
 
 /* The parts of a selection that only some formats can apply. */

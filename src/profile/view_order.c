@@ -35,23 +35,77 @@ static bool sort_names(struct view *view)
     return true;
 }
 
-static uint32_t shared_depth(const struct view_stack *a, const struct view_stack *b)
+/* They are known to share `depth` frames. */
+static uint32_t shared_depth(const struct view_stack *a, const struct view_stack *b, uint32_t depth)
 {
-    uint32_t depth = 0, most = (uint32_t)min_u64(a->depth, b->depth);
+    uint32_t most = (uint32_t)min_u64(a->depth, b->depth);
     while (depth < most && !view_frame_name(a->frames[depth] ^ b->frames[depth]))
         depth++;
     return depth;
 }
 
-static int compare_stacks(const void *left, const void *right)
+static bool precedes(const struct view_stack *a, const struct view_stack *b, uint32_t shared)
 {
-    const struct view_stack *a = left, *b = right;
-    uint32_t depth = shared_depth(a, b);
-    if (depth < a->depth && depth < b->depth)
-        return a->frames[depth] < b->frames[depth] ? -1 : 1;
+    if (shared < a->depth && shared < b->depth)
+        return a->frames[shared] < b->frames[shared];
     if (a->depth != b->depth)
-        return a->depth < b->depth ? -1 : 1;
-    return memcmp(a->frames, b->frames, a->depth * sizeof *a->frames);
+        return a->depth < b->depth;
+    return memcmp(a->frames, b->frames, a->depth * sizeof *a->frames) < 0;
+}
+
+/* A stack in a sorted run, and how many frames it shares with the one before. */
+struct ranked {
+    uint32_t index, shared;
+};
+
+/* Of two stacks, the one that shares more with the last that was taken comes first. So the long common
+ * beginnings of stacks are compared once, and not at each step of the sort. */
+static void merge(const struct view_stack *stacks, struct ranked *a, struct ranked *middle,
+                  struct ranked *end, struct ranked *out)
+{
+    struct ranked *b = middle;
+    while (a < middle && b < end) {
+        if (a->shared != b->shared) {
+            *out++ = a->shared > b->shared ? *a++ : *b++;
+            continue;
+        }
+        uint32_t shared = shared_depth(&stacks[a->index], &stacks[b->index], a->shared);
+        bool takes_a = precedes(&stacks[a->index], &stacks[b->index], shared);
+        (takes_a ? b : a)->shared = shared;
+        *out++ = takes_a ? *a++ : *b++;
+    }
+    out = mempcpy(out, a, (size_t)(middle - a) * sizeof *a);
+    memcpy(out, b, (size_t)(end - b) * sizeof *b);
+}
+
+/* Sets `shared` too. */
+static bool sort_stacks(struct view *view)
+{
+    size_t count = view->stack_count;
+    struct ranked *room = malloc(2 * count * sizeof *room);
+    struct view_stack *sorted = malloc(count * sizeof *sorted);
+    if (room && sorted) {
+        struct ranked *from = room, *to = room + count;
+        for (size_t i = 0; i < count; i++)
+            from[i] = (struct ranked){(uint32_t)i, 0};
+        for (size_t run = 1; run < count; run *= 2) {
+            for (size_t i = 0; i < count; i += 2 * run)
+                merge(view->stacks, from + i, from + min_u64(i + run, count),
+                      from + min_u64(i + 2 * run, count), to + i);
+            struct ranked *merged = to;
+            to = from;
+            from = merged;
+        }
+        for (size_t i = 0; i < count; i++) {
+            sorted[i] = view->stacks[from[i].index];
+            sorted[i].shared = from[i].shared;
+        }
+        memcpy(view->stacks, sorted, count * sizeof *sorted);
+    }
+    bool done = room && sorted;
+    free(room);
+    free(sorted);
+    return done;
 }
 
 static uint64_t saturate(double value)
@@ -88,6 +142,7 @@ static void coarsen_stacks(struct view *view, bool counts_grains)
         stack.base = coarsen(view, counts_grains, stack.base, &base_rest);
         view_weight_add(&view->total, stack.weight);
         view_weight_add(&view->base_total, stack.base);
+        stack.shared = kept ? shared_depth(&view->stacks[kept - 1], &stack, 0) : 0;
         if (stack.weight.samples || stack.base.samples)
             view->stacks[kept++] = stack;
     }
@@ -138,12 +193,12 @@ bool view_order(struct view *view, struct view_style style)
         stacks[i].frames = interner_item(&view->stack_store, i);
         stacks[i].depth = (uint32_t)(interner_size(&view->stack_store, i) / sizeof(uint32_t));
     }
-    qsort(stacks, view->stack_count, sizeof *stacks, compare_stacks);
+    if (!sort_stacks(view))
+        return false;
     if (view->options->grain > 0)
         coarsen_stacks(view, style.separated);
     view->least_value = share_rounded_up(view->total.value, view->options->min_width);
-    for (uint32_t i = 1; i < view->stack_count; i++)
-        stacks[i].shared = shared_depth(&stacks[i - 1], &stacks[i]);
+
     for (uint32_t i = 0; i < view->stack_count; i++)
         stacks[i].wide = wide_depth(view, i);
     return true;

@@ -48,6 +48,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {.event = "shop.Order"},
     };
     profile.selection = selections[size % COUNT_OF(selections)];
+    profile.selection.without_lines = size % 3 == 0;
+    struct source twin = source;
+    source.twin = size % 7 < 3 ? &twin : NULL;
     if (jfr_read(&profile, &source, &error))
         check_profile(&profile);
     else

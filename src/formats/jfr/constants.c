@@ -47,12 +47,13 @@ void jfr_constants_free(struct jfr_constants *constants)
     jfr_records_free(&constants->records);
     buffer_free(&constants->rows);
     buffer_free(&constants->frames);
+    buffer_free(&constants->resolved);
 }
 
 bool jfr_constants_failed(const struct jfr_constants *constants)
 {
     return constants->failed || constants->metadata.failed || jfr_records_failed(&constants->records) ||
-           constants->rows.failed || constants->frames.failed;
+           constants->rows.failed || constants->frames.failed || constants->resolved.failed;
 }
 
 /* A constant's entry in `rows`, or NULL. */
@@ -208,6 +209,15 @@ static uint32_t to_frame(struct jfr_constants *constants, const struct jfr_raw_f
     return profile_add_frame(profile, frame);
 }
 
+static uint32_t *resolved_frames(struct jfr_constants *constants)
+{
+    size_t lacking = constants->records.frames.count * sizeof(uint32_t) - constants->resolved.size;
+    void *added = buffer_extend(&constants->resolved, lacking);
+    if (added && lacking)
+        memset(added, 0, lacking);
+    return added ? (uint32_t *)constants->resolved.data : NULL;
+}
+
 static uint32_t to_stack(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots)
 {
     if (!type->slots[SLOT_FRAMES])
@@ -216,13 +226,14 @@ static uint32_t to_stack(struct jfr_constants *constants, const struct jfr_type 
     uint32_t depth = *words++;
     constants->frames.size = 0;
     uint32_t *frames = buffer_extend(&constants->frames, depth * sizeof *frames);
-    if (!frames)
+    uint32_t *resolved = resolved_frames(constants);
+    if (!frames || !resolved)
         return 0;
+    const struct jfr_raw_frame *raw = (const struct jfr_raw_frame *)constants->records.frames.items.data;
     for (uint32_t i = 0; i < depth; i++) {
-        struct jfr_raw_frame *raw = (struct jfr_raw_frame *)constants->records.frames.items.data + words[i];
-        if (!raw->resolved)
-            raw->resolved = (uint64_t)to_frame(constants, raw) + 1;
-        frames[i] = (uint32_t)(raw->resolved - 1);
+        if (UNLIKELY(!resolved[words[i]]))
+            resolved[words[i]] = to_frame(constants, &raw[words[i]]);
+        frames[i] = resolved[words[i]];
     }
     return profile_add_stack(constants->profile, frames, depth, slots[SLOT_TRUNCATED]);
 }

@@ -8,8 +8,9 @@ struct jfr_constants {
     struct profile *profile;
     struct jfr_metadata metadata;
     struct jfr_records records;
-    struct buffer rows;   /* for each constant: what it resolved to plus one, or 0; then its slots */
-    struct buffer frames; /* room for the stack or name that is being resolved */
+    struct buffer rows;     /* for each constant: what it resolved to plus one, or 0; then its slots */
+    struct buffer frames;   /* room for the stack or name that is being resolved */
+    struct buffer resolved; /* for each of records.frames, its id in the profile, or 0 */
     bool failed;
 };
 

@@ -4,6 +4,7 @@
 #include "formats/jfr/chunk.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +24,11 @@ struct reader {
     uint64_t cut_at, unread; /* the first cut, and the bytes that were of no use */
     unsigned whole_chunks;
     struct jfr_period covered; /* by the chunks so far */
+
+    /* Most of a chunk is its constants, so a second reader takes in the next chunk's meanwhile. */
+    struct reader *ahead;
+    pthread_t thread;
+    bool is_reading_ahead;
 };
 
 bool jfr_recognise(const void *start, size_t size)
@@ -67,6 +73,52 @@ static bool read_constants(struct reader *reader)
             note_event(reader, type, at, event.end);
         }
     }
+    return true;
+}
+
+/* Gives NULL after any failure, which the first reader then meets for itself. */
+static void *run_ahead(void *argument)
+{
+    struct reader *reader = argument;
+    jfr_constants_free(&reader->chunk.constants);
+    reader->facts = (struct range){0};
+    return read_metadata(&reader->chunk, &reader->chunk.place) && read_constants(reader) ? reader : NULL;
+}
+
+static void start_ahead(struct reader *reader)
+{
+    struct jfr_chunk *next = reader->ahead ? &reader->ahead->chunk : NULL;
+    if (!next || next->in.cause)
+        return;
+    next->place = reader->chunk.place;
+    reader->is_reading_ahead = jfr_next_chunk(&next->in, &next->place) && next->place.metadata &&
+                               !pthread_create(&reader->thread, NULL, run_ahead, reader->ahead);
+}
+
+/* Whether it has read the constants of the chunk that the first reader is at. */
+static bool await_ahead(struct reader *reader)
+{
+    void *result = NULL;
+    if (reader->is_reading_ahead)
+        pthread_join(reader->thread, &result);
+    reader->is_reading_ahead = false;
+    if (!result)
+        return false;
+    const struct jfr_place *own = &reader->chunk.place, *other = &reader->ahead->chunk.place;
+    return own->start == other->start && own->end == other->end && own->metadata == other->metadata;
+}
+
+static bool take_constants(struct reader *reader)
+{
+    struct jfr_constants *own = &reader->chunk.constants;
+    if (!await_ahead(reader)) {
+        jfr_constants_free(own);
+        return read_metadata(&reader->chunk, &reader->lender) && read_constants(reader);
+    }
+    struct jfr_constants spent = *own;
+    *own = reader->ahead->chunk.constants;
+    reader->ahead->chunk.constants = spent;
+    reader->facts = reader->ahead->facts;
     return true;
 }
 
@@ -116,17 +168,19 @@ static bool open_chunk(struct reader *reader)
 {
     struct jfr_chunk *chunk = &reader->chunk;
     struct jfr_place *place = &chunk->place;
-    jfr_constants_free(&chunk->constants);
     reader->facts = (struct range){0};
     if (place->metadata) {
         reader->lender = *place;
     } else {
         place->end = place->start + JFR_HEADER_SIZE;
-        if (!can_borrow(place, &reader->lender))
+        if (!can_borrow(place, &reader->lender)) {
+            jfr_constants_free(&chunk->constants);
             return true;
+        }
     }
-    if (!read_metadata(chunk, &reader->lender) || !read_constants(reader))
+    if (!take_constants(reader))
         return false;
+    start_ahead(reader);
     /* A lender serves once, so that tiny chunks cannot have large metadata read again and again. */
     reader->lender.metadata = place->metadata;
     jfr_facts_begin(chunk);
@@ -278,26 +332,49 @@ static bool read_input(struct reader *reader, struct error *error)
     return !ran_out(chunk);
 }
 
-bool jfr_read(struct profile *profile, const struct source *source, struct error *error)
+static void reader_destroy(struct reader *reader)
 {
-    struct error own = {""};
-    struct reader *reader = calloc(1, sizeof *reader);
     if (!reader)
-        return error_set(error, "out of memory while reading %s", source->name);
+        return;
     struct jfr_chunk *chunk = &reader->chunk;
-    chunk->profile = chunk->constants.profile = profile;
-    bool ok = !profile_failed(profile) && cursor_open(&chunk->in, source, WINDOW) && read_input(reader, &own);
-    if (!ok && own.text[0])
-        *error = own;
-    else if (!ok && !ran_out(chunk) && chunk->in.cause)
-        cursor_error(&chunk->in, error);
-    else if (!ok)
-        error_set(error, "out of memory while reading %s", source->name);
     jfr_constants_free(&chunk->constants);
     interner_free(&chunk->other_events);
     interner_free(&chunk->addresses);
     buffer_free(&chunk->spans);
     cursor_close(&chunk->in);
     free(reader);
+}
+
+static struct reader *reader_create(struct profile *profile, const struct source *source)
+{
+    struct reader *reader = calloc(1, sizeof *reader);
+    if (!reader || !cursor_open(&reader->chunk.in, source, WINDOW)) {
+        reader_destroy(reader);
+        return NULL;
+    }
+    struct jfr_chunk *chunk = &reader->chunk;
+    chunk->profile = chunk->constants.profile = profile;
+    chunk->constants.records.without_lines = profile->selection.without_lines;
+    return reader;
+}
+
+bool jfr_read(struct profile *profile, const struct source *source, struct error *error)
+{
+    struct error own = {""};
+    struct reader *reader = reader_create(profile, source);
+    if (!reader)
+        return error_set(error, "out of memory while reading %s", source->name);
+    reader->ahead = source->twin ? reader_create(profile, source->twin) : NULL;
+    struct jfr_chunk *chunk = &reader->chunk;
+    bool ok = !profile_failed(profile) && read_input(reader, &own);
+    await_ahead(reader);
+    if (!ok && own.text[0])
+        *error = own;
+    else if (!ok && !ran_out(chunk) && chunk->in.cause)
+        cursor_error(&chunk->in, error);
+    else if (!ok)
+        error_set(error, "out of memory while reading %s", source->name);
+    reader_destroy(reader->ahead);
+    reader_destroy(reader);
     return ok;
 }

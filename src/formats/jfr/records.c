@@ -10,6 +10,8 @@ enum {
     MAX_NESTING = 16,
     MAX_DEPTH = 1 << 20,
     RECENT_BITS = 16,
+    KEY_BYTES = 12,
+    USUAL_FIELDS = 4, /* of a frame: its method, line, bci and type */
 };
 
 static void skip_primitive(struct cursor *in, enum jfr_op op)
@@ -94,27 +96,34 @@ struct jfr_recent_frame {
     uint32_t id; /* plus one */
 };
 
-/* The bytes of the next `numbers` numbers, and how many they are; 0 if they are too many to be a key. */
-static inline size_t frame_key(const struct cursor *in, size_t numbers, struct jfr_recent_frame *key)
+/* How many bytes the next `numbers` numbers take, and those bytes; 0 if they are too many to be a key. */
+static inline size_t frame_key(const uint8_t *at, size_t numbers, struct jfr_recent_frame *key)
 {
-    const uint64_t high_bits = 0x8080808080808080;
-    if ((size_t)(in->stop - in->at) < sizeof key->low + sizeof key->high)
-        return 0;
-    memcpy(&key->low, in->at, sizeof key->low);
-    memcpy(&key->high, in->at + sizeof key->low, sizeof key->high);
-    unsigned __int128 ends =
-        (unsigned __int128)(~key->high & (uint32_t)high_bits) << 64 | (~key->low & high_bits);
-    while (ends && --numbers)
+    memcpy(&key->low, at, sizeof key->low);
+    memcpy(&key->high, at + sizeof key->low, sizeof key->high);
+    /* A bit for each byte that ends a number. */
+    const uint64_t high_bits = 0x8080808080808080, gather = 0x0002040810204081;
+    unsigned ends = (unsigned)((~key->low & high_bits) * gather >> 56 |
+                               (~key->high & (uint32_t)high_bits) * gather >> 56 << 8);
+    while (--numbers)
         ends &= ends - 1;
-    if (!ends)
-        return 0;
-    unsigned __int128 mask = ends ^ (ends - 1);
+    return ends ? (size_t)__builtin_ctz(ends) + 1 : 0;
+}
+
+static inline void keep_bytes(struct jfr_recent_frame *key, size_t size)
+{
+    unsigned __int128 mask = ((unsigned __int128)1 << size * 8) - 1;
     key->low &= (uint64_t)mask;
     key->high &= (uint32_t)(mask >> 64);
-    return (size_t)((uint64_t)ends ? __builtin_ctzll((uint64_t)ends)
-                                   : 64 + __builtin_ctzll((uint64_t)(ends >> 64))) /
-               8 +
-           1;
+}
+
+/* Leaves the first number and the last, which is one byte. False for a frame that is not so short. */
+static inline bool keep_method_and_type(struct jfr_recent_frame *key, const uint8_t *end)
+{
+    uint64_t ends = ~key->low & 0x8080808080808080;
+    key->low &= ends ^ (ends - 1);
+    key->high = end[-1];
+    return ends && end[-2] < 0x80;
 }
 
 static uint32_t decode_frame(struct jfr_records *records, struct cursor *in, const struct jfr_type *type)
@@ -122,28 +131,54 @@ static uint32_t decode_frame(struct jfr_records *records, struct cursor *in, con
     struct jfr_row row = {0};
     for (size_t i = 0; i < type->field_count && !in->cause; i++)
         row.slots[type->fields[i].slot] = read_field(records, in, &type->fields[i]);
-    struct jfr_raw_frame frame = {row.slots[SLOT_METHOD], row.slots[SLOT_FRAME_TYPE],
-                                  (int32_t)row.slots[SLOT_LINE], (int32_t)row.slots[SLOT_BCI], 0};
-    return interner_add(&records->frames, &frame, offsetof(struct jfr_raw_frame, resolved),
-                        sizeof frame.resolved);
+    struct jfr_raw_frame frame = {row.slots[SLOT_METHOD], row.slots[SLOT_FRAME_TYPE], 0, 0};
+    if (!records->without_lines) {
+        frame.line = (int32_t)row.slots[SLOT_LINE];
+        frame.bci = (int32_t)row.slots[SLOT_BCI];
+    }
+    return interner_add(&records->frames, &frame, sizeof frame, 0);
 }
 
-static inline uint32_t read_frame(struct jfr_records *records, struct cursor *in, const struct jfr_type *type)
+/* `numbers` and `lineless` are constants where it matters, so that the loop has no branch on them. */
+static inline __attribute__((always_inline)) void read_frames(struct jfr_records *records, struct cursor *in,
+                                                              uint32_t *ids, uint64_t depth, size_t numbers,
+                                                              bool lineless)
 {
-    struct jfr_recent_frame key = {0};
-    size_t size = frame_key(in, type->field_count, &key);
-    struct jfr_recent_frame *recent =
-        &records->recent[((key.low ^ (uint64_t)key.high << 29) * 0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
-    if (LIKELY(size && recent->id && recent->low == key.low && recent->high == key.high)) {
-        in->at += size;
-        return recent->id - 1;
+    struct jfr_recent_frame *table = records->recent, key = {0};
+    const uint8_t *at = in->at, *stop = in->stop;
+    for (; depth; depth--) {
+        size_t size = numbers && stop - at >= KEY_BYTES ? frame_key(at, numbers, &key) : 0;
+        if (!lineless)
+            keep_bytes(&key, size);
+        else if (size && !keep_method_and_type(&key, at + size))
+            size = 0;
+        struct jfr_recent_frame *recent =
+            &table[((key.low ^ (uint64_t)key.high << 29) * 0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+        if (LIKELY(size && recent->id && recent->low == key.low && recent->high == key.high)) {
+            at += size;
+            *ids++ = recent->id - 1;
+            continue;
+        }
+        in->at = at;
+        uint64_t start = cursor_offset(in);
+        uint32_t id = *ids++ = decode_frame(records, in, records->frame_type);
+        if (in->cause)
+            return;
+        /* A number of nine bytes ends whatever its last bit. */
+        if (size && cursor_offset(in) - start == size)
+            *recent = (struct jfr_recent_frame){key.low, key.high, id + 1};
+        at = in->at;
+        stop = in->stop;
     }
-    uint64_t start = cursor_offset(in);
-    uint32_t id = decode_frame(records, in, type);
-    /* Unless a field was no number after all. */
-    if (size && !in->cause && cursor_offset(in) - start == size)
-        *recent = (struct jfr_recent_frame){key.low, key.high, id + 1};
-    return id;
+    in->at = at;
+}
+
+static bool has_only_numbers(const struct jfr_type *type)
+{
+    for (size_t i = 0; i < type->field_count; i++)
+        if (i == KEY_BYTES || type->fields[i].op != OP_NUMBER || type->fields[i].array)
+            return false;
+    return true;
 }
 
 static uint64_t keep_frames(struct jfr_records *records, struct cursor *in, const struct jfr_type *type)
@@ -162,8 +197,14 @@ static uint64_t keep_frames(struct jfr_records *records, struct cursor *in, cons
     if (!words)
         return 0;
     *words++ = (uint32_t)depth;
-    for (; depth && !in->cause; depth--)
-        *words++ = read_frame(records, in, type);
+    size_t numbers = has_only_numbers(type) ? type->field_count : 0;
+    if (numbers != USUAL_FIELDS)
+        read_frames(records, in, words, depth, numbers, false);
+    else if (records->without_lines && type->fields[0].slot == SLOT_METHOD &&
+             type->fields[USUAL_FIELDS - 1].slot == SLOT_FRAME_TYPE)
+        read_frames(records, in, words, depth, USUAL_FIELDS, true);
+    else
+        read_frames(records, in, words, depth, USUAL_FIELDS, false);
     return start;
 }
 

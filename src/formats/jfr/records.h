@@ -20,7 +20,6 @@ struct jfr_text {
 struct jfr_raw_frame {
     uint64_t method, type;
     int32_t line, bci;
-    uint64_t resolved; /* its id in the profile plus one, or 0 */
 };
 
 /* What rows refer to. Zero is empty. */
@@ -30,6 +29,7 @@ struct jfr_records {
     struct interner frames;          /* struct jfr_raw_frame */
     struct jfr_recent_frame *recent; /* a cache before `frames` */
     const struct jfr_type *frame_type;
+    bool without_lines; /* the user's to set: frames that differ only in line and bci are one */
 };
 
 /* False, and then the row is not to be used, if the cursor has failed or memory ran out. */

@@ -184,6 +184,7 @@ const struct format pprof_format = {
     .names = {"pprof"},
     .extensions = {".pprof", ".pb"},
     .tabular = true,
+    .has_lines = true,
     .write = write_plain,
 };
 
@@ -191,5 +192,6 @@ const struct format pprof_gzip_format = {
     .names = {"pb.gz"},
     .extensions = {".pb.gz", ".pprof.gz"},
     .tabular = true,
+    .has_lines = true,
     .write = write_gzipped,
 };
