@@ -49,7 +49,7 @@ def test_help_and_version_need_no_jvm():
         ("", "no target"),
         ("strat PID", "'strat' is no action"),
         ("--bogus PID", "unknown option '--bogus'"),
-        ("--alloc 1m PID", "not supported by this version"),
+        ("--alloc 1x PID", "a size such as 512k"),
         ("-d soon PID", "-d cannot be 'soon'"),
         ("-o pdf PID", "'pdf' is no output format"),
         ("start -o pdf -f x PID", "'pdf' is no output format"),

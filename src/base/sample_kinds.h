@@ -31,6 +31,8 @@ enum event_kind {
     EVENT_NATIVEMEM,
     EVENT_NATIVELOCK,
     EVENT_TRACE,
+    EVENT_TTSP,          /* what kept threads from a safepoint */
+    EVENT_LOCK_OWNER,    /* what the holders of locks did while others waited */
     EVENT_NATIVE_METHOD, /* the JDK's jdk.NativeMethodSample */
     EVENT_NAMED,         /* the first of those known only by name; see profile_event_named */
     EVENT_KINDS = EVENT_NAMED + 32

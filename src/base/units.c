@@ -6,10 +6,12 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct {
+struct unit_name {
     const char *name;
-    uint64_t ns;
-} time_units[] = {
+    uint64_t size;
+};
+
+static const struct unit_name time_units[] = {
     {"d", 86400 * NS_PER_S},
     {"h", 3600 * NS_PER_S},
     {"m", 60 * NS_PER_S},
@@ -17,6 +19,11 @@ static const struct {
     {"ms", NS_PER_MS},
     {"us", NS_PER_US},
     {"ns", 1},
+    {0},
+};
+static const struct unit_name size_units[] = {
+    {"g", 1 << 30},  {"m", 1 << 20},  {"k", 1 << 10}, {"", 1}, {"gb", 1 << 30},
+    {"mb", 1 << 20}, {"kb", 1 << 10}, {"b", 1},       {0},
 };
 
 /* The number `digits / scale`. */
@@ -73,31 +80,51 @@ static bool is_unit(const char *text, const char *name)
     return !*text;
 }
 
-bool units_parse_time(const char *text, uint64_t bare_unit_ns, uint64_t *ns)
+static bool parse_amount(const char *text, const struct unit_name *units, uint64_t bare_unit,
+                         uint64_t *amount)
 {
     struct decimal number;
     const char *rest = scan_decimal(text, &number);
     if (!rest)
         return false;
-    uint64_t unit = *rest ? 0 : bare_unit_ns;
-    for (size_t i = 0; i < COUNT_OF(time_units); i++)
-        if (is_unit(rest, time_units[i].name))
-            unit = time_units[i].ns;
+    uint64_t unit = *rest ? 0 : bare_unit;
+    for (; units->name; units++)
+        if (is_unit(rest, units->name))
+            unit = units->size;
     /* The limit leaves room to add a time to a clock. */
     unsigned __int128 value = (unsigned __int128)number.digits * unit / number.scale;
     if (!unit || value > INT64_MAX / 2)
         return false;
-    *ns = (uint64_t)value;
+    *amount = (uint64_t)value;
     return true;
 }
 
-struct time_text units_format_time(uint64_t ns)
+bool units_parse_time(const char *text, uint64_t bare_unit_ns, uint64_t *ns)
 {
-    struct time_text result = {"0s"};
-    size_t i = 0;
-    while (ns % time_units[i].ns)
-        i++;
-    if (ns)
-        snprintf(result.text, sizeof result.text, "%" PRIu64 "%s", ns / time_units[i].ns, time_units[i].name);
+    return parse_amount(text, time_units, bare_unit_ns, ns);
+}
+
+bool units_parse_size(const char *text, uint64_t *bytes)
+{
+    return parse_amount(text, size_units, 1, bytes);
+}
+
+static struct units_text format_amount(uint64_t amount, const struct unit_name *unit, struct units_text zero)
+{
+    struct units_text result = zero;
+    while (amount % unit->size)
+        unit++;
+    if (amount)
+        snprintf(result.text, sizeof result.text, "%" PRIu64 "%s", amount / unit->size, unit->name);
     return result;
+}
+
+struct units_text units_format_time(uint64_t ns)
+{
+    return format_amount(ns, time_units, (struct units_text){"0s"});
+}
+
+struct units_text units_format_size(uint64_t bytes)
+{
+    return format_amount(bytes, size_units, (struct units_text){"0"});
 }

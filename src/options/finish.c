@@ -22,27 +22,10 @@ static bool warn_unused(struct parser *parser, const char *spelling, const char 
     return !spelling || parser_warn(parser, "%s has no effect %s", spelling, why);
 }
 
-static bool finish_events(struct parser *parser)
+static bool finish_all_user(struct parser *parser)
 {
-    struct options *options = parser->options;
-    struct sampling_options *sampling = &options->sampling;
-    if (reports(options) && !sampling->cpu != !parser->wall)
-        options->view.event = parser->wall ? "wall" : "cpu";
-    if (!sampling->cpu && !parser->wall)
-        sampling->cpu = CPU_BEST;
-    uint64_t *main_interval = sampling->cpu ? &sampling->cpu_interval_ns : &sampling->wall_interval_ns;
-    bool twice = *main_interval && parser->interval_ns && *main_interval != parser->interval_ns;
-    if (!*main_interval)
-        *main_interval = parser->interval_ns;
-    if (sampling->cpu && !sampling->cpu_interval_ns)
-        sampling->cpu_interval_ns = OPTIONS_CPU_INTERVAL_NS;
-    if (parser->wall && !sampling->wall_interval_ns)
-        sampling->wall_interval_ns = OPTIONS_WALL_INTERVAL_NS;
-
+    struct sampling_options *sampling = &parser->options->sampling;
     bool flags = parser->place == IN_COMMAND;
-    if (twice && !warn_unused(parser, flags ? "-i" : "interval",
-                              "here: the wall clock has its own interval, and cpu is not among the events"))
-        return false;
     if (!sampling->all_user || sampling->cpu == CPU_BEST || sampling->cpu == CPU_PERF)
         return true;
     sampling->all_user = false;
@@ -96,6 +79,6 @@ static bool warn_unused_groups(struct parser *parser)
 bool parser_finish(struct parser *parser)
 {
     parser->options->sampling.threads = parser->options->view.threads;
-    return finish_events(parser) && finish_deadline(parser) &&
-           (parser->is_request || warn_unused_groups(parser));
+    return parser_finish_events(parser, reports(parser->options)) && finish_all_user(parser) &&
+           finish_deadline(parser) && (parser->is_request || warn_unused_groups(parser));
 }

@@ -10,6 +10,8 @@ enum {
     OPTIONS_INTERVAL_MIN_NS = 50000,
     OPTIONS_CPU_INTERVAL_NS = 10000000,
     OPTIONS_WALL_INTERVAL_NS = 50000000,
+    OPTIONS_ALLOC_INTERVAL = 512 << 10,
+    OPTIONS_LOCK_THRESHOLD_NS = 10000,
     OPTIONS_DURATION_S = 60,
 };
 
@@ -59,12 +61,19 @@ struct text_list {
     size_t count;
 };
 
+/* An event that is sampled by its bytes, or by the time that it takes. */
+struct measured_event {
+    bool on;
+    uint64_t interval; /* 0 takes every one */
+};
+
 /* What to record. Plain values: it can be copied. */
 struct sampling_options {
     enum cpu_engine cpu;
     uint64_t cpu_interval_ns;
     uint64_t wall_interval_ns; /* 0: no wall clock */
-    uint64_t timeout_ns;       /* 0: none */
+    struct measured_event alloc, lock, nativemem, nativelock;
+    uint64_t timeout_ns; /* 0: none */
     uint32_t depth;
     enum cstack cstack;
     unsigned features;
@@ -115,7 +124,8 @@ struct options {
     struct text_list operands; /* the target, or convert's inputs and output */
     char **launch;             /* what follows "--", within argv; NULL: nothing */
 
-    struct text_list owned; /* the strings that options_free frees */
+    struct text_list sampling_keys; /* each sampling option as it was given, in the agent's words */
+    struct text_list owned;         /* the strings that options_free frees */
 };
 
 /* Parses "start,event=cpu,file=x.jfr", fills in defaults and checks that the whole makes sense.

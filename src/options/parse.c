@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "base/util.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,6 +64,8 @@ char *parser_keep(struct parser *parser, const char *text, size_t length)
 
 bool parser_warn(struct parser *parser, const char *format, ...)
 {
+    if (parser->is_request)
+        return true;
     struct error line;
     va_list arguments;
     va_start(arguments, format);
@@ -78,6 +81,7 @@ void options_free(struct options *options)
         free((char *)options->owned.items[i]);
     free(options->owned.items);
     free(options->operands.items);
+    free(options->sampling_keys.items);
     free(options->warnings.items);
     free(options->view.include.items);
     free(options->view.exclude.items);
@@ -114,6 +118,17 @@ bool options_takes_value(const char *word)
     return option && option->value;
 }
 
+/* The agent is sent the options as they were given, and comes to the same result. */
+static bool keep_key(struct parser *parser, const struct option *option, const char *value)
+{
+    struct buffer key = {0};
+    buffer_printf(&key, "%s%s%s", option_key(option), value ? "=" : "", value ? value : "");
+    const char *kept = key.failed ? NULL : parser_keep(parser, buffer_text(&key), key.size);
+    buffer_free(&key);
+    return kept ? parser_append(parser, &parser->options->sampling_keys, kept)
+                : error_set(parser->error, "out of memory");
+}
+
 static bool apply(struct parser *parser, const struct option *option, const char *spelling, const char *value)
 {
     if (!option->set)
@@ -130,7 +145,8 @@ static bool apply(struct parser *parser, const struct option *option, const char
         parser->given_besides_event = spelling;
     if ((option->group == GROUP_SHAPE || option->group == GROUP_PICTURE) && option->flag != 't')
         parser->given_besides_threads = spelling;
-    return option->set(parser, value);
+    bool is_sent = option->group == GROUP_SAMPLING && option->places & IN_AGENT;
+    return option->set(parser, value) && (!is_sent || keep_key(parser, option, value));
 }
 
 static bool is_format(const char *key)
@@ -231,10 +247,14 @@ void options_write_request(struct buffer *keys, const struct options *options, e
                            const char *file)
 {
     buffer_printf(keys, "%s%c", actions[action], 0);
-    if (action == ACTION_START || action == ACTION_RESUME)
-        for (const struct option *option = option_table; option < option_table + option_count; option++)
-            if (option->send)
-                option->send(keys, option_key(option), &options->sampling);
+    if (action == ACTION_START || action == ACTION_RESUME) {
+        for (size_t i = 0; i < options->sampling_keys.count; i++)
+            buffer_printf(keys, "%s%c", options->sampling_keys.items[i], 0);
+        if (options->sampling.timeout_ns)
+            buffer_printf(keys, "timeout=%" PRIu64 "ns%c", options->sampling.timeout_ns, 0);
+        if (options->sampling.threads)
+            buffer_printf(keys, "threads%c", 0);
+    }
     if (file)
         buffer_printf(keys, "file=%s%c", file, 0);
     for (const char *at = options->format; at; at++) {

@@ -3,11 +3,8 @@
 #include "base/units.h"
 #include "base/util.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-static const char *const engines[] = {
-    [CPU_BEST] = "cpu", [CPU_PERF] = "cpu-clock", [CPU_CTIMER] = "ctimer", [CPU_ITIMER] = "itimer"};
 static const char *const cstacks[] = {[CSTACK_VM] = "vm",
                                       [CSTACK_VMX] = "vmx",
                                       [CSTACK_DWARF] = "dwarf",
@@ -21,54 +18,29 @@ static const char *const levels[] = {[LOG_DEBUG] = "debug",
 /* In the order of the bits of enum feature. */
 static const char *const features[] = {"stats", "agct"};
 
-/* Letters of either case match. Gives -1 for none. */
-static int find_word(const char *const *words, size_t count, const char *text, size_t length)
-{
-    for (size_t i = 0; i < count; i++) {
-        size_t same = 0;
-        if (!words[i] || strlen(words[i]) != length)
-            continue;
-        while (same < length && words[i][same] == (text[same] >= 'A' ? text[same] | 0x20 : text[same]))
-            same++;
-        if (same == length)
-            return (int)i;
-    }
-    return -1;
-}
-
-static bool refuse(struct parser *parser, const char *value, const char *wanted)
-{
-    return error_set(parser->error, "%s cannot be '%.100s'; give %s", parser->spelling, value, wanted);
-}
-
-static void *field(struct parser *parser)
-{
-    return (char *)parser->options + parser->option->field;
-}
-
 static bool set_on(struct parser *parser, const char *value)
 {
     (void)value;
-    *(bool *)field(parser) = true;
+    *(bool *)parser_field(parser) = true;
     return true;
 }
 
 static bool set_off(struct parser *parser, const char *value)
 {
     (void)value;
-    *(bool *)field(parser) = false;
+    *(bool *)parser_field(parser) = false;
     return true;
 }
 
 static bool set_text(struct parser *parser, const char *value)
 {
-    *(const char **)field(parser) = value;
+    *(const char **)parser_field(parser) = value;
     return true;
 }
 
 static bool set_path(struct parser *parser, const char *value)
 {
-    const char *earlier = *(const char **)field(parser);
+    const char *earlier = *(const char **)parser_field(parser);
     if (earlier && strcmp(earlier, value) != 0)
         return error_set(parser->error, "%s is given twice; give one path", parser->spelling);
     return set_text(parser, value);
@@ -76,78 +48,13 @@ static bool set_path(struct parser *parser, const char *value)
 
 static bool add_text(struct parser *parser, const char *value)
 {
-    return parser_append(parser, field(parser), value);
-}
-
-/* Calls `add` for each part of a list. */
-static bool each_part(struct parser *parser, const char *list,
-                      bool (*add)(struct parser *, const char *, size_t))
-{
-    for (;; list++) {
-        size_t length = strcspn(list, ",+");
-        if (!add(parser, list, length))
-            return false;
-        list += length;
-        if (!*list)
-            return true;
-    }
-}
-
-static bool add_event(struct parser *parser, const char *name, size_t length)
-{
-    static const char *const wall[] = {"wall"};
-    enum cpu_engine *cpu = &parser->options->sampling.cpu;
-    if (!find_word(wall, 1, name, length)) {
-        parser->wall = true;
-        return true;
-    }
-    int engine = find_word(engines, COUNT_OF(engines), name, length);
-    if (engine < 0)
-        return error_set(parser->error,
-                         "the event '%.*s' is not supported by this version; "
-                         "give cpu, cpu-clock, ctimer, itimer or wall",
-                         (int)min_u64(length, 100), name);
-    if (*cpu && *cpu != (enum cpu_engine)engine)
-        return error_set(parser->error, "%s and %s both sample CPU time; give one", engines[*cpu],
-                         engines[engine]);
-    *cpu = (enum cpu_engine)engine;
-    return true;
-}
-
-static bool set_event(struct parser *parser, const char *value)
-{
-    return each_part(parser, value, add_event);
-}
-
-/* 0 asks for the default. */
-static bool parse_interval(struct parser *parser, const char *value, uint64_t *ns)
-{
-    if (!units_parse_time(value, 1, ns))
-        return refuse(parser, value, "a time such as 10ms or 500us");
-    if (*ns && *ns < OPTIONS_INTERVAL_MIN_NS) {
-        *ns = OPTIONS_INTERVAL_MIN_NS;
-        return parser_warn(parser, "%s %s is raised to the least interval, %s (a bare number is nanoseconds)",
-                           parser->spelling, value, units_format_time(*ns).text);
-    }
-    return (value[strlen(value) - 1] | 0x20) != 'm' ||
-           parser_warn(parser, "%s %s is in minutes; write ms for milliseconds", parser->spelling, value);
-}
-
-static bool set_interval(struct parser *parser, const char *value)
-{
-    return parse_interval(parser, value, &parser->interval_ns);
-}
-
-static bool set_wall(struct parser *parser, const char *value)
-{
-    parser->wall = true;
-    return !value || parse_interval(parser, value, &parser->options->sampling.wall_interval_ns);
+    return parser_append(parser, parser_field(parser), value);
 }
 
 static bool parse_duration(struct parser *parser, const char *value, uint64_t *ns)
 {
     return (units_parse_time(value, NS_PER_S, ns) && *ns) ||
-           refuse(parser, value, "seconds above 0, or a time such as 500ms or 5m");
+           parser_refuse(parser, value, "seconds above 0, or a time such as 500ms or 5m");
 }
 
 static bool set_duration(struct parser *parser, const char *value)
@@ -164,23 +71,23 @@ static bool set_depth(struct parser *parser, const char *value)
 {
     uint64_t depth;
     if (!units_parse_count(value, &depth) || depth < 1 || depth > OPTIONS_DEPTH_MAX)
-        return refuse(parser, value, "a number of frames from 1 to 16384");
+        return parser_refuse(parser, value, "a number of frames from 1 to 16384");
     parser->options->sampling.depth = (uint32_t)depth;
     return true;
 }
 
 static bool set_cstack(struct parser *parser, const char *value)
 {
-    int mode = find_word(cstacks, COUNT_OF(cstacks), value, strlen(value));
+    int mode = option_find_word(cstacks, COUNT_OF(cstacks), value, strlen(value));
     if (mode < 0)
-        return refuse(parser, value, "vm, vmx, dwarf, fp or no");
+        return parser_refuse(parser, value, "vm, vmx, dwarf, fp or no");
     parser->options->sampling.cstack = (enum cstack)mode;
     return true;
 }
 
 static bool add_feature(struct parser *parser, const char *name, size_t length)
 {
-    int bit = find_word(features, COUNT_OF(features), name, length);
+    int bit = option_find_word(features, COUNT_OF(features), name, length);
     if (bit < 0)
         return error_set(parser->error,
                          "the feature '%.*s' is not supported by this version; give stats or agct",
@@ -191,14 +98,14 @@ static bool add_feature(struct parser *parser, const char *name, size_t length)
 
 static bool set_features(struct parser *parser, const char *value)
 {
-    return each_part(parser, value, add_feature);
+    return parser_each_part(parser, value, add_feature);
 }
 
 static bool set_log_level(struct parser *parser, const char *value)
 {
-    int level = find_word(levels, COUNT_OF(levels), value, strlen(value));
+    int level = option_find_word(levels, COUNT_OF(levels), value, strlen(value));
     if (level < 0)
-        return refuse(parser, value, "debug, info, warn, error or none");
+        return parser_refuse(parser, value, "debug, info, warn, error or none");
     parser->options->log_level = (enum log_level)level;
     return true;
 }
@@ -207,20 +114,20 @@ static bool set_min_width(struct parser *parser, const char *value)
 {
     double *percent = &parser->options->view.min_width;
     return (units_parse_decimal(value, percent) && *percent <= 100) ||
-           refuse(parser, value, "a percentage from 0 to 100, such as 0.5");
+           parser_refuse(parser, value, "a percentage from 0 to 100, such as 0.5");
 }
 
 static bool set_grain(struct parser *parser, const char *value)
 {
     return units_parse_decimal(value, &parser->options->view.grain) ||
-           refuse(parser, value, "a number of samples, such as 10");
+           parser_refuse(parser, value, "a number of samples, such as 10");
 }
 
 static bool set_skip(struct parser *parser, const char *value)
 {
     uint64_t count;
     if (!units_parse_count(value, &count))
-        return refuse(parser, value, "a number of frames");
+        return parser_refuse(parser, value, "a number of frames");
     parser->options->view.skip = (uint32_t)min_u64(count, UINT32_MAX);
     return true;
 }
@@ -229,7 +136,7 @@ static bool set_latency(struct parser *parser, const char *value)
 {
     parser->options->reading.by_latency = true;
     return units_parse_time(value, NS_PER_MS, &parser->options->reading.latency_ns) ||
-           refuse(parser, value, "milliseconds, or a time such as 500us");
+           parser_refuse(parser, value, "milliseconds, or a time such as 500us");
 }
 
 static bool set_tail(struct parser *parser, const char *value)
@@ -241,7 +148,7 @@ static bool set_tail(struct parser *parser, const char *value)
     if (!number)
         return false;
     if (!units_parse_decimal(number, &reading->tail) || reading->tail > (percent ? 100 : 1))
-        return refuse(parser, value, "a share of the recording, such as 0.2 or 20%");
+        return parser_refuse(parser, value, "a share of the recording, such as 0.2 or 20%");
     reading->tail /= percent ? 100 : 1;
     reading->has_tail = true;
     return true;
@@ -277,64 +184,10 @@ static bool set_version(struct parser *parser, const char *value)
     return true;
 }
 
-static void send_event(struct buffer *keys, const char *key, const struct sampling_options *sampling)
-{
-    if (sampling->cpu)
-        buffer_printf(keys, "%s=%s%c", key, engines[sampling->cpu], 0);
-}
-
-static void send_time(struct buffer *keys, const char *key, uint64_t ns)
-{
-    if (ns)
-        buffer_printf(keys, "%s=%" PRIu64 "ns%c", key, ns, 0);
-}
-
-static void send_interval(struct buffer *keys, const char *key, const struct sampling_options *sampling)
-{
-    send_time(keys, key, sampling->cpu_interval_ns);
-}
-
-static void send_wall(struct buffer *keys, const char *key, const struct sampling_options *sampling)
-{
-    send_time(keys, key, sampling->wall_interval_ns);
-}
-
-static void send_timeout(struct buffer *keys, const char *key, const struct sampling_options *sampling)
-{
-    send_time(keys, key, sampling->timeout_ns);
-}
-
-static void send_depth(struct buffer *keys, const char *key, const struct sampling_options *sampling)
-{
-    buffer_printf(keys, "%s=%" PRIu32 "%c", key, sampling->depth, 0);
-}
-
-static void send_cstack(struct buffer *keys, const char *key, const struct sampling_options *sampling)
-{
-    buffer_printf(keys, "%s=%s%c", key, cstacks[sampling->cstack], 0);
-}
-
-static void send_features(struct buffer *keys, const char *key, const struct sampling_options *sampling)
-{
-    for (size_t bit = 0; bit < COUNT_OF(features); bit++)
-        if (sampling->features & 1U << bit)
-            buffer_printf(keys, "%s=%s%c", key, features[bit], 0);
-}
-
-static void send_all_user(struct buffer *keys, const char *key, const struct sampling_options *sampling)
-{
-    if (sampling->all_user)
-        buffer_printf(keys, "%s%c", key, 0);
-}
-
-static void send_threads(struct buffer *keys, const char *key, const struct sampling_options *sampling)
-{
-    if (sampling->threads)
-        buffer_printf(keys, "%s%c", key, 0);
-}
-
 #define AT(member) .field = offsetof(struct options, member)
 #define SAMPLING .places = IN_PROFILING, .group = GROUP_SAMPLING
+#define MEASURED(event, unit) \
+    SAMPLING, .value = (unit), .value_optional = true, .set = option_set_measured, AT(sampling.event)
 #define SHAPE .places = IN_ALL, .group = GROUP_SHAPE
 #define CONVERT_SHAPE .places = IN_CONVERT, .group = GROUP_SHAPE
 #define CONVERT_EVENT .places = IN_CONVERT, .group = GROUP_EVENT
@@ -344,23 +197,30 @@ static void send_threads(struct buffer *keys, const char *key, const struct samp
 
 /* clang-format off */
 const struct option option_table[] = {
-    {"event", .flag = 'e', SAMPLING, .value = "EVENT", .set = set_event, .send = send_event,
-     .help = "cpu (default), wall, cpu,wall, or a CPU engine: cpu-clock, ctimer, itimer"},
-    {"interval", .flag = 'i', SAMPLING, .value = "TIME", .set = set_interval, .send = send_interval,
+    {"event", .flag = 'e', SAMPLING, .value = "EVENT", .set = option_set_event,
+     .help = "cpu (default), wall, alloc, lock, several as cpu,alloc, or any that kiln list shows"},
+    {"interval", .flag = 'i', SAMPLING, .value = "TIME", .set = option_set_interval,
      .help = "time between samples of the main event (cpu 10ms, wall 50ms)"},
-    {"wall", SAMPLING, .value = "TIME", .value_optional = true, .set = set_wall, .send = send_wall,
+    {"wall", SAMPLING, .value = "TIME", .value_optional = true, .set = option_set_wall,
      .help = "sample the wall clock at this interval, alone or beside -e cpu"},
+    {"alloc", MEASURED(alloc, "SIZE"), .help = "sample allocations, one for about every SIZE bytes (512k)"},
+
+    {"lock", MEASURED(lock, "TIME"), .help = "record waits for locks: each one over TIME, and a sample of the rest (10us)"},
+
+    {"nativemem", MEASURED(nativemem, "SIZE"), .help = "sample malloc, one call for about every SIZE bytes (0: each)"},
+    {"nativelock", MEASURED(nativelock, "TIME"), .help = "record waits for pthread locks, as --lock does (10us)"},
+
     {"duration", .flag = 'd', .places = IN_COMMAND, .group = GROUP_SAMPLING, .value = "TIME", .set = set_duration,
      .help = "how long to profile when there is no action (60s)"},
-    {"timeout", SAMPLING, .value = "TIME", .set = set_timeout, .send = send_timeout,
+    {"timeout", SAMPLING, .value = "TIME", .set = set_timeout,
      .help = "end a started session after this long"},
-    {"jstackdepth", .flag = 'j', SAMPLING, .value = "N", .set = set_depth, .send = send_depth,
+    {"jstackdepth", .flag = 'j', SAMPLING, .value = "N", .set = set_depth,
      .help = "most frames in a stack, up to 16384 (2048)"},
-    {"cstack", SAMPLING, .value = "MODE", .set = set_cstack, .send = send_cstack,
+    {"cstack", SAMPLING, .value = "MODE", .set = set_cstack,
      .help = "native frames: vm (default), vmx, dwarf, fp or no"},
-    {"features", .flag = 'F', SAMPLING, .value = "LIST", .set = set_features, .send = send_features,
+    {"features", .flag = 'F', SAMPLING, .value = "LIST", .set = set_features,
      .help = "stats: time the stack walks; agct: walk with AsyncGetCallTrace"},
-    {"all-user", "alluser", SAMPLING, .set = set_on, AT(sampling.all_user), .send = send_all_user,
+    {"all-user", "alluser", SAMPLING, .set = set_on, AT(sampling.all_user),
      .help = "perf events count user mode only"},
 
     {"file", .flag = 'f', .places = IN_PROFILING, .group = GROUP_OUTPUT, .value = "PATH", .set = set_path, AT(file),
@@ -396,7 +256,7 @@ const struct option option_table[] = {
      .help = "keep only samples inside spans with this tag"},
     {"state", .convert_flag = 's', CONVERT_SHAPE, .value = "LIST", .set = set_text, AT(view.states),
      .help = "keep only samples in these thread states"},
-    {"threads", .flag = 't', .convert_flag = 't', SHAPE, .set = set_on, AT(view.threads), .send = send_threads,
+    {"threads", .flag = 't', .convert_flag = 't', SHAPE, .set = set_on, AT(view.threads),
      .help = "keep threads apart"},
     {"include", .flag = 'I', .convert_flag = 'I', SHAPE, .value = "PATTERN", .set = add_text, AT(view.include),
      .help = "keep only stacks with a matching frame; may be repeated"},
@@ -441,17 +301,42 @@ const struct option option_table[] = {
 
     /* async-profiler's options that kiln knows by name only. */
 #define ABSENT(where, text) {text, .places = (where)}
-    ABSENT(IN_PROFILING, "alloc"), ABSENT(IN_PROFILING, "live"), ABSENT(IN_PROFILING, "lock"),
-    ABSENT(IN_PROFILING, "nativelock"), ABSENT(IN_PROFILING, "nativemem"), ABSENT(IN_PROFILING, "trace"),
-    ABSENT(IN_PROFILING, "leak"), ABSENT(IN_PROFILING, "tail"),
-    ABSENT(IN_PROFILING, "tlab"), ABSENT(IN_PROFILING, "nofree"), ABSENT(IN_PROFILING, "proc"),
-    ABSENT(IN_PROFILING, "all"), ABSENT(IN_PROFILING, "loop"), ABSENT(IN_PROFILING, "begin"),
-    ABSENT(IN_PROFILING, "end"), ABSENT(IN_PROFILING, "ttsp"), ABSENT(IN_PROFILING, "nostop"),
-    ABSENT(IN_PROFILING, "sched"), ABSENT(IN_PROFILING, "signal"), ABSENT(IN_PROFILING, "clock"),
-    ABSENT(IN_PROFILING, "filter"), ABSENT(IN_PROFILING, "nobatch"), ABSENT(IN_PROFILING, "memlimit"),
-    ABSENT(IN_PROFILING, "target-cpu"), ABSENT(IN_PROFILING, "record-cpu"), ABSENT(IN_PROFILING, "fdtransfer"),
-    ABSENT(IN_PROFILING, "chunksize"), ABSENT(IN_PROFILING, "chunktime"), ABSENT(IN_PROFILING, "jfropts"),
-    ABSENT(IN_PROFILING, "jfrsync"), ABSENT(IN_AGENT, "mcache"), ABSENT(IN_AGENT, "server"),
+    ABSENT(IN_PROFILING, "live"),
+    ABSENT(IN_PROFILING, "tlab"),
+
+    ABSENT(IN_PROFILING, "nofree"),
+    ABSENT(IN_PROFILING, "leak"),
+    ABSENT(IN_PROFILING, "tail"),
+
+    ABSENT(IN_PROFILING, "trace"),
+
+    ABSENT(IN_PROFILING, "begin"),
+    ABSENT(IN_PROFILING, "end"),
+    ABSENT(IN_PROFILING, "ttsp"),
+    ABSENT(IN_PROFILING, "nostop"),
+
+    ABSENT(IN_PROFILING, "sched"),
+    ABSENT(IN_PROFILING, "signal"),
+    ABSENT(IN_PROFILING, "clock"),
+    ABSENT(IN_PROFILING, "filter"),
+    ABSENT(IN_PROFILING, "nobatch"),
+    ABSENT(IN_PROFILING, "target-cpu"),
+    ABSENT(IN_PROFILING, "record-cpu"),
+
+    ABSENT(IN_PROFILING, "proc"),
+    ABSENT(IN_PROFILING, "all"),
+    ABSENT(IN_PROFILING, "jfrsync"),
+    ABSENT(IN_PROFILING, "jfropts"),
+
+    ABSENT(IN_PROFILING, "loop"),
+    ABSENT(IN_PROFILING, "memlimit"),
+    ABSENT(IN_PROFILING, "chunksize"),
+    ABSENT(IN_PROFILING, "chunktime"),
+
+    ABSENT(IN_PROFILING, "fdtransfer"),
+
+    ABSENT(IN_AGENT, "mcache"),
+    ABSENT(IN_AGENT, "server"),
 };
 /* clang-format on */
 

@@ -36,8 +36,6 @@ struct option {
     /* `value` lives as long as the options. NULL for an option that this version does not have. */
     bool (*set)(struct parser *parser, const char *value);
     size_t field; /* within struct options, for the setters that serve many rows */
-    /* Appends the row's keys for a request that starts a session. */
-    void (*send)(struct buffer *keys, const char *key, const struct sampling_options *sampling);
     const char *help;
 };
 
@@ -55,7 +53,9 @@ struct parser {
     const char *given_besides_event;   /* the same for GROUP_SAMPLING without -e */
     const char *given_besides_threads; /* and for GROUP_SHAPE and GROUP_PICTURE without -t */
     bool wall;
-    uint64_t interval_ns, duration_ns; /* 0: not given */
+    const char *interval;   /* as given to -i, whose unit depends on the event; or NULL */
+    unsigned own_intervals; /* a bit for each measured event whose own option gave its interval */
+    uint64_t duration_ns;   /* 0: not given */
 };
 
 static inline const char *option_key(const struct option *option)
@@ -69,3 +69,23 @@ bool parser_append(struct parser *parser, struct text_list *list, const char *it
 __attribute__((format(printf, 2, 3))) bool parser_warn(struct parser *parser, const char *format, ...);
 /* Fills in defaults, and warns of what cannot take effect. */
 bool parser_finish(struct parser *parser);
+
+/* For setters (values.c). Those that return false have set the error. */
+
+/* The row's `field`. */
+void *parser_field(struct parser *parser);
+bool parser_refuse(struct parser *parser, const char *value, const char *wanted);
+/* Calls `add` for each part of a list. */
+bool parser_each_part(struct parser *parser, const char *list,
+                      bool (*add)(struct parser *, const char *, size_t));
+/* Letters of either case match. Gives -1 for none. */
+int option_find_word(const char *const *words, size_t count, const char *text, size_t length);
+
+/* Which events to record, and how often (events.c). */
+bool option_set_event(struct parser *parser, const char *value);
+bool option_set_interval(struct parser *parser, const char *value);
+bool option_set_wall(struct parser *parser, const char *value);
+/* For a row whose field is a struct measured_event. */
+bool option_set_measured(struct parser *parser, const char *value);
+/* Fills in their defaults. With `choosing`, a single event also names the one to show. */
+bool parser_finish_events(struct parser *parser, bool choosing);

@@ -3,6 +3,7 @@
 #include "base/utf8.h"
 #include "base/util.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const struct event_type event_types[EVENT_KINDS] = {
@@ -15,6 +16,8 @@ const struct event_type event_types[EVENT_KINDS] = {
     [EVENT_NATIVEMEM] = {"nativemem", "Native memory", "Native memory"},
     [EVENT_NATIVELOCK] = {"nativelock", "Native locks", "Time waiting for native locks"},
     [EVENT_TRACE] = {"trace", "Method traces", "Time in traced methods"},
+    [EVENT_TTSP] = {"ttsp", "Time to safepoint", "Time to reach safepoints"},
+    [EVENT_LOCK_OWNER] = {"lock-owner", "Lock owners", "Time that others waited for locks"},
     [EVENT_NATIVE_METHOD] = {"native-method", "Native methods", "Wall-clock time in native methods"},
     [EVENT_NAMED... EVENT_KINDS - 1] = {"other", "Other", "Events"},
 };
@@ -33,7 +36,10 @@ enum {
     MAX_PIECES = 256
 };
 
-#define TABLES(X) X(strings) X(methods) X(frames) X(stacks) X(threads) X(samples) X(settings) X(notices)
+#define TABLES(X) \
+    X(strings) \
+    X(methods) \
+    X(frames) X(stacks) X(threads) X(labels) X(samples) X(settings) X(notices) X(pauses) X(readings)
 
 bool profile_init(struct profile *profile, uint64_t time_grain_ns)
 {
@@ -43,6 +49,7 @@ bool profile_init(struct profile *profile, uint64_t time_grain_ns)
     profile_add_frame(profile, (struct profile_frame){0});
     profile_add_stack(profile, NULL, 0, false);
     profile_add_thread(profile, (struct profile_thread){0});
+    profile_add_labels(profile, &(struct profile_label){0}, 0);
     return !profile_failed(profile);
 }
 
@@ -277,6 +284,31 @@ void profile_add_notice(struct profile *profile, uint32_t text)
 {
     if (text)
         interner_add(&profile->notices, &text, sizeof text, 0);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    uint32_t left = ((const struct profile_label *)a)->key, right = ((const struct profile_label *)b)->key;
+    return (left > right) - (left < right);
+}
+
+uint32_t profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count)
+{
+    qsort(labels, count, sizeof *labels, by_key);
+    return interner_add(&profile->labels, labels, count * sizeof *labels, 0);
+}
+
+void profile_add_pause(struct profile *profile, const struct profile_pause *pause)
+{
+    profile->facts.has_pauses[pause->kind] = true;
+    if (pause->start_ns >= profile->from_ns && pause->start_ns <= profile->to_ns)
+        interner_add(&profile->pauses, pause, sizeof *pause, 0);
+}
+
+void profile_add_reading(struct profile *profile, struct profile_reading reading)
+{
+    if (profile->time_grain_ns && reading.time_ns >= profile->from_ns && reading.time_ns <= profile->to_ns)
+        interner_add(&profile->readings, &reading, sizeof reading, 0);
 }
 
 const char *profile_setting(const struct profile *profile, const char *name)

@@ -70,12 +70,32 @@ struct profile_weight {
     uint64_t value;        /* in the event's unit; 0 where the recording does not give the interval */
 };
 
+enum allocation_place {
+    PLACE_UNKNOWN,
+    PLACE_IN_TLAB,
+    PLACE_OUTSIDE_TLAB,
+};
+
+/* What the program said that it was doing, as endpoint=/cart. Ids of strings. */
+struct profile_label {
+    uint32_t key, value;
+};
+
+struct profile_labels {
+    const struct profile_label *items; /* in the order of their keys' ids */
+    uint32_t count;
+};
+
 struct profile_sample {
     uint64_t time_ns; /* since 1970: the start of its bucket; 0 in a profile with no time grain */
     uint32_t stack, thread;
     uint32_t top_class; /* a string: the allocated or locked class, shown above the leaf; or 0 */
-    uint16_t event;     /* an enum event_kind */
-    uint16_t state;     /* an enum thread_state */
+    /* Of cpu and wall, the processor's number plus one; of alloc, an enum allocation_place; of live, the
+     * collections that the object has survived; of lock-owner, the waiter's stack. 0 where unknown. */
+    uint32_t detail;
+    uint32_t labels; /* for profile_labels */
+    uint16_t event;  /* an enum event_kind */
+    uint16_t state;  /* an enum thread_state */
     struct profile_weight weight;
 };
 
@@ -97,12 +117,44 @@ struct profile_setting {
     uint32_t name, value;
 };
 
+enum pause_kind {
+    PAUSE_GC,
+    PAUSE_SAFEPOINT,
+    PAUSE_KINDS
+};
+
+/* A time for which every Java thread was stopped. A collection's pause lies within a safepoint's. */
+struct profile_pause {
+    uint64_t start_ns;      /* since 1970 */
+    uint64_t duration_ns;   /* with `reach_ns` */
+    uint64_t reach_ns;      /* until the last thread had stopped; 0 where unknown */
+    uint32_t kind;          /* an enum pause_kind */
+    uint32_t name;          /* a string: the collector or the JVM's operation; or 0 */
+    uint32_t stack, thread; /* what held it up longest, or 0 */
+};
+
+enum reading_kind {
+    READING_HEAP_BEFORE_GC, /* bytes in use */
+    READING_HEAP_AFTER_GC,
+    READING_HEAP_COMMITTED,
+    READING_JVM_CPU, /* millionths of all the machine's processors */
+    READING_MACHINE_CPU,
+    READING_KINDS
+};
+
+struct profile_reading {
+    uint64_t time_ns, value;
+    uint64_t kind; /* an enum reading_kind */
+};
+
 struct profile_facts {
     /* Strings, 0 where unknown, of the first input that has them. The recorder is as "kiln 0.1.0". */
     uint32_t recorder, jvm_name, jvm_version, main_class;
+    uint32_t jvm_arguments;
     int64_t pid;
-    uint64_t start_ns, end_ns; /* since 1970 */
-    uint64_t duration_ns;      /* the time recorded, without the gaps between inputs */
+    bool has_pauses[PAUSE_KINDS]; /* they were recorded, so that none means that there were none */
+    uint64_t start_ns, end_ns;    /* since 1970 */
+    uint64_t duration_ns;         /* the time recorded, without the gaps between inputs */
     struct profile_event events[EVENT_KINDS];
     bool has_counters; /* only kiln's recordings do */
     uint64_t counters[COUNTER_COUNT];
@@ -115,8 +167,8 @@ struct profile {
     uint64_t from_ns, to_ns; /* the selected time of the input that is being read */
     struct profile_facts facts;
     /* The `count` of each is one more than its highest id. */
-    struct interner strings, methods, frames, stacks, threads;
-    struct interner samples, settings, notices; /* these have no "none": 0 is the first */
+    struct interner strings, methods, frames, stacks, threads, labels;
+    struct interner samples, settings, notices, pauses, readings; /* these have no "none": 0 is the first */
     struct buffer scratch;
 };
 
@@ -151,6 +203,11 @@ void profile_add_period(struct profile *profile, uint64_t start_ns, uint64_t dur
 void profile_add_setting(struct profile *profile, struct profile_setting setting);
 /* A caveat in the recorder's or the reader's own words. Equal ones are kept once. */
 void profile_add_notice(struct profile *profile, uint32_t text);
+/* Sorts `labels`, whose keys differ. None is 0. */
+uint32_t profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count);
+/* Both leave out what is outside the selected time. Readings are kept only where samples keep their time. */
+void profile_add_pause(struct profile *profile, const struct profile_pause *pause);
+void profile_add_reading(struct profile *profile, struct profile_reading reading);
 
 /* As --event takes it: "cpu", "cache-misses", "jdk.FileRead". */
 const char *profile_event_name(const struct profile *profile, enum event_kind kind);
@@ -193,6 +250,24 @@ static inline const struct profile_thread *profile_thread(const struct profile *
 static inline const struct profile_sample *profile_sample(const struct profile *profile, uint32_t index)
 {
     return (const struct profile_sample *)profile->samples.items.data + index;
+}
+
+static inline struct profile_labels profile_labels(const struct profile *profile, uint32_t id)
+{
+    return (struct profile_labels){
+        interner_item(&profile->labels, id),
+        (uint32_t)(interner_size(&profile->labels, id) / sizeof(struct profile_label))};
+}
+
+/* Pauses and readings too are in no particular order. */
+static inline const struct profile_pause *profile_pause(const struct profile *profile, uint32_t index)
+{
+    return (const struct profile_pause *)profile->pauses.items.data + index;
+}
+
+static inline const struct profile_reading *profile_reading(const struct profile *profile, uint32_t index)
+{
+    return (const struct profile_reading *)profile->readings.items.data + index;
 }
 
 /* A stack is kept as a word of these flags, then its frames. */

@@ -138,8 +138,8 @@ static void errors_name_the_cause(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"--alloc 1m 1", "not supported by this version"},
-        {"-e lock 1", "not supported by this version"},
+        {"--alloc 1s 1", "a size such as"},
+        {"-e lock -i 1k 1", "a time such as"},
         {"-F vtable 1", "not supported by this version"},
         {"-e ctimer,itimer 1", "give one"},
         {"-j 0 1", "1 to 16384"},
@@ -180,9 +180,10 @@ static void what_cannot_take_effect_is_a_warning(void **state)
 static void any_command_reaches_the_agent_unchanged(void **state)
 {
     (void)state;
-    static const char *const parts[] = {"-e cpu",    "-e wall", "-e itimer",        "-i 3ms",     "-i 7",
-                                        "--wall 2s", "-j 9",    "--cstack no",      "--all-user", "-F agct",
-                                        "-F stats",  "-d 1.25", "-o traces=3,flat", "-t"};
+    static const char *const parts[] = {
+        "-e cpu",  "-e wall",       "-e itimer",  "-i 3ms",           "-i 7",     "--wall 2s",
+        "-j 9",    "--cstack no",   "--all-user", "-F agct",          "-F stats", "--alloc 1m",
+        "-e lock", "--nativemem 0", "-d 1.25",    "-o traces=3,flat", "-t"};
     uint64_t random = 1;
     int taken = 0;
     for (int round = 0; round < 2000; round++) {

@@ -128,7 +128,7 @@ TEST(a_count_too_large_for_one_event_is_split)
 {
     struct recording recording;
     begin(&recording, 1);
-    struct jfr_sample sample = {EVENT_WALL, STATE_BLOCKED, 1, 1, origin_ns, 0, 1 << 30};
+    struct jfr_sample sample = {EVENT_WALL, STATE_BLOCKED, 1, 1, origin_ns, 0, .count = 1 << 30};
     for (int i = 0; i < 9; i++)
         summaries_add(&recording.summaries, recording.writer, &sample);
     read_back(&recording, 0);
@@ -145,7 +145,7 @@ TEST(a_summary_spans_its_samples_in_whatever_order_they_came)
         summaries_add(&recording.summaries, recording.writer,
                       &(struct jfr_sample){EVENT_WALL, STATE_BLOCKED, 1, 1,
                                            origin_ns + seconds[i][0] * NS_PER_S, seconds[i][1] * NS_PER_S,
-                                           100});
+                                           .count = 100});
     read_back(&recording, NS_PER_S);
     uint64_t first_ns = UINT64_MAX, last_ns = 0, start_ns = recording.profile.facts.start_ns;
     for (uint32_t i = 0; i < recording.profile.samples.count; i++) {
@@ -154,6 +154,31 @@ TEST(a_summary_spans_its_samples_in_whatever_order_they_came)
     }
     assert_in_range(first_ns - start_ns, 9 * NS_PER_S, 10 * NS_PER_S);
     assert_in_range(last_ns - start_ns, 58 * NS_PER_S, 60 * NS_PER_S);
+    end(&recording);
+}
+
+TEST(measured_events_keep_their_values_and_classes)
+{
+    struct recording recording;
+    begin(&recording, 1);
+    const uint32_t classes[] = {jfr_add_class(recording.writer, "[B"),
+                                jfr_add_class(recording.writer, "Gate")};
+    for (uint32_t i = 0; i < 100; i++)
+        summaries_add(&recording.summaries, recording.writer,
+                      &(struct jfr_sample){.event = i % 4 ? EVENT_ALLOC : EVENT_LOCK,
+                                           .thread = 1,
+                                           .stack = 1,
+                                           .time_ns = origin_ns + i,
+                                           .count = 1,
+                                           .top_class = classes[i % 2],
+                                           .value = 1ULL << 33});
+    read_back(&recording, 0);
+    const struct profile_event *events = recording.profile.facts.events;
+    assert_int_equal(events[EVENT_ALLOC].total.value, 75ULL << 33);
+    assert_int_equal(events[EVENT_ALLOC].unit, UNIT_BYTES);
+    assert_int_equal(events[EVENT_LOCK].total.value, 25ULL << 33);
+    assert_int_equal(events[EVENT_LOCK].coarsened, 25);
+    assert_int_equal(recording.profile.samples.count, 3);
     end(&recording);
 }
 
@@ -177,6 +202,7 @@ int main(void)
         cmocka_unit_test(more_stacks_than_rows_are_still_exact),
         cmocka_unit_test(a_count_too_large_for_one_event_is_split),
         cmocka_unit_test(a_summary_spans_its_samples_in_whatever_order_they_came),
+        cmocka_unit_test(measured_events_keep_their_values_and_classes),
         cmocka_unit_test(a_year_of_the_same_stacks_stays_within_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,11 +1,11 @@
 #include "agent/os/signals.h"
 
+#include "agent/os/gate.h"
 #include "agent/os/waits.h"
 #include "base/util.h"
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 /* Real-time signals would pile up in a thread that blocks them. Of the others, the first three are ones that
  * neither the JVM, its Flight Recorder nor other profilers take, so that those can start beside us at any
@@ -18,19 +18,18 @@ enum {
     SESSION_SHIFT = 21,
 };
 
-static struct gate {
-    _Alignas(64) void *_Atomic state; /* NULL while closed */
-    atomic_int inside;
+static struct slot {
+    struct gate gate;
     signal_handler handler;
     struct sigaction before;
-} gates[STANDARD_SIGNALS];
+} slots[STANDARD_SIGNALS];
 
 static _Atomic uint64_t handled; /* the signals that we have ever taken */
 static _Atomic uint32_t session;
 
 static uint32_t our_mark(void)
 {
-    return (uint32_t)((uintptr_t)gates >> 6) | 1; /* differs between copies of this library */
+    return (uint32_t)((uintptr_t)slots >> 6) | 1; /* differs between copies of this library */
 }
 
 static bool is_handler(const struct sigaction *action)
@@ -59,19 +58,18 @@ static void forward(const struct sigaction *before, int number, siginfo_t *info,
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
-    struct gate *gate = &gates[number];
+    struct slot *slot = &slots[number];
     int saved_errno = errno;
-    /* Sequentially consistent, as in signal_close: either we see the gate closed, or it sees us inside. */
-    gate->inside++;
-    void *state = gate->state;
-    bool ours = state && gate->handler(state, info, context);
-    gate->inside--;
-    ours = ours || has_our_value(info) || !is_handler(&gate->before); /* one may outlast its session */
+    void *state = gate_enter(&slot->gate);
+    bool ours = state && slot->handler(state, info, context);
+    if (state)
+        gate_leave(&slot->gate);
+    ours = ours || has_our_value(info) || !is_handler(&slot->before); /* one may outlast its session */
     if (ours)
         waits_resume(context, has_our_value(info) && info->si_value.sival_int & SIGNAL_TO_SLEEPER, handled);
     errno = saved_errno;
     if (!ours)
-        forward(&gate->before, number, info, context);
+        forward(&slot->before, number, info, context);
 }
 
 bool signal_was_taken(int number)
@@ -83,7 +81,7 @@ bool signal_was_taken(int number)
 static bool is_free(int number)
 {
     struct sigaction now;
-    return !gates[number].state && !sigaction(number, NULL, &now) &&
+    return !slots[number].gate.state && !sigaction(number, NULL, &now) &&
            (now.sa_sigaction == on_signal || !is_handler(&now));
 }
 
@@ -93,15 +91,15 @@ static int choose(void)
         if (is_free(candidates[i]))
             return candidates[i];
     for (size_t i = 0; i < COUNT_OF(candidates); i++)
-        if (!gates[candidates[i]].state)
+        if (!slots[candidates[i]].gate.state)
             return candidates[i];
     return 0;
 }
 
 static bool all_closed(void)
 {
-    for (size_t i = 0; i < COUNT_OF(gates); i++)
-        if (gates[i].state)
+    for (size_t i = 0; i < COUNT_OF(slots); i++)
+        if (slots[i].gate.state)
             return false;
     return true;
 }
@@ -109,7 +107,7 @@ static bool all_closed(void)
 int signal_open(int wanted, signal_handler handler, void *state, struct error *error)
 {
     int number = wanted ? wanted : choose();
-    struct gate *gate = &gates[number];
+    struct slot *slot = &slots[number];
     /* SA_ONSTACK is for threads whose own stacks are tiny, as Go's are. */
     struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigfillset(&ours.sa_mask);
@@ -117,22 +115,20 @@ int signal_open(int wanted, signal_handler handler, void *state, struct error *e
     for (size_t i = 0; i < COUNT_OF(synchronous); i++)
         sigdelset(&ours.sa_mask, synchronous[i]);
     if (!number || (signal_was_taken(number) &&
-                    (sigaction(number, NULL, &gate->before) || sigaction(number, &ours, NULL)))) {
+                    (sigaction(number, NULL, &slot->before) || sigaction(number, &ours, NULL)))) {
         error_errno(error, "cannot handle signal %d", number);
         return 0;
     }
     session += all_closed();
     handled |= signal_bit(number);
-    gate->handler = handler;
-    gate->state = state;
+    slot->handler = handler;
+    gate_open(&slot->gate, state);
     return number;
 }
 
 void signal_close(int number)
 {
-    gates[number].state = NULL;
-    while (gates[number].inside)
-        usleep(100);
+    gate_close(&slots[number].gate);
 }
 
 union sigval signal_value(uint32_t index)

@@ -19,6 +19,7 @@ static void add_thread(void *state, struct thread *thread, bool is_new)
 {
     struct collector *collector = state;
     wall_add_thread(&collector->wall, thread);
+    sources_add_thread(&collector->sources, thread);
     thread->present = true;
     cpu_add_thread(&collector->cpu, thread, is_new);
 }
@@ -31,6 +32,7 @@ static void leave_thread(void *state, struct thread *thread)
 static void remove_thread(void *state, struct thread *thread)
 {
     struct collector *collector = state;
+    sources_remove_thread(&collector->sources, thread);
     cpu_remove_thread(&collector->cpu, thread);
     wall_remove_thread(&collector->wall, thread);
 }
@@ -49,7 +51,7 @@ static uint32_t thread_id(struct collector *collector, const struct sample *samp
 
 static void count_sample(struct collector *collector, const struct sample *sample, struct stack_facts stack)
 {
-    bool is_main = sample->event == EVENT_CPU || collector->cpu.engine == CPU_OFF;
+    bool is_main = sample->event == (collector->cpu.engine == CPU_OFF ? EVENT_WALL : EVENT_CPU);
     const bool counts[COUNTER_COUNT] = {
         [COUNTER_samples_cpu] = sample->event == EVENT_CPU,
         [COUNTER_samples_wall] = sample->event == EVENT_WALL,
@@ -63,18 +65,35 @@ static void count_sample(struct collector *collector, const struct sample *sampl
         if (counts[counter])
             sampler_count(&collector->sampler, counter, sample->count);
     collector->tally.stops[sample->stop] += sample->count;
+    collector->tally.samples += sample->count;
+    if (sample->source)
+        collector->tally.samples_of[sample->source - 1] += sample->count;
+}
+
+static bool summarise(struct collector *collector, const struct jfr_sample *sample)
+{
+    if (collector->summary_period_ns)
+        summaries_add(&collector->summaries, collector->writer, sample);
+    return collector->summary_period_ns;
 }
 
 static void write_sample(void *state, const struct sample *sample, const uint64_t *entries)
 {
     struct collector *collector = state;
-    struct stack_facts stack = stacks_add(&collector->stacks, entries, sample->entry_count, sample->stop);
-    struct jfr_sample event = {sample->event, sample->state,   thread_id(collector, sample),
-                               stack.id,      sample->time_ns, sample->span_ns,
-                               sample->count};
-    if (collector->summary_period_ns)
-        summaries_add(&collector->summaries, collector->writer, &event);
-    else
+    struct stack_facts stack = {0};
+    if (sample->count || sample->entry_count)
+        stack = stacks_add(&collector->stacks, entries, sample->entry_count, sample->stop);
+    struct jfr_sample event = {.event = sample->event,
+                               .state = sample->state,
+                               .thread = thread_id(collector, sample),
+                               .stack = stack.id,
+                               .time_ns = sample->time_ns,
+                               .span_ns = sample->span_ns,
+                               .count = sample->count};
+    if (sample->source)
+        sources_write(&collector->sources,
+                      &(struct named_sample){sample, entries + sample->entry_count, event.thread, stack.id});
+    else if (!summarise(collector, &event))
         jfr_write_sample(collector->writer, &event);
     count_sample(collector, sample, stack);
 }
@@ -140,12 +159,14 @@ static void drain(struct collector *collector, bool sleepers, struct site_cache 
 }
 
 /* A new chunk with empty tables, so that code which turns hot late still gets a name. */
-static bool rotate(struct collector *collector, struct error *error)
+static bool rotate(struct collector *collector, enum round round, struct error *error)
 {
     struct site_cache *old = collector->stacks.cache, *cache = site_cache_create();
     if (!cache)
         return error_errno(error, "cannot map memory");
     drain(collector, true, cache);
+    sources_drained(&collector->sources, round);
+    sources_rotating(&collector->sources);
     sampler_count(&collector->sampler, COUNTER_table_rotations, 1);
     bool written = write_out(collector, true, error);
     stacks_restart(&collector->stacks, cache);
@@ -167,7 +188,7 @@ static void check_signals(struct collector *collector, uint64_t now_ns)
     }
 }
 
-bool collector_round(struct collector *collector, bool flush, struct error *error)
+bool collector_round(struct collector *collector, enum round round, struct error *error)
 {
     uint64_t now_ns = monotonic_ns();
     bool thorough = now_ns - collector->scanned_ns >= NS_PER_S;
@@ -184,17 +205,21 @@ bool collector_round(struct collector *collector, bool flush, struct error *erro
         return error_set(error,
                          "the recording reached %d MB of the JVM's memory; record to a .jfr file instead",
                          SUMMARIES_LIMIT_BYTES >> 20);
+    if (!round && now_ns - collector->flushed_ns >= max_u64(NS_PER_S, collector->summary_period_ns))
+        round = ROUND_FLUSH;
+    sources_round(&collector->sources, round);
     if (cache_is_filling(collector->stacks.cache) || collector->stacks.ids.count > MOST_STACK_KEYS ||
         sizes.chunk > MOST_CHUNK_BYTES)
-        return rotate(collector, error);
-    flush |= now_ns - collector->flushed_ns >= max_u64(NS_PER_S, collector->summary_period_ns);
-    drain(collector, flush, NULL);
-    return !(flush || sizes.pending > MOST_PENDING_BYTES) || write_out(collector, false, error);
+        return rotate(collector, round, error);
+    drain(collector, round != ROUND_PLAIN, NULL);
+    sources_drained(&collector->sources, round);
+    return !(round || sizes.pending > MOST_PENDING_BYTES) || write_out(collector, false, error);
 }
 
 static void stop_sources(struct collector *collector)
 {
     java_threads_unwatch();
+    sources_stop(&collector->sources);
     count_ticker(collector);
     wall_stop(&collector->wall, write_sample, collector);
     cpu_stop(&collector->cpu);
@@ -203,6 +228,7 @@ static void stop_sources(struct collector *collector)
 static void destroy(struct collector *collector)
 {
     struct site_cache *cache = collector->stacks.cache;
+    sources_destroy(&collector->sources);
     if (collector->stacks.symbols)
         symbols_destroy(collector->stacks.symbols);
     stacks_free(&collector->stacks);
@@ -229,10 +255,20 @@ static bool start_sources(struct collector *collector, struct jvm *jvm,
                               .depth = options->depth};
     collector->libraries = libraries_create();
     struct walker walker = {&jvm->layout, collector->libraries, stacks->cache, jvm->debug_info_from};
+    struct source_host host = {.options = &collector->sampler.options,
+                               .jvm = jvm,
+                               .sampler = &collector->sampler,
+                               .threads = &collector->threads,
+                               .libraries = collector->libraries,
+                               .symbols = stacks->symbols,
+                               .writer = collector->writer,
+                               .collector = collector,
+                               .summarise = summarise};
     if (fallback && !jvm->agct.call)
         return error_set(error, "this JVM has no AsyncGetCallTrace");
     if (!stacks->symbols || !stacks->cache || !collector->libraries ||
         !lanes_create(&collector->sampler, options, &walker, fallback ? &jvm->agct : NULL) ||
+        !sources_create(&collector->sources, &host) ||
         !threads_init(&collector->threads, &collector->sampler,
                       (struct thread_hooks){collector, add_thread, leave_thread, remove_thread}))
         return error_set(error, "the JVM's process has no memory left for the profiler");
@@ -263,7 +299,7 @@ struct collector *collector_start(struct jvm *jvm, const struct sampling_options
     collector->writer = jfr_writer_create(fd, collector->scanned_ns, error);
     if (collector->writer && start_sources(collector, jvm, options, error)) {
         settings_write(collector->writer, jvm, &collector->sampler, &collector->cpu, notices);
-        if (write_out(collector, false, error))
+        if (sources_start(&collector->sources, notices, error) && write_out(collector, false, error))
             return collector;
     }
     stop_sources(collector);
@@ -274,7 +310,9 @@ struct collector *collector_start(struct jvm *jvm, const struct sampling_options
 bool collector_end(struct collector *collector, struct tally *tally, struct error *error)
 {
     stop_sources(collector);
+    sources_round(&collector->sources, ROUND_LAST);
     drain(collector, false, NULL);
+    sources_drained(&collector->sources, ROUND_LAST);
     bool written = write_out(collector, false, error);
     *tally = collector->tally;
     destroy(collector);

@@ -1,6 +1,7 @@
 /* Owns the sources of one session, and turns what they sample into its recording. One thread at a time. */
 #pragma once
 
+#include "agent/session/sources.h"
 #include "agent/session/stacks.h"
 #include "agent/session/summaries.h"
 #include "agent/sources/cpu.h"
@@ -10,7 +11,8 @@
 struct tally {
     uint64_t counters[COUNTER_COUNT];
     uint64_t stops[WALK_STOPS];
-    struct jfr_snapshot recording; /* as of the last flush */
+    uint64_t samples, samples_of[MOST_SOURCES]; /* of every event, and of each of source_types */
+    struct jfr_snapshot recording;              /* as of the last flush */
 };
 
 struct collector {
@@ -18,6 +20,7 @@ struct collector {
     struct threads threads;
     struct cpu_source cpu;
     struct wall_source wall;
+    struct sources sources;
 
     struct libraries *libraries;
     struct stacks stacks;
@@ -34,7 +37,7 @@ struct collector {
  */
 struct collector *collector_start(struct jvm *jvm, const struct sampling_options *options, int fd,
                                   bool in_memory, struct buffer *notices, struct error *error);
-/* Some twenty times a second. Flushes when it is time, or with `flush`. */
-bool collector_round(struct collector *collector, bool flush, struct error *error);
+/* Some twenty times a second. A plain round flushes when it is time. */
+bool collector_round(struct collector *collector, enum round round, struct error *error);
 /* Stops sampling, finishes the recording and frees the collector. */
 bool collector_end(struct collector *collector, struct tally *tally, struct error *error);

@@ -100,7 +100,7 @@ void lanes_drain(struct sampler *sampler, sample_sink sink, void *state, struct 
             const struct sample *sample = (const struct sample *)at;
             const uint64_t *entries = (const uint64_t *)(sample + 1);
             sink(state, sample, entries);
-            at = (const char *)(entries + sample->entry_count);
+            at = (const char *)(entries + sample->entry_count + sample->payload_words);
         }
     }
 }

@@ -27,6 +27,10 @@ void report_status(struct buffer *text, const struct session_status *status, con
                      counters[COUNTER_samples_cpu]);
     if (options->wall_interval_ns)
         report_event(text, "wall", "", options->wall_interval_ns, counters[COUNTER_samples_wall]);
+    for (size_t i = 0; source_types[i]; i++)
+        if (source_types[i]->write && source_types[i]->wanted(options))
+            buffer_printf(text, "  %s: %" PRIu64 " samples\n", source_types[i]->name,
+                          status->tally.samples_of[i]);
     if (path)
         buffer_printf(text, "  output: %s\n", path);
     if (options->timeout_ns > status->elapsed_ns)
@@ -39,6 +43,9 @@ void report_metrics(struct buffer *text, const struct tally *tally)
 #define X(name, meaning) buffer_printf(text, #name " %" PRIu64 "\n", tally->counters[COUNTER_##name]);
     COUNTERS(X)
 #undef X
+    for (size_t i = 0; source_types[i]; i++)
+        if (source_types[i]->write)
+            buffer_printf(text, "samples_%s %" PRIu64 "\n", source_types[i]->name, tally->samples_of[i]);
     for (enum walk_stop stop = (enum walk_stop)FIRST_BREAK; stop < WALK_STOPS; stop++)
         buffer_printf(text, "%s %" PRIu64 "\n", break_name(stop), tally->stops[stop]);
     buffer_printf(text, "recording_bytes %" PRIu64 "\n", tally->recording.size);
@@ -47,7 +54,9 @@ void report_metrics(struct buffer *text, const struct tally *tally)
 void report_events(struct buffer *text)
 {
     struct error denial;
-    buffer_append_text(text, "Basic events:\n  cpu\n  wall\n  itimer\n  ctimer\n");
+    buffer_append_text(
+        text,
+        "Basic events:\n  cpu\n  alloc\n  nativemem\n  lock\n  nativelock\n  wall\n  itimer\n  ctimer\n");
     if (cpu_perf_allowed(false, &denial))
         buffer_append_text(text, "Perf events:\n  cpu-clock\n");
     else if (cpu_perf_allowed(true, &denial))

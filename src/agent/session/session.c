@@ -24,10 +24,10 @@ struct session {
     struct session_status status;
 };
 
-static void take_round(struct session *session, bool flush)
+static void take_round(struct session *session, enum round round)
 {
     struct session_status *status = &session->status;
-    status->failed = status->failed || !collector_round(session->collector, flush, &status->failure);
+    status->failed = status->failed || !collector_round(session->collector, round, &status->failure);
     status->tally = session->collector->tally;
     status->elapsed_ns = monotonic_ns() - session->started_ns;
 }
@@ -36,14 +36,12 @@ static void collect(struct session *session)
 {
     const uint64_t round_ns = 50 * NS_PER_MS, timeout_ns = session->status.options.timeout_ns;
     uint64_t deadline_ns = timeout_ns ? session->started_ns + timeout_ns : UINT64_MAX, cpu_ns = 0;
-    const uint64_t *counters = session->status.tally.counters;
     while (!session->stopping && !session->status.failed) {
         task_wait_until(&session->changed, &session->lock, min_u64(monotonic_ns() + round_ns, deadline_ns));
         if (session->stopping || monotonic_ns() >= deadline_ns ||
-            !session->owner.goes_on(session->owner.state,
-                                    counters[COUNTER_samples_cpu] + counters[COUNTER_samples_wall]))
+            !session->owner.goes_on(session->owner.state, session->status.tally.samples))
             return;
-        take_round(session, false);
+        take_round(session, ROUND_PLAIN);
         uint64_t before_ns = cpu_ns;
         cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         sampler_count(&session->collector->sampler, COUNTER_agent_cpu_ns, cpu_ns - before_ns);
@@ -51,13 +49,14 @@ static void collect(struct session *session)
 }
 
 /* The deadline and the owner are watched here, where no safepoint can hold them up. Only naming
- * AsyncGetCallTrace's methods needs the JVM. */
+ * AsyncGetCallTrace's methods, and some sources, need the JVM. */
 static void *run(void *argument)
 {
     struct session *session = argument;
     struct session_status *status = &session->status;
     threads_add_ours(&session->collector->threads, COLLECTOR);
-    bool attached = session->collector->sampler.agct && jvm_attach(session->jvm, COLLECTOR);
+    bool attached = (session->collector->sampler.agct || session->collector->sources.call_jvm) &&
+                    jvm_attach(session->jvm, COLLECTOR);
 
     pthread_mutex_lock(&session->lock);
     while (!session->launched)
@@ -154,18 +153,23 @@ void session_destroy(struct session *session)
     free(session);
 }
 
-struct session_status session_status(struct session *session, bool flush)
+static struct session_status status_after(struct session *session, enum round round)
 {
     pthread_mutex_lock(&session->lock);
-    if (session->collector && flush)
-        take_round(session, true);
+    if (session->collector && round != ROUND_PLAIN)
+        take_round(session, round);
     struct session_status status = session->status;
     pthread_mutex_unlock(&session->lock);
     return status;
 }
 
+struct session_status session_status(struct session *session, bool flush)
+{
+    return status_after(session, flush ? ROUND_FLUSH : ROUND_PLAIN);
+}
+
 bool session_copy(struct session *session, int to, struct error *error)
 {
-    struct session_status status = session_status(session, true);
+    struct session_status status = status_after(session, ROUND_COPY);
     return jfr_snapshot_copy(&status.tally.recording, session->recording, to, error);
 }

@@ -24,11 +24,13 @@ static void write_settings(struct jfr_writer *writer, const struct sampler *samp
                                           [CSTACK_NO] = "no"};
     const struct sampling_options *options = &sampler->options;
     bool has_cpu = cpu->engine != CPU_OFF;
-    jfr_write_setting(writer, "event", has_cpu ? "cpu" : "wall");
-    write_number(writer, "interval", has_cpu ? options->cpu_interval_ns : options->wall_interval_ns);
+    if (has_cpu || options->wall_interval_ns) {
+        jfr_write_setting(writer, "event", has_cpu ? "cpu" : "wall");
+        write_number(writer, "interval", has_cpu ? options->cpu_interval_ns : options->wall_interval_ns);
+        jfr_write_setting(writer, "engine", has_cpu ? cpu_engine_name(cpu->engine) : "wall");
+    }
     if (options->wall_interval_ns)
         write_number(writer, "wall", options->wall_interval_ns);
-    jfr_write_setting(writer, "engine", has_cpu ? cpu_engine_name(cpu->engine) : "wall");
     if (has_cpu)
         jfr_write_setting(writer, "engineReason", cpu->reason.text);
     jfr_write_setting(writer, "walker", sampler->agct ? "agct" : "vm");

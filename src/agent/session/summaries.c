@@ -23,7 +23,7 @@ uint64_t summaries_period_ns(uint64_t bytes)
 
 void summaries_add(struct summaries *summaries, struct jfr_writer *writer, const struct jfr_sample *sample)
 {
-    uint64_t key = hash_mix(hash_mix(sample->event << 8 | sample->state, 0),
+    uint64_t key = hash_mix(hash_mix(sample->event << 8 | sample->state, sample->top_class),
                             (uint64_t)sample->thread << 32 | sample->stack);
     uint64_t place = map_get(&summaries->places, key);
     struct row *row = place ? (struct row *)summaries->rows.data + place - 1 : NULL;
@@ -32,13 +32,14 @@ void summaries_add(struct summaries *summaries, struct jfr_writer *writer, const
         row->sum.time_ns = min_u64(row->sum.time_ns, sample->time_ns);
         row->sum.span_ns = end_ns - row->sum.time_ns;
         row->sum.count += sample->count;
+        row->sum.value += sample->value;
         row->observations++;
         return;
     }
     if (summaries->rows.size >= MOST_ROWS * sizeof *row)
         summaries_write(summaries, writer);
     if (!(row = buffer_extend(&summaries->rows, sizeof *row))) {
-        jfr_write_sample(writer, sample);
+        jfr_write_summary(writer, sample, 1);
         return;
     }
     *row = (struct row){*sample, 1};

@@ -124,11 +124,9 @@ static bool on_process_signal(void *state, const siginfo_t *info, const ucontext
     uint64_t counted = cpu->process_counted;
     if (due <= counted || !atomic_compare_exchange_strong(&cpu->process_counted, &counted, due))
         return true;
-    struct thread stranger = {.sampled.tid = task_self()}, *thread = &stranger;
-    for (uint32_t i = 0; i < cpu->threads->slots_used && thread == &stranger; i++)
-        if (threads_at(cpu->threads, i) && cpu->threads->all[i].sampled.tid == stranger.sampled.tid)
-            thread = &cpu->threads->all[i];
-    on_timer(cpu, thread, context, (uint32_t)(due - counted));
+    struct thread stranger = {.sampled.tid = task_self()};
+    struct thread *thread = threads_find(cpu->threads, stranger.sampled.tid);
+    on_timer(cpu, thread ? thread : &stranger, context, (uint32_t)(due - counted));
     if (stranger.cpu.owed)
         sampler_count(cpu->sampler, COUNTER_samples_lost, stranger.cpu.owed);
     return true;

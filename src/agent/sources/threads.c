@@ -59,6 +59,21 @@ static struct thread *find(const struct threads *threads, int tid)
     return place ? &threads->all[place - 1] : NULL;
 }
 
+struct thread *threads_find(struct threads *threads, int tid)
+{
+    _Atomic uint32_t *hint = &threads->hints[(uint32_t)tid % THREAD_HINTS];
+    struct thread *thread = threads_at(threads, *hint);
+    if (thread && thread->sampled.tid == tid)
+        return thread;
+    for (uint32_t i = 0; i < threads->slots_used; i++) {
+        if ((thread = threads_at(threads, i)) && thread->sampled.tid == tid) {
+            *hint = i;
+            return thread;
+        }
+    }
+    return NULL;
+}
+
 static struct identity *identity_create(const char *name, int64_t java_id)
 {
     size_t length = strnlen(name, LONGEST_NAME);
@@ -110,6 +125,7 @@ static struct thread *add(struct threads *threads, int tid, uintptr_t java_threa
     thread->sampled.tid = tid;
     thread->sampled.java_thread = java_thread;
     set_name(threads, thread, name, java_id);
+    threads->hints[(uint32_t)tid % THREAD_HINTS] = index;
     threads->slots_used += index == threads->slots_used;
     threads->hooks.add(threads->hooks.state, thread, threads->started);
     return thread;

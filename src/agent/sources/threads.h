@@ -74,13 +74,15 @@ struct thread_hooks {
 };
 
 enum {
-    MOST_THREADS = 1 << 17
+    MOST_THREADS = 1 << 17,
+    THREAD_HINTS = 1 << 13
 };
 
 /* Handlers and the wall clock read `all` without the lock: a slot's memory stays until threads_destroy. */
 struct threads {
     struct thread *all;
     _Atomic uint32_t slots_used;
+    _Atomic uint32_t hints[THREAD_HINTS]; /* by the low bits of a tid: where such a thread was last found */
 
     pthread_mutex_t lock;
     struct thread_hooks hooks;
@@ -116,6 +118,10 @@ struct identity *threads_pin(struct threads *threads, const struct thread *threa
 /* An identity of no thread, which is retired already; or NULL. For the collector. */
 struct identity *threads_label(struct threads *threads, const char *name);
 void identities_free(struct identity *first);
+
+/* Signal-safe, and takes no lock. NULL for a thread that is not known yet. The caller's own stays valid for
+ * as long as it runs; another may end, and its slot be used again, at any time. */
+struct thread *threads_find(struct threads *threads, int tid);
 
 /* Signal-safe. NULL if the slot is not in use. */
 static inline struct thread *threads_at(const struct threads *threads, uint32_t index)

@@ -35,13 +35,9 @@ static bool can_walk(const ucontext_t *context)
 }
 
 static enum walk_stop walk(const struct sampler *sampler, struct sampled_thread *thread,
-                           const ucontext_t *context, struct shot *shot)
+                           const struct machine *machine, const ucontext_t *context, struct shot *shot)
 {
-    if (!can_walk(context))
-        return BREAK_unsafe;
-    struct machine machine;
-    context_read(context, &machine);
-    struct walk_request request = {&machine, thread->java_thread, sampler->options.depth,
+    struct walk_request request = {machine, thread->java_thread, sampler->options.depth,
                                    sampler->options.cstack};
     if (!sampler->agct)
         return walk_stack(&shot->lane->walker, &request, &shot->trace);
@@ -50,45 +46,73 @@ static enum walk_stop walk(const struct sampler *sampler, struct sampled_thread 
     return agct_walk(sampler->agct, &shot->lane->walker, &request, context, shot->lane->frames, &shot->trace);
 }
 
+static bool shot_begin(struct shot *shot, struct sampler *sampler, const struct sampled_thread *thread)
+{
+    shot->lane = take_lane(sampler, thread->tid,
+                           record_size(sampler->trace_capacity + KERNEL_DEPTH) + MOST_PAYLOAD_BYTES);
+    if (shot->lane)
+        shot->trace = (struct trace){.entries = shot->lane->entries, .capacity = sampler->trace_capacity};
+    return shot->lane;
+}
+
+static void shot_end(struct shot *shot, struct sampled_thread *thread, struct sample sample, uint64_t walk_ns)
+{
+    /* The identity is read with the lane in hand, so the collector cannot free it before it has seen this
+     * record. */
+    sample.identity = thread->identity;
+    sample.tid = thread->tid;
+    sample.entry_count = (uint16_t)shot->trace.count;
+    shot->sample = sample;
+    atomic_store_explicit(&thread->ran, true, memory_order_relaxed);
+    shot->lane->walks++;
+    shot->lane->walk_ns += walk_ns;
+}
+
 bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
                const ucontext_t *context, enum event_kind event, enum thread_state state)
 {
     uint64_t begin = monotonic_ns();
-    if (begin < thread->rest_until_ns)
+    if (begin < thread->rest_until_ns || !shot_begin(shot, sampler, thread))
         return false;
-    struct lane *lane = take_lane(sampler, thread->tid, record_size(sampler->trace_capacity + KERNEL_DEPTH));
-    if (!lane)
-        return false;
-    shot->lane = lane;
-    shot->trace = (struct trace){.entries = lane->entries, .capacity = sampler->trace_capacity};
     uint64_t walk_begin = sampler->options.features & FEATURE_STATS ? monotonic_ns() : begin;
-    enum walk_stop stop = walk(sampler, thread, context, shot);
+    struct machine machine;
+    context_read(context, &machine);
+    enum walk_stop stop = can_walk(context) ? walk(sampler, thread, &machine, context, shot) : BREAK_unsafe;
     uint64_t end = monotonic_ns();
-    /* The identity is read with the lane in hand, so the collector cannot free it before it has seen this
-     * record. */
-    shot->sample = (struct sample){.time_ns = begin,
-                                   .identity = thread->identity,
-                                   .tid = thread->tid,
-                                   .entry_count = shot->trace.count,
-                                   .event = event,
-                                   .state = state,
-                                   .stop = stop};
-    atomic_store_explicit(&thread->ran, true, memory_order_relaxed);
-
+    shot_end(shot, thread, (struct sample){.time_ns = begin, .event = event, .state = state, .stop = stop},
+             end - walk_begin);
     /* The thread gets at least as long as the walk took, within reason: it may have been preempted in it. */
     thread->rest_until_ns = end + min_u64(end - begin, NS_PER_MS);
-    lane->walks++;
-    lane->walk_ns += end - walk_begin;
     return true;
 }
 
-static void append(struct sampler *sampler, struct lane *lane, const struct sample *sample,
-                   const uint64_t *entries, const uint64_t *top, uint32_t top_count)
+bool shot_take_here(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
+                    const struct machine *from, enum event_kind event)
 {
-    size_t size = record_size(top_count + sample->entry_count);
+    static const ucontext_t no_context;
+    if (!shot_begin(shot, sampler, thread))
+        return false;
+    uint64_t begin = monotonic_ns();
+    struct machine java = {.registers[REG_SP] = (uintptr_t)__builtin_frame_address(0)};
+    enum walk_stop stop = walk(sampler, thread, from ? from : &java, &no_context, shot);
+    shot_end(shot, thread, (struct sample){.time_ns = begin, .count = 1, .event = event, .stop = stop},
+             sampler->options.features & FEATURE_STATS ? monotonic_ns() - begin : 0);
+    return true;
+}
+
+static size_t words_of(size_t size)
+{
+    return (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+}
+
+/* Returns where the payload goes, or NULL. */
+static void *append(struct sampler *sampler, struct lane *lane, const struct sample *sample,
+                    const uint64_t *entries, const uint64_t *top, uint32_t top_count)
+{
+    size_t size = record_size(top_count + sample->entry_count + sample->payload_words);
     if (LANE_BUFFER_SIZE - lane->used < size) {
         sampler_count(sampler, COUNTER_samples_lost, sample->count);
-        return;
+        return NULL;
     }
     struct sample *record = (struct sample *)(lane->buffer + lane->used);
     uint64_t *to = (uint64_t *)(record + 1);
@@ -99,6 +123,16 @@ static void append(struct sampler *sampler, struct lane *lane, const struct samp
     if (sample->entry_count)
         __builtin_memcpy(to, entries, sample->entry_count * sizeof *to);
     lane->used += (uint32_t)size;
+    return to + sample->entry_count;
+}
+
+static void append_with(struct sampler *sampler, struct lane *lane, struct sample *sample,
+                        const uint64_t *entries, const void *payload, size_t size)
+{
+    sample->payload_words = (uint16_t)words_of(size);
+    void *to = append(sampler, lane, sample, entries, NULL, 0);
+    if (to && size)
+        __builtin_memcpy(to, payload, size);
 }
 
 void shot_record(const struct shot *shot, struct sampler *sampler, uint32_t count, const uint64_t *kernel,
@@ -109,23 +143,40 @@ void shot_record(const struct shot *shot, struct sampler *sampler, uint32_t coun
     append(sampler, shot->lane, &sample, shot->trace.entries, kernel, kernel_count);
 }
 
+void shot_record_for(const struct shot *shot, struct sampler *sampler, uint8_t source, const void *payload,
+                     size_t size)
+{
+    struct sample sample = shot->sample;
+    sample.count = 1;
+    sample.source = source;
+    append_with(sampler, shot->lane, &sample, shot->trace.entries, payload, size);
+}
+
 void shot_finish(const struct shot *shot)
 {
     lane_release(shot->lane);
 }
 
-void sampler_record(struct sampler *sampler, const struct sampled_thread *thread, struct sample sample,
-                    const uint64_t *entries)
+bool sampler_record_with(struct sampler *sampler, const struct sampled_thread *thread, struct sample sample,
+                         const uint64_t *entries, const void *payload, size_t size)
 {
-    struct lane *lane = take_lane(sampler, thread->tid, record_size(sample.entry_count));
+    struct lane *lane =
+        take_lane(sampler, thread->tid, record_size(sample.entry_count + (uint32_t)words_of(size)));
     if (!lane) {
         sampler_count(sampler, COUNTER_samples_lost, sample.count);
-        return;
+        return false;
     }
     sample.identity = thread->identity;
     sample.tid = thread->tid;
-    append(sampler, lane, &sample, entries, NULL, 0);
+    append_with(sampler, lane, &sample, entries, payload, size);
     lane_release(lane);
+    return true;
+}
+
+void sampler_record(struct sampler *sampler, const struct sampled_thread *thread, struct sample sample,
+                    const uint64_t *entries)
+{
+    sampler_record_with(sampler, thread, sample, entries, NULL, 0);
 }
 
 void sampler_record_unsampled(struct sampler *sampler, const struct sampled_thread *thread,

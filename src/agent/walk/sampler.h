@@ -11,18 +11,20 @@
 
 struct identity;
 
-/* In a lane's buffer, each is followed by its entries. */
+/* In a lane's buffer, each is followed by its entries, then by its payload. */
 struct sample {
     uint64_t time_ns, span_ns;
     struct identity *identity; /* NULL for a thread that is not known yet */
     int32_t tid;
     uint32_t count;
-    uint32_t entry_count;
+    uint16_t entry_count, payload_words;
     uint8_t event, state, stop;
+    uint8_t source; /* the id of the one that writes it (sources/source.h); 0 for cpu and wall */
 };
 
 enum {
     LANE_BUFFER_SIZE = 1 << 20,
+    MOST_PAYLOAD_BYTES = 2048,
     MOST_LANES = 64
 };
 
@@ -73,6 +75,13 @@ static inline void sampler_count(struct sampler *sampler, enum counter counter, 
  * last walk or no lane is free: the caller adds what was due to its next sample. */
 bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
                const ucontext_t *context, enum event_kind event, enum thread_state state);
+/* The same from a hook or a callback, which need not rest; false when no lane is free. With `from` the walk
+ * begins there, and SIGSEGV and SIGBUS must not be blocked. With NULL it begins at the last Java frame. */
+bool shot_take_here(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
+                    const struct machine *from, enum event_kind event);
+/* Records the stack as one sample, and a copy of `payload` for that source. */
+void shot_record_for(const struct shot *shot, struct sampler *sampler, uint8_t source, const void *payload,
+                     size_t size);
 /* Records the stack as `count` samples, below `kernel_count` kernel frames. */
 void shot_record(const struct shot *shot, struct sampler *sampler, uint32_t count, const uint64_t *kernel,
                  uint32_t kernel_count);
@@ -82,6 +91,10 @@ void shot_finish(const struct shot *shot);
  * thread. */
 void sampler_record(struct sampler *sampler, const struct sampled_thread *thread, struct sample sample,
                     const uint64_t *entries);
+/* The same with a payload, for `sample.source`. `entries` may be none, as for the end of something whose
+ * stack was recorded when it began. False, and counted as `sample.count` lost, when there is no room. */
+bool sampler_record_with(struct sampler *sampler, const struct sampled_thread *thread, struct sample sample,
+                         const uint64_t *entries, const void *payload, size_t size);
 /* Records time that passed with no stack to show for it. */
 void sampler_record_unsampled(struct sampler *sampler, const struct sampled_thread *thread,
                               enum event_kind event, uint32_t count);

@@ -161,7 +161,7 @@ void jfr_choose_events(struct jfr_chunk *chunk)
     for (enum event_kind kind = 0; kind < EVENT_NAMED; kind++)
         if (chunk->how[kind].recorded)
             mention(chunk, kind, kind);
-    chunk->has_samples |= has(chunk, SHAPE_SUMMARY);
+    chunk->has_samples |= has(chunk, SHAPE_SUMMARY) || has(chunk, SHAPE_VALUE_SUMMARY);
     chunk->has_frees |= has(chunk, SHAPE_FREE);
     skip_unless(chunk, SHAPE_FREE, selection->leak);
     skip_unless(chunk, SHAPE_SAMPLES_LOST, chunk->wanted[EVENT_CPU_TIME]);

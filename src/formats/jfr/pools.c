@@ -84,7 +84,7 @@ uint32_t jfr_pools_symbol(struct jfr_pools *pools, const char *text)
     return id;
 }
 
-static uint32_t add_class(struct jfr_pools *pools, const char *name)
+uint32_t jfr_pools_class(struct jfr_pools *pools, const char *name)
 {
     uint32_t symbol = jfr_pools_symbol(pools, name), id;
     if (intern(&pools->classes, &symbol, sizeof symbol, &id))
@@ -99,7 +99,7 @@ uint32_t jfr_pools_method(struct jfr_pools *pools, const struct jfr_method *meth
     struct {
         uint32_t holder, name, descriptor, modifiers;
     } key;
-    key.holder = add_class(pools, method->holder ? method->holder : "");
+    key.holder = jfr_pools_class(pools, method->holder ? method->holder : "");
     key.name = jfr_pools_symbol(pools, method->name ? method->name : "");
     key.descriptor = jfr_pools_symbol(pools, method->descriptor ? method->descriptor : mark);
     key.modifiers = method->descriptor ? method->modifiers : ACC_NATIVE;

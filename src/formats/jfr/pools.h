@@ -37,6 +37,7 @@ bool jfr_pools_failed(const struct jfr_pools *pools);
 
 /* These give ids, as their namesakes in writer.h do. */
 uint32_t jfr_pools_symbol(struct jfr_pools *pools, const char *text);
+uint32_t jfr_pools_class(struct jfr_pools *pools, const char *name);
 uint32_t jfr_pools_method(struct jfr_pools *pools, const struct jfr_method *method);
 uint32_t jfr_pools_stack(struct jfr_pools *pools, const struct jfr_frame *frames, size_t count,
                          bool truncated);

@@ -70,6 +70,25 @@ static void take_summary(struct jfr_chunk *chunk, const struct jfr_type *type, c
     facts->coarsened += facts->total.count - before;
 }
 
+static void take_value_summary(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    uint32_t name = jfr_resolve_string(&chunk->constants, jfr_value(type, slots, SLOT_EVENT_TYPE));
+    enum event_kind event = 0;
+    while (event < EVENT_NAMED && strcmp(event_types[event].name, profile_string(chunk->profile, name)) != 0)
+        event++;
+    uint32_t count = (uint32_t)slots[SLOT_SAMPLES];
+    struct profile_sample sample;
+    if (event == EVENT_NAMED ||
+        !make_sample(chunk, type, slots, event, (struct profile_weight){count, count, slots[SLOT_DETAIL]},
+                     &sample))
+        return;
+    struct profile_event *facts = &chunk->profile->facts.events[event];
+    uint64_t before = facts->total.count;
+    sample.top_class = jfr_resolve_class(&chunk->constants, jfr_value(type, slots, SLOT_CLASS));
+    jfr_keep_sample(chunk, &sample, jfr_duration_ns(chunk, slots[SLOT_SPAN]));
+    facts->coarsened += facts->total.count - before;
+}
+
 /* An event that brings its own value. That is at least 1, since in the profile 0 means "unknown". */
 static bool make_measured(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots,
                           uint64_t value, struct profile_sample *sample)
@@ -212,6 +231,7 @@ jfr_handler *const jfr_sample_handlers[SHAPE_COUNT] = {
     [SHAPE_FREE] = take_free,
     [SHAPE_SAMPLES_LOST] = take_loss,
     [SHAPE_SUMMARY] = take_summary,
+    [SHAPE_VALUE_SUMMARY] = take_value_summary,
     [SHAPE_COUNTER] = take_counter,
     [SHAPE_NOTICE] = take_notice,
 };

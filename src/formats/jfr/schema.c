@@ -57,10 +57,13 @@ struct type {
 /* clang-format off */
 #define FIELDS(...) (const struct field[]){__VA_ARGS__, {0}}
 #define START_TIME {"startTime", "Start Time", TYPE_LONG, AT_TICKS}
+#define DURATION {"duration", "Duration", TYPE_LONG, FOR_TICKS}
+#define EVENT_THREAD {"eventThread", "Event Thread", TYPE_THREAD, POOLED}
+#define STACK_TRACE {"stackTrace", "Stack Trace", TYPE_STACK_TRACE, POOLED}
 #define SAMPLE_FIELDS \
     START_TIME, \
     {"sampledThread", "Thread", TYPE_THREAD, POOLED}, \
-    {"stackTrace", "Stack Trace", TYPE_STACK_TRACE, POOLED}, \
+    STACK_TRACE, \
     {"state", "Thread State", TYPE_THREAD_STATE, POOLED}
 #define BATCH_FIELDS \
     SAMPLE_FIELDS, \
@@ -138,6 +141,15 @@ static const struct type types[] = {
         BATCH_FIELDS,
         {"observations", "Independent Observations", TYPE_INT, UNSIGNED},
         {"eventType", "Event Id", TYPE_LONG, 0})},
+    {"kiln.ValueSummary", "Value Summary", TYPE_VALUE_SUMMARY, PROFILING, FIELDS(
+        START_TIME,
+        EVENT_THREAD,
+        STACK_TRACE,
+        {"topClass", "Allocated or Locked Class", TYPE_CLASS, POOLED},
+        {"samples", "Samples", TYPE_INT, UNSIGNED},
+        {"timeSpan", "Time Span", TYPE_LONG, FOR_TICKS},
+        {"value", "Bytes or Nanoseconds", TYPE_LONG, UNSIGNED},
+        {"event", "Event", TYPE_SYMBOL, POOLED})},
     {"kiln.Counter", "Profiler Counter", TYPE_COUNTER, RECORDER, FIELDS(
         START_TIME,
         {"name", "Name", TYPE_SYMBOL, POOLED},

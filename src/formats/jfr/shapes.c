@@ -48,6 +48,8 @@ static const struct {
     [SHAPE_SAMPLES_LOST] = {"jdk.CPUTimeSamplesLost", {EVENT_FIELDS, "", "lostSamples"}},
     [SHAPE_SUMMARY] = {"kiln.SampleSummary",
                        {SAMPLE_FIELDS, "samples", "timeSpan", "observations", "eventType"}},
+    [SHAPE_VALUE_SUMMARY] = {"kiln.ValueSummary",
+                             {EVENT_FIELDS, "topClass", "samples", "timeSpan", "value", "event"}},
     [SHAPE_COUNTER] = {"kiln.Counter", {"name", "growth"}},
     [SHAPE_NOTICE] = {"kiln.Notice", {"text"}},
 };

@@ -8,6 +8,7 @@
 #include "profile/profile.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,6 +30,7 @@ struct jfr_writer {
     struct jfr_snapshot flushed; /* the last good state */
     struct jfr_pools pools;
     struct buffer events;
+    size_t open_event;          /* where it starts */
     struct buffer facts;        /* struct fact */
     struct interner fact_names; /* a name's id is its fact's index */
     struct buffer front;        /* what a flush writes before the events */
@@ -47,7 +49,7 @@ static const struct {
 /* These belong to an event; the other settings belong to the recording. */
 static const char *const sampling_settings[] = {"interval", "wall", "alluser"};
 
-static uint64_t ticks_of(const struct jfr_writer *writer, uint64_t time_ns)
+uint64_t jfr_ticks(const struct jfr_writer *writer, uint64_t time_ns)
 {
     int64_t ticks = (int64_t)(time_ns - writer->origin_ns);
     return ticks > 0 ? (uint64_t)ticks : 0;
@@ -63,8 +65,7 @@ static struct fact *fact_at(const struct jfr_writer *writer, size_t index)
     return (struct fact *)writer->facts.data + index;
 }
 
-/* Takes `fields` over. */
-static void set_fact(struct jfr_writer *writer, enum jfr_type_id type, const char *name, struct buffer fields)
+void jfr_write_fact(struct jfr_writer *writer, enum jfr_type_id type, const char *name, struct buffer fields)
 {
     uint32_t index = interner_add(&writer->fact_names, name, strlen(name), 0);
     if (index == fact_count(writer))
@@ -78,17 +79,25 @@ static void set_fact(struct jfr_writer *writer, enum jfr_type_id type, const cha
     *fact_at(writer, index) = (struct fact){.type = type, .fields = fields};
 }
 
+void jfr_write_setting_of(struct jfr_writer *writer, enum jfr_type_id owner, const char *name,
+                          const char *value)
+{
+    char full[128];
+    struct buffer fields = {0};
+    JFR_PUT(&fields, owner);
+    jfr_put_text(&fields, name);
+    jfr_put_text(&fields, value);
+    snprintf(full, sizeof full, "%d#%s", (int)owner, name);
+    jfr_write_fact(writer, TYPE_ACTIVE_SETTING, full, fields);
+}
+
 void jfr_write_setting(struct jfr_writer *writer, const char *name, const char *value)
 {
     enum jfr_type_id owner = TYPE_ACTIVE_RECORDING;
     for (size_t i = 0; i < COUNT_OF(sampling_settings); i++)
         if (!strcmp(name, sampling_settings[i]))
             owner = TYPE_EXECUTION_SAMPLE;
-    struct buffer fields = {0};
-    JFR_PUT(&fields, owner);
-    jfr_put_text(&fields, name);
-    jfr_put_text(&fields, value);
-    set_fact(writer, TYPE_ACTIVE_SETTING, name, fields);
+    jfr_write_setting_of(writer, owner, name, value);
 }
 
 void jfr_write_jvm(struct jfr_writer *writer, const char *name, const char *version, const char *main_class,
@@ -101,7 +110,7 @@ void jfr_write_jvm(struct jfr_writer *writer, const char *name, const char *vers
     jfr_put_text(&fields, NULL); /* and its flags file */
     jfr_put_text(&fields, main_class);
     JFR_PUT(&fields, (uint64_t)INT64_MIN /* its start: not available */, (uint64_t)pid);
-    set_fact(writer, TYPE_JVM_INFORMATION, "jdk.JVMInformation", fields);
+    jfr_write_fact(writer, TYPE_JVM_INFORMATION, "jdk.JVMInformation", fields);
 }
 
 static void write_recorder(struct jfr_writer *writer)
@@ -112,14 +121,14 @@ static void write_recorder(struct jfr_writer *writer)
     jfr_put_text(&fields, NULL); /* destination */
     JFR_PUT(&fields, INT64_MAX /* age: no limit */, 0 /* size: no limit */,
             writer->header.start_ns / NS_PER_MS, INT64_MAX /* duration: no limit */);
-    set_fact(writer, TYPE_ACTIVE_RECORDING, "jdk.ActiveRecording", fields);
+    jfr_write_fact(writer, TYPE_ACTIVE_RECORDING, "jdk.ActiveRecording", fields);
     jfr_write_setting(writer, JFR_KILN_FORMAT_SETTING, JFR_KILN_FORMAT);
 }
 
 /* The chunk reaches the file at its first flush, so a rotation leaves no empty chunk behind. */
 static void begin_chunk(struct jfr_writer *writer, uint64_t now_ns, bool odd)
 {
-    uint64_t ticks = ticks_of(writer, now_ns);
+    uint64_t ticks = jfr_ticks(writer, now_ns);
     writer->chunk_offset = writer->flushed.size;
     writer->header = (struct jfr_header){
         .major = 2, .start_ns = writer->epoch_ns + ticks, .start_ticks = ticks, .ticks_per_second = NS_PER_S};
@@ -202,6 +211,44 @@ uint32_t jfr_add_thread(struct jfr_writer *writer, int tid, const char *name, in
     return jfr_pools_thread(&writer->pools, tid, name, java_id);
 }
 
+uint32_t jfr_add_class(struct jfr_writer *writer, const char *name)
+{
+    return jfr_pools_class(&writer->pools, name);
+}
+
+uint32_t jfr_add_symbol(struct jfr_writer *writer, const char *text)
+{
+    return jfr_pools_symbol(&writer->pools, text);
+}
+
+uint64_t jfr_thread_key(const struct jfr_writer *writer, uint32_t thread)
+{
+    return jfr_pools_thread_key(&writer->pools, thread);
+}
+
+uint64_t jfr_key(const struct jfr_writer *writer, uint32_t id)
+{
+    return jfr_pools_key(&writer->pools, id);
+}
+
+struct buffer *jfr_open_event(struct jfr_writer *writer, enum jfr_type_id type, uint64_t time_ns)
+{
+    writer->open_event = jfr_begin_event(&writer->events, type, jfr_ticks(writer, time_ns));
+    return &writer->events;
+}
+
+void jfr_close_event(struct jfr_writer *writer)
+{
+    jfr_end_event(&writer->events, writer->open_event);
+}
+
+void jfr_write_numbers(struct jfr_writer *writer, enum jfr_type_id type, uint64_t time_ns,
+                       const uint64_t *values, size_t count)
+{
+    jfr_put_all(jfr_open_event(writer, type, time_ns), values, count);
+    jfr_close_event(writer);
+}
+
 /* An event of so few numbers that its size takes one byte. */
 static void put_short_event(struct buffer *out, const uint64_t *values, size_t count)
 {
@@ -231,7 +278,7 @@ static void put_sample(struct jfr_writer *writer, const struct jfr_sample *sampl
         state = STATE_DEFAULT;
     const uint64_t values[SUMMARY] = {
         width == SUMMARY ? TYPE_SAMPLE_SUMMARY : type,
-        ticks_of(writer, sample->time_ns),
+        jfr_ticks(writer, sample->time_ns),
         jfr_pools_thread_key(&writer->pools, sample->thread),
         jfr_pools_key(&writer->pools, sample->stack),
         jfr_state_key(state),
@@ -252,24 +299,28 @@ void jfr_write_sample(struct jfr_writer *writer, const struct jfr_sample *sample
 
 void jfr_write_summary(struct jfr_writer *writer, const struct jfr_sample *sample, uint32_t observations)
 {
-    put_sample(writer, sample, SUMMARY, observations);
+    if (sample_events[sample->event].type) {
+        put_sample(writer, sample, SUMMARY, observations);
+        return;
+    }
+    uint32_t event = jfr_add_symbol(writer, event_types[sample->event].name);
+    JFR_WRITE(writer, TYPE_VALUE_SUMMARY, sample->time_ns, jfr_thread_key(writer, sample->thread),
+              jfr_key(writer, sample->stack), jfr_key(writer, sample->top_class), sample->count,
+              sample->span_ns, sample->value, jfr_key(writer, event));
 }
 
 void jfr_write_counter(struct jfr_writer *writer, uint64_t now_ns, enum counter counter, uint64_t growth)
 {
     if (!growth)
         return;
-    uint32_t name = jfr_pools_symbol(&writer->pools, counter_names[counter]);
-    const uint64_t values[] = {TYPE_COUNTER, ticks_of(writer, now_ns), jfr_pools_key(&writer->pools, name),
-                               growth};
-    put_short_event(&writer->events, values, COUNT_OF(values));
+    JFR_WRITE(writer, TYPE_COUNTER, now_ns, jfr_key(writer, jfr_add_symbol(writer, counter_names[counter])),
+              growth);
 }
 
 void jfr_write_notice(struct jfr_writer *writer, uint64_t now_ns, const char *text)
 {
-    size_t start = jfr_begin_event(&writer->events, TYPE_NOTICE, ticks_of(writer, now_ns));
-    jfr_put_text(&writer->events, text);
-    jfr_end_event(&writer->events, start);
+    jfr_put_text(jfr_open_event(writer, TYPE_NOTICE, now_ns), text);
+    jfr_close_event(writer);
 }
 
 static void put_facts(struct jfr_writer *writer, uint64_t ticks)
@@ -290,7 +341,7 @@ static void put_facts(struct jfr_writer *writer, uint64_t ticks)
 static void prepare_flush(struct jfr_writer *writer, uint64_t now_ns)
 {
     struct jfr_header *header = &writer->header;
-    uint64_t ticks = max_u64(ticks_of(writer, now_ns), header->start_ticks + header->duration_ns);
+    uint64_t ticks = max_u64(jfr_ticks(writer, now_ns), header->start_ticks + header->duration_ns);
     if (!header->size) {
         buffer_extend(&writer->front, JFR_HEADER_SIZE);
         header->metadata = JFR_HEADER_SIZE;

@@ -9,6 +9,7 @@
 #include "base/counters.h"
 #include "base/error.h"
 #include "base/sample_kinds.h"
+#include "formats/jfr/schema.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -36,6 +37,9 @@ struct jfr_sample {
     uint64_t time_ns; /* of the first of the samples */
     uint64_t span_ns; /* from the first to the last */
     uint32_t count;   /* how many intervals it stands for */
+    /* Of an event other than cpu and wall, which brings its own bytes or time. */
+    uint32_t top_class;
+    uint64_t value;
 };
 
 /* Begins a chunk at the end of `fd`, which stays the caller's. */
@@ -52,14 +56,39 @@ uint32_t jfr_add_stack(struct jfr_writer *writer, const struct jfr_frame *frames
  * thread that is not Java's. */
 uint32_t jfr_add_thread(struct jfr_writer *writer, int tid, const char *name, int64_t java_id);
 
+/* As java/lang/String or [B. Equal names get one id, as do equal symbols. */
+uint32_t jfr_add_class(struct jfr_writer *writer, const char *name);
+uint32_t jfr_add_symbol(struct jfr_writer *writer, const char *text);
+
+/* What stands in an event's field for a thread, for any other constant, and for a moment. A tick is 1 ns. */
+uint64_t jfr_thread_key(const struct jfr_writer *writer, uint32_t thread);
+uint64_t jfr_key(const struct jfr_writer *writer, uint32_t id);
+uint64_t jfr_ticks(const struct jfr_writer *writer, uint64_t time_ns);
+
+/* An event of schema.c. Its fields after the time go to the buffer, by encode.h, until it is closed. */
+struct buffer *jfr_open_event(struct jfr_writer *writer, enum jfr_type_id type, uint64_t time_ns);
+void jfr_close_event(struct jfr_writer *writer);
+/* The same for one whose fields are all numbers. */
+void jfr_write_numbers(struct jfr_writer *writer, enum jfr_type_id type, uint64_t time_ns,
+                       const uint64_t *values, size_t count);
+#define JFR_WRITE(writer, type, time_ns, ...) \
+    jfr_write_numbers(writer, type, time_ns, (const uint64_t[]){__VA_ARGS__}, \
+                      sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
+/* An event that every later chunk repeats, until another has its `name`. Takes `fields` over: those after the
+ * time, with no key among them. */
+void jfr_write_fact(struct jfr_writer *writer, enum jfr_type_id type, const char *name, struct buffer fields);
+
 /* jdk.ExecutionSample, `count` times, or one profiler.WallClockSample. */
 void jfr_write_sample(struct jfr_writer *writer, const struct jfr_sample *sample);
-/* kiln.SampleSummary: samples whose own times were given up to bound a recording's size. */
+/* kiln.SampleSummary or ValueSummary: samples whose own times were given up to bound a recording's size. */
 void jfr_write_summary(struct jfr_writer *writer, const struct jfr_sample *sample, uint32_t observations);
 /* jdk.ActiveSetting. Repeated by the writer in every later chunk. The agent writes: event (cpu or wall),
  * interval (ns, of that event), wall (ns, whenever wall clock is on), engine (perf_events, ctimer, itimer or
  * wall), engineReason, walker (vm or agct), cstack, jstackdepth, alluser (true or false). */
 void jfr_write_setting(struct jfr_writer *writer, const char *name, const char *value);
+/* The same for a setting that belongs to one type of event, as its interval does. */
+void jfr_write_setting_of(struct jfr_writer *writer, enum jfr_type_id owner, const char *name,
+                          const char *value);
 /* jdk.JVMInformation. Repeated by the writer in every later chunk. */
 void jfr_write_jvm(struct jfr_writer *writer, const char *name, const char *version, const char *main_class,
                    int pid);

@@ -1,0 +1,99 @@
+#include "agent/session/sources.h"
+
+#include "agent/os/pages.h"
+
+/* They start in this order, and stop in the opposite one. */
+#define SOURCES(X)
+
+#define X(name) extern const struct source_type name##_source;
+SOURCES(X)
+#undef X
+
+const struct source_type *const source_types[MOST_SOURCES + 1] = {
+#define X(name) &name##_source,
+    SOURCES(X) NULL
+#undef X
+};
+
+/* Each source of the session that has this function. */
+#define FOR_EACH(source, sources, function) \
+    for (struct source *source = (sources)->all; source < (sources)->all + MOST_SOURCES; source++) \
+        if (source->type && source->type->function)
+
+bool sources_create(struct sources *sources, const struct source_host *host)
+{
+    for (uint8_t i = 0; source_types[i]; i++) {
+        const struct source_type *type = source_types[i];
+        if (!type->wanted(host->options))
+            continue;
+        void *state = pages_map(type->size);
+        if (!state)
+            return false;
+        sources->all[i] = (struct source){.type = type, .state = state, .host = *host};
+        sources->all[i].host.id = i + 1;
+        sources->call_jvm |= type->calls_jvm;
+    }
+    return true;
+}
+
+bool sources_start(struct sources *sources, struct buffer *lines, struct error *error)
+{
+    FOR_EACH (source, sources, start) {
+        source->started = true;
+        if (!source->type->start(source->state, &source->host, lines, error))
+            return false;
+    }
+    return true;
+}
+
+void sources_round(struct sources *sources, enum round round)
+{
+    FOR_EACH (source, sources, round)
+        source->type->round(source->state, round);
+}
+
+void sources_write(struct sources *sources, const struct named_sample *named)
+{
+    const struct source *source = &sources->all[named->sample->source - 1];
+    source->type->write(source->state, named);
+}
+
+void sources_drained(struct sources *sources, enum round round)
+{
+    FOR_EACH (source, sources, drained)
+        source->type->drained(source->state, round);
+}
+
+void sources_rotating(struct sources *sources)
+{
+    FOR_EACH (source, sources, rotating)
+        source->type->rotating(source->state);
+}
+
+void sources_stop(struct sources *sources)
+{
+    for (struct source *source = sources->all + MOST_SOURCES; source-- > sources->all;)
+        if (source->started && source->type->stop)
+            source->type->stop(source->state);
+}
+
+void sources_destroy(struct sources *sources)
+{
+    FOR_EACH (source, sources, size) {
+        if (source->type->destroy)
+            source->type->destroy(source->state);
+        pages_unmap(source->state, source->type->size);
+    }
+}
+
+void sources_add_thread(struct sources *sources, struct thread *thread)
+{
+    FOR_EACH (source, sources, add_thread)
+        source->type->add_thread(source->state, thread);
+}
+
+void sources_remove_thread(struct sources *sources, struct thread *thread)
+{
+    FOR_EACH (source, sources, remove_thread)
+        source->type->remove_thread(source->state, thread);
+}

@@ -1,0 +1,34 @@
+/* The table of sources (sources/source.h), and those of them that one session runs. */
+#pragma once
+
+#include "agent/sources/source.h"
+
+enum {
+    MOST_SOURCES = 24
+};
+
+/* Ends with NULL. A source's id is its place here plus one. */
+extern const struct source_type *const source_types[MOST_SOURCES + 1];
+
+/* Zero is none. */
+struct sources {
+    struct source {
+        const struct source_type *type; /* NULL: not in this session */
+        void *state;
+        struct source_host host;
+        bool started;
+    } all[MOST_SOURCES];
+    bool call_jvm;
+};
+
+/* Before any thread is added. False when memory ran out. */
+bool sources_create(struct sources *sources, const struct source_host *host);
+bool sources_start(struct sources *sources, struct buffer *lines, struct error *error);
+void sources_round(struct sources *sources, enum round round);
+void sources_write(struct sources *sources, const struct named_sample *named);
+void sources_drained(struct sources *sources, enum round round);
+void sources_rotating(struct sources *sources);
+void sources_stop(struct sources *sources);
+void sources_destroy(struct sources *sources);
+void sources_add_thread(struct sources *sources, struct thread *thread);
+void sources_remove_thread(struct sources *sources, struct thread *thread);

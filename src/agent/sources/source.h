@@ -1,0 +1,81 @@
+/* A source of events beside the two clocks, cpu and wall. A new one is a file with its `struct source_type`,
+ * and a row in session/sources.c.
+ *
+ * In the application's threads a source passes its gate (os/gate.h), and records a sample and a payload in a
+ * lane (walk/sampler.h). The collector names the stack, and hands both back to `write`. */
+#pragma once
+
+#include "agent/hotspot/jvm.h"
+#include "agent/native/symbols.h"
+#include "agent/os/tasks.h"
+#include "agent/sources/threads.h"
+#include "formats/jfr/writer.h"
+
+struct collector;
+
+/* What a session lends to one source. It holds until `destroy`. */
+struct source_host {
+    uint8_t id; /* for shot_record_for */
+    const struct sampling_options *options;
+    struct jvm *jvm;
+    struct sampler *sampler;
+    struct threads *threads;
+    struct libraries *libraries;
+
+    /* Only within the functions of struct source_type, but not those for threads. */
+    struct symbols *symbols;
+    struct jfr_writer *writer;
+    struct collector *collector;
+    /* Takes the sample in place of its own event, if the recording must stay small (session/summaries.h). */
+    bool (*summarise)(struct collector *collector, const struct jfr_sample *sample);
+};
+
+/* A lane's sample, and its ids in the current chunk. */
+struct named_sample {
+    const struct sample *sample;
+    const void *payload;    /* aligned as a word is */
+    uint32_t thread, stack; /* `stack` is 0 for a sample with neither entries nor a count */
+};
+
+enum round {
+    ROUND_PLAIN,
+    ROUND_FLUSH, /* about once a second */
+    ROUND_COPY,  /* the recording so far is about to be read as a whole, and the session goes on */
+    ROUND_LAST,  /* after `stop` */
+};
+
+/* All but the last two run one at a time: on the collector's thread, or on a Java thread that runs a command.
+ * Only `wanted` and `start` are required. */
+struct source_type {
+    const char *name; /* as -e, status and metrics spell it */
+    size_t size;      /* of its state, which begins as zeroes */
+    bool calls_jvm;   /* outside `start`: the collector's thread is then attached, and waits for safepoints */
+    bool (*wanted)(const struct sampling_options *options);
+    /* On a Java thread, when the threads are known. Writes its settings, and appends to `lines` how it
+     * samples. `stop` and `destroy` follow a failure too. */
+    bool (*start)(void *state, const struct source_host *host, struct buffer *lines, struct error *error);
+    /* Before the lanes are drained, so that what it records here is in this round. */
+    void (*round)(void *state, enum round round);
+    /* Samples of one thread may come in any order, since it may change lanes. */
+    void (*write)(void *state, const struct named_sample *named);
+    /* After the lanes were drained, and before the flush if there is one. */
+    void (*drained)(void *state, enum round round);
+    /* The chunk ends, and with it every id: the recording's, and those in the walker's entries. */
+    void (*rotating)(void *state);
+    /* Undoes what `start` did. Returns when none of the application's threads is in it, nor can enter. */
+    void (*stop)(void *state);
+    void (*destroy)(void *state);
+
+    /* From before `start` until `stop`, as struct thread_hooks has them. */
+    void (*add_thread)(void *state, struct thread *thread);
+    void (*remove_thread)(void *state, struct thread *thread);
+};
+
+/* Signal-safe. What the sampler keeps of the calling thread; for one that is not known yet, `stranger`. */
+static inline struct sampled_thread *source_caller(const struct source_host *host,
+                                                   struct sampled_thread *stranger)
+{
+    *stranger = (struct sampled_thread){.tid = task_self()};
+    struct thread *thread = threads_find(host->threads, stranger->tid);
+    return thread ? &thread->sampled : stranger;
+}

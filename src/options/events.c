@@ -1,0 +1,156 @@
+/* Which events to record, and how often. */
+#include "options/table.h"
+
+#include "base/units.h"
+#include "base/util.h"
+
+#include <string.h>
+
+static const char *const engines[] = {
+    [CPU_BEST] = "cpu", [CPU_PERF] = "cpu-clock", [CPU_CTIMER] = "ctimer", [CPU_ITIMER] = "itimer"};
+
+static const struct measured {
+    const char *name;
+    size_t offset;
+    bool in_bytes;
+    uint64_t interval;
+} measured[] = {
+    {"alloc", offsetof(struct sampling_options, alloc), true, OPTIONS_ALLOC_INTERVAL},
+    {"lock", offsetof(struct sampling_options, lock), false, OPTIONS_LOCK_THRESHOLD_NS},
+    {"nativemem", offsetof(struct sampling_options, nativemem), true, 0},
+    {"nativelock", offsetof(struct sampling_options, nativelock), false, OPTIONS_LOCK_THRESHOLD_NS},
+};
+
+static struct measured_event *event_of(struct parser *parser, const struct measured *row)
+{
+    return (struct measured_event *)((char *)&parser->options->sampling + row->offset);
+}
+
+static const struct measured *find_measured(const char *name, size_t length)
+{
+    for (const struct measured *row = measured; row < measured + COUNT_OF(measured); row++)
+        if (!option_find_word(&row->name, 1, name, length))
+            return row;
+    return NULL;
+}
+
+static bool add_event(struct parser *parser, const char *name, size_t length)
+{
+    static const char *const wall[] = {"wall"};
+    enum cpu_engine *cpu = &parser->options->sampling.cpu;
+    const struct measured *row = find_measured(name, length);
+    if (row)
+        return event_of(parser, row)->on = true;
+    if (!option_find_word(wall, 1, name, length))
+        return parser->wall = true;
+    int engine = option_find_word(engines, COUNT_OF(engines), name, length);
+    if (engine < 0)
+        return error_set(parser->error,
+                         "the event '%.*s' is not supported by this version; kiln list shows those that are",
+                         (int)min_u64(length, 100), name);
+    if (*cpu && *cpu != (enum cpu_engine)engine)
+        return error_set(parser->error, "%s and %s both sample CPU time; give one", engines[*cpu],
+                         engines[engine]);
+    *cpu = (enum cpu_engine)engine;
+    return true;
+}
+
+bool option_set_event(struct parser *parser, const char *value)
+{
+    return parser_each_part(parser, value, add_event);
+}
+
+/* 0 asks for the default. */
+static bool parse_period(struct parser *parser, const char *value, uint64_t *ns)
+{
+    if (!units_parse_time(value, 1, ns))
+        return parser_refuse(parser, value, "a time such as 10ms or 500us");
+    if (*ns && *ns < OPTIONS_INTERVAL_MIN_NS) {
+        *ns = OPTIONS_INTERVAL_MIN_NS;
+        return parser_warn(parser, "%s %s is raised to the least interval, %s (a bare number is nanoseconds)",
+                           parser->spelling, value, units_format_time(*ns).text);
+    }
+    return (value[strlen(value) - 1] | 0x20) != 'm' ||
+           parser_warn(parser, "%s %s is in minutes; write ms for milliseconds", parser->spelling, value);
+}
+
+static bool parse_measure(struct parser *parser, const struct measured *row, const char *value)
+{
+    uint64_t *interval = &event_of(parser, row)->interval;
+    parser->own_intervals |= 1U << (row - measured);
+    if (row->in_bytes)
+        return units_parse_size(value, interval) || parser_refuse(parser, value, "a size such as 512k or 2m");
+    return units_parse_time(value, 1, interval) ||
+           parser_refuse(parser, value, "a time such as 10ms or 500us");
+}
+
+bool option_set_interval(struct parser *parser, const char *value)
+{
+    parser->interval = value;
+    return true;
+}
+
+bool option_set_wall(struct parser *parser, const char *value)
+{
+    parser->wall = true;
+    return !value || parse_period(parser, value, &parser->options->sampling.wall_interval_ns);
+}
+
+bool option_set_measured(struct parser *parser, const char *value)
+{
+    const struct measured *row = find_measured(parser->option->name, strlen(parser->option->name));
+    ((struct measured_event *)parser_field(parser))->on = true;
+    return !value || !row || parse_measure(parser, row, value);
+}
+
+static bool has_own_interval(const struct parser *parser, const struct measured *row)
+{
+    return parser->own_intervals >> (row - measured) & 1;
+}
+
+/* -i belongs to the first of the events. */
+static bool apply_interval(struct parser *parser, const struct measured *first)
+{
+    struct sampling_options *sampling = &parser->options->sampling;
+    const char *value = parser->interval;
+    parser->spelling = parser->place == IN_COMMAND ? "-i" : "interval";
+    if (sampling->cpu)
+        return parse_period(parser, value, &sampling->cpu_interval_ns);
+    if (parser->wall && !sampling->wall_interval_ns)
+        return parse_period(parser, value, &sampling->wall_interval_ns);
+    if (!parser->wall && first && !has_own_interval(parser, first))
+        return parse_measure(parser, first, value);
+    uint64_t ns = 0;
+    if (parser->wall && !parse_period(parser, value, &ns))
+        return false;
+    return (parser->wall && (!ns || ns == sampling->wall_interval_ns)) ||
+           parser_warn(parser,
+                       "%s has no effect here: each event has its own interval, and cpu is not among them",
+                       parser->spelling);
+}
+
+bool parser_finish_events(struct parser *parser, bool choosing)
+{
+    struct sampling_options *sampling = &parser->options->sampling;
+    const struct measured *first = NULL;
+    unsigned count = (sampling->cpu != CPU_OFF) + parser->wall;
+    for (const struct measured *row = measured + COUNT_OF(measured); row-- > measured;) {
+        count += event_of(parser, row)->on;
+        first = event_of(parser, row)->on ? row : first;
+    }
+    if (choosing && count == 1)
+        parser->options->view.event = first ? first->name : parser->wall ? "wall" : "cpu";
+    if (!count)
+        sampling->cpu = CPU_BEST;
+    if (parser->interval && !apply_interval(parser, first))
+        return false;
+
+    if (sampling->cpu && !sampling->cpu_interval_ns)
+        sampling->cpu_interval_ns = OPTIONS_CPU_INTERVAL_NS;
+    if (parser->wall && !sampling->wall_interval_ns)
+        sampling->wall_interval_ns = OPTIONS_WALL_INTERVAL_NS;
+    for (const struct measured *row = measured; row < measured + COUNT_OF(measured); row++)
+        if (event_of(parser, row)->on && !has_own_interval(parser, row))
+            event_of(parser, row)->interval = row->interval;
+    return true;
+}
