@@ -129,9 +129,29 @@ static bool apply_interval(struct parser *parser, const struct measured *first)
                        parser->spelling);
 }
 
+/* Turns on what was not asked for by name. */
+static void imply_all(struct parser *parser)
+{
+    struct sampling_options *sampling = &parser->options->sampling;
+    if (!sampling->cpu)
+        sampling->cpu = CPU_BEST;
+    parser->wall = true;
+    for (const struct measured *row = measured; row < measured + COUNT_OF(measured); row++) {
+        struct measured_event *event = event_of(parser, row);
+        event->implied = !event->on;
+        event->on = true;
+        if (event == &sampling->nativemem && !has_own_interval(parser, row)) {
+            event->interval = OPTIONS_ALL_NATIVEMEM_INTERVAL;
+            parser->own_intervals |= 1U << (row - measured);
+        }
+    }
+}
+
 bool parser_finish_events(struct parser *parser, bool choosing)
 {
     struct sampling_options *sampling = &parser->options->sampling;
+    if (sampling->all && !choosing)
+        imply_all(parser);
     const struct measured *first = NULL;
     unsigned count = (sampling->cpu != CPU_OFF) + parser->wall;
     for (const struct measured *row = measured + COUNT_OF(measured); row-- > measured;) {

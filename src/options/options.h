@@ -12,6 +12,7 @@ enum {
     OPTIONS_WALL_INTERVAL_NS = 50000000,
     OPTIONS_ALLOC_INTERVAL = 512 << 10,
     OPTIONS_LOCK_THRESHOLD_NS = 10000,
+    OPTIONS_ALL_NATIVEMEM_INTERVAL = 1 << 20, /* --all is for production, where each malloc is too many */
     OPTIONS_DURATION_S = 60,
 };
 
@@ -64,6 +65,7 @@ struct text_list {
 /* An event that is sampled by its bytes, or by the time that it takes. */
 struct measured_event {
     bool on;
+    bool implied;      /* by --all alone: where it cannot work, the session goes on with a notice */
     uint64_t interval; /* 0 takes every one */
 };
 
@@ -77,6 +79,7 @@ struct sampling_options {
     uint32_t depth;
     enum cstack cstack;
     unsigned features;
+    bool all; /* --all: it has turned the events on already */
     bool all_user;
     bool threads; /* -t was given at the start, so that stop and dump keep threads apart too */
 };

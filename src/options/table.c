@@ -210,6 +210,9 @@ const struct option option_table[] = {
     {"nativemem", MEASURED(nativemem, "SIZE"), .help = "sample malloc, one call for about every SIZE bytes (0: each)"},
     {"nativelock", MEASURED(nativelock, "TIME"), .help = "record waits for pthread locks, as --lock does (10us)"},
 
+    {"all", SAMPLING, .set = set_on, AT(sampling.all),
+     .help = "cpu, wall, alloc, live, lock, nativelock, nativemem (1m) and proc together"},
+
     {"duration", .flag = 'd', .places = IN_COMMAND, .group = GROUP_SAMPLING, .value = "TIME", .set = set_duration,
      .help = "how long to profile when there is no action (60s)"},
     {"timeout", SAMPLING, .value = "TIME", .set = set_timeout,
@@ -324,7 +327,6 @@ const struct option option_table[] = {
     ABSENT(IN_PROFILING, "record-cpu"),
 
     ABSENT(IN_PROFILING, "proc"),
-    ABSENT(IN_PROFILING, "all"),
     ABSENT(IN_PROFILING, "jfrsync"),
     ABSENT(IN_PROFILING, "jfropts"),
 
