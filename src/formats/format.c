@@ -119,6 +119,6 @@ bool format_is_without_lines(const struct options *options)
 {
     struct format_choice choice;
     struct error ignored;
-    return format_choose(&choice, options->format, options->file, &ignored) &&
+    return format_choose(&choice, options->format, options->file, &ignored) && choice.count &&
            !choice.parts[0].format->has_lines && !options->view.lines && !options->view.bci;
 }

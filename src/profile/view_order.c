@@ -82,6 +82,8 @@ static void merge(const struct view_stack *stacks, struct ranked *a, struct rank
 static bool sort_stacks(struct view *view)
 {
     size_t count = view->stack_count;
+    if (!count)
+        return true;
     struct ranked *room = malloc(2 * count * sizeof *room);
     struct view_stack *sorted = malloc(count * sizeof *sorted);
     if (room && sorted) {

@@ -102,7 +102,7 @@ static bool await_ahead(struct reader *reader)
     if (reader->is_reading_ahead)
         pthread_join(reader->thread, &result);
     reader->is_reading_ahead = false;
-    if (!result)
+    if (!result || !reader->ahead)
         return false;
     const struct jfr_place *own = &reader->chunk.place, *other = &reader->ahead->chunk.place;
     return own->start == other->start && own->end == other->end && own->metadata == other->metadata;
