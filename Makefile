@@ -11,7 +11,7 @@ export WORKERS
 export KILN_BUILD := $(BUILD)
 export PYTHON
 
-.PHONY: all demo units test test-all sanitize lint format fuzz bench install clean
+.PHONY: all demo units test downloads test-all sanitize lint format fuzz bench install clean
 .NOTPARALLEL:
 
 all:
@@ -28,11 +28,14 @@ units: all
 test: units
 	$(PYTHON) -m pytest -n $(WORKERS) --dist loadgroup --suite quick
 
-test-all: $(if $(filter rest,$(SUITE)),all,units) sanitize
-	@scripts/need test-all
-	@scripts/build $(BUILD) unit_tests
+downloads:
+	@scripts/need test test-all
 	@$(PYTHON) scripts/jdks.py
 	@$(PYTHON) scripts/maven.py >/dev/null
+	@scripts/venv test python -c ''
+
+test-all: $(if $(filter rest,$(SUITE)),all,units) sanitize downloads
+	@scripts/build $(BUILD) unit_tests
 	scripts/venv test python -m pytest -n $(WORKERS) --dist loadgroup --suite $(SUITE)
 
 sanitize: all

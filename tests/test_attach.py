@@ -137,7 +137,7 @@ time.sleep(60)"""
     "command",
     [
         ["sh", "-c", "echo ready; exec sleep 60"],
-        ["sh", "-c", "echo ready; sleep 60; :"],
+        ["sh", "-c", "echo ready; sleep 60 >/dev/null 2>&1; :"],
         [sys.executable, "-c", CATCHER],
     ],
     ids=["sleep", "wrapper", "catches SIGQUIT"],

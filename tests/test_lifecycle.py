@@ -38,7 +38,9 @@ def allocated(jvm):
     return int(jvm.expect("answer").split()[1])
 
 
-@pytest.mark.parametrize("cycles", [200, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "cycles", [200, pytest.param(1000, marks=[pytest.mark.slow, pytest.mark.jdks("default")])]
+)
 def test_cycles_leave_nothing_behind(start_jvm, cycles):
     sessions = [FAST, "event=ctimer,interval=100us,wall=1ms", "event=itimer", f"{FAST},features=agct"]
     sessions += ["wall=100us,file=own.jfr", "event=cpu,timeout=1ms,log=agent.log,file=own.html"]
@@ -69,11 +71,16 @@ def test_cycles_leave_nothing_behind(start_jvm, cycles):
 
 
 @pytest.mark.parametrize("how", ["return", "exit", "halt", "native"])
-@pytest.mark.parametrize("runs", [3, pytest.param(9, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "runs", [range(3), pytest.param(range(3, 9), marks=pytest.mark.slow)], ids=["some", "more"]
+)
 def test_exit_at_random_moments(run_jvm, tmp_path, how, runs):
-    moments = random.Random(how)
-    for i in range(runs):
-        start = f"start,quiet,{FAST},file=run.jfr" + (",features=agct" if i % 3 == 2 else "")
+    moments = random.Random(f"{how} {runs}")
+    # Without kernel frames to name, a session stops much sooner, so the exit meets its other parts too.
+    timed = "event=ctimer,interval=100us,wall=100us"
+    sessions = [FAST, f"{timed},features=agct", timed, f"{FAST},features=agct"]
+    for i in runs:
+        start = f"start,quiet,{sessions[i % len(sessions)]},file=run.jfr"
         jvm = run_jvm(
             "Exits", how, moments.randrange(100_000), AGENT, start, status=0 if how == "return" else 7
         )
@@ -133,6 +140,7 @@ def test_a_disk_that_fills_ends_only_the_session(start_jvm, default_jdk, small_d
     assert jvm.wait() == 0
 
 
+@pytest.mark.jdks("ends")
 def test_the_command_fails_when_its_disk_fills(start_jvm, small_disk, tmp_path):
     jvm = start_jvm("Hazards", "spin", wrapper=small_disk)
     enter = ["nsenter", "-t", jvm.pid, "-U", "-m", "--preserve-credentials", "-w"]
@@ -154,6 +162,7 @@ def samples_in(recording, *options):
 
 
 @pytest.mark.slow
+@pytest.mark.jdks("default")
 def test_random_recursion_rotates_the_tables(start_jvm, default_jdk, tmp_path):
     """Every stack is new, and at 1,900 frames some 10,000 of them bring a chunk to its limit of 100 MB."""
     cpu_ns, wall_ns, recording = 250_000, 5_000_000, tmp_path / "run.jfr"

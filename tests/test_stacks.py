@@ -228,11 +228,14 @@ def test_the_walker_agrees_with_async_get_call_trace(known):
     assert ours.most_common(1)[0][0] == theirs.most_common(1)[0][0]
 
 
-def layout_entries():
-    return re.findall(
+def layout_entries(jdk):
+    """Without the fields that this JVM does not even name, since hiding those would change nothing."""
+    libjvm = next(jdk.home.glob("**/server/libjvm.so")).read_bytes()
+    entries = re.findall(
         r'"((?:const |sizeof )[\w:]+|[\w:<>]+::[\w.]+)"',
         (builds.ROOT / "src/agent/hotspot/layout.c").read_text(),
     )
+    return [entry for entry in entries if re.split(r"\W", entry)[-1].encode() + b"\0" in libjvm]
 
 
 @pytest.mark.parametrize(
@@ -242,9 +245,9 @@ def layout_entries():
         pytest.param(None, id="each", marks=pytest.mark.slow),
     ],
 )
-def test_an_unknown_layout_falls_back_and_says_why(whole_run, monkeypatch, hidden):
+def test_an_unknown_layout_falls_back_and_says_why(jdk, whole_run, monkeypatch, hidden):
     fallbacks = 0
-    for entry in hidden or layout_entries():
+    for entry in hidden or layout_entries(jdk):
         monkeypatch.setenv("KILN_HIDE_LAYOUT", entry)
         stacks, jvm = whole_run("Awkward", "200", "tiny", agent=",event=cpu,wall=20ms")
         work = of_thread(stacks, "tiny")
