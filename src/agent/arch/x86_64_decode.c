@@ -102,12 +102,14 @@ static char take_opcode(uintptr_t *at, struct x86_instruction *instruction)
     return operands_in_map(map, peek8((*at)++));
 }
 
-static void take_modrm(uintptr_t *at, unsigned rex, struct x86_instruction *instruction)
+static void take_modrm(uintptr_t pc, uintptr_t *at, unsigned rex, struct x86_instruction *instruction)
 {
     unsigned modrm = peek8((*at)++), mode = modrm >> 6, base = modrm & 7;
     bool plain = true;
     instruction->reg = (uint8_t)((modrm >> 3 & 7) | (rex & REX_R ? 8 : 0));
     instruction->memory = mode != 3;
+    if (mode == 0 && base == X86_RBP)
+        instruction->relative_at = (uint8_t)(*at - pc);
     if (instruction->memory && base == X86_RSP) {
         unsigned sib = peek8((*at)++);
         plain = (sib >> 3 & 7) == X86_RSP && !(rex & REX_X);
@@ -156,7 +158,7 @@ bool x86_decode(uintptr_t pc, struct x86_instruction *instruction)
     char kind = take_opcode(&at, instruction);
     instruction->embedded = (uint8_t)((instruction->opcode & 7) | (rex & REX_B ? 8 : 0));
     if (kind == 'm' || kind == 'B' || kind == 'Z' || kind == 'g')
-        take_modrm(&at, rex, instruction);
+        take_modrm(pc, &at, rex, instruction);
     instruction->immediate = take_signed(&at, immediate_size(kind, instruction, narrow));
     instruction->length = (uint8_t)(at - pc);
     return kind != 'x' && kind != 'p' && at - pc <= LONGEST;

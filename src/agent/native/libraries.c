@@ -246,3 +246,9 @@ void libraries_destroy(struct libraries *libraries)
     map_free(&libraries->images);
     free(libraries);
 }
+
+const struct library *libraries_at(const struct libraries *libraries, size_t index)
+{
+    const struct library_list *list = libraries->published.list;
+    return index < list->count ? list->slots[index] : NULL;
+}

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Lives until libraries_destroy, also after it was unloaded. The very same file, loaded again at the same
@@ -27,3 +28,6 @@ void libraries_refresh(struct libraries *libraries);
 /* Signal-safe, also during a refresh. The loaded library whose code holds `pc`, or NULL, as for one that was
  * loaded since the last refresh. It peeks, to see that the library is still there. */
 const struct library *libraries_find(const struct libraries *libraries, uintptr_t pc);
+/* The loaded libraries by address, as of the last refresh, which must not run meanwhile; NULL past the end.
+ */
+const struct library *libraries_at(const struct libraries *libraries, size_t index);

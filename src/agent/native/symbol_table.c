@@ -177,3 +177,22 @@ enum lookup symbol_table_find(const struct symbol_table *table, struct open_tabl
         return LOOKUP_STALE;
     return best ? LOOKUP_FOUND : LOOKUP_MISSING;
 }
+
+bool symbol_table_each(const struct symbol_table *table, struct open_tables *open, uintptr_t begin,
+                       void (*visit)(void *context, const char *name, uintptr_t address), void *context)
+{
+    uint64_t size = table->strings.sh_size;
+    struct elf_bytes bytes;
+    if (!table->index.count || size > MAX_HELD_STRINGS || !open_strings(table, open, &bytes))
+        return false;
+    char *strings = bulk_alloc(size + 1);
+    bool ok = strings && elf_read(&bytes, table->strings.sh_offset, strings, size) &&
+              (table->held || is_unchanged(bytes.fd, table->stamp));
+    for (size_t i = 0; ok && i < table->index.count; i++) {
+        const struct symbol *symbol = &table->index.symbols[i];
+        if (symbol->name < size)
+            visit(context, strings + symbol->name, begin + symbol->start);
+    }
+    bulk_free(strings);
+    return ok;
+}

@@ -42,3 +42,6 @@ void symbol_table_free(struct symbol_table *table, struct open_tables *open);
 /* Gives the most public name of those that cover `offset` (symbol_covers), as the table has it. */
 enum lookup symbol_table_find(const struct symbol_table *table, struct open_tables *open, uint64_t offset,
                               uint64_t function, char name[MAX_SYMBOL_NAME]);
+/* Gives each name with `begin` plus its offset. False if the names cannot be read. */
+bool symbol_table_each(const struct symbol_table *table, struct open_tables *open, uintptr_t begin,
+                       void (*visit)(void *context, const char *name, uintptr_t address), void *context);

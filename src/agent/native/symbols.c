@@ -191,6 +191,21 @@ enum frame_type symbols_native(struct symbols *symbols, const struct library *li
     return FRAME_NATIVE;
 }
 
+bool symbols_each(struct symbols *symbols, const struct library *library, symbol_visitor *visit,
+                  void *context)
+{
+    struct library_names *names = names_of(symbols, library);
+    for (enum source source = 0; names && source < SOURCES; source++) {
+        const struct symbol_table *table = &names->tables[source];
+        if (!names->tried[source])
+            read_source(symbols, names, source);
+        if (symbol_table_each(table, &symbols->open, library->begin, visit, context) &&
+            table->index.has_locals)
+            return true;
+    }
+    return false;
+}
+
 bool symbols_kernel_visible(void)
 {
     return kallsyms_visible(KALLSYMS);

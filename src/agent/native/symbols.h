@@ -19,6 +19,11 @@ void symbols_set_debug_folder(struct symbols *symbols, const char *folder);
  * the start that its unwind information gives, or 0 if there is none. */
 enum frame_type symbols_native(struct symbols *symbols, const struct library *library, uintptr_t pc,
                                uintptr_t function, struct buffer *name);
+/* `name` is as the symbol table has it. */
+typedef void symbol_visitor(void *context, const char *name, uintptr_t address);
+/* Visits the library's functions, some more than once. False if it is stripped: only exports were seen. */
+bool symbols_each(struct symbols *symbols, const struct library *library, symbol_visitor *visit,
+                  void *context);
 /* Whether the kernel shows this process its addresses. Cheap. */
 bool symbols_kernel_visible(void);
 /* Appends the kernel function's name, without _[k]; false if it has none. */

@@ -66,6 +66,18 @@ bool task_name(int tid, char name[TASK_NAME_SIZE])
     return read_line(tid, "comm", name, TASK_NAME_SIZE);
 }
 
+uint64_t task_blocked_signals(int tid)
+{
+    enum {
+        FIELDS_AFTER_NAME = 30
+    };
+    char line[1024];
+    const char *at = read_line(tid, "stat", line, sizeof line) ? strrchr(line, ')') : NULL;
+    for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
 bool task_signal(int tid, int number, union sigval value)
 {
     siginfo_t info = {.si_signo = number, .si_code = SI_QUEUE};

@@ -21,6 +21,8 @@ size_t task_count(void);
 /* Appends their ids, as ints. */
 bool task_list(struct buffer *tids);
 bool task_name(int tid, char name[TASK_NAME_SIZE]);
+/* The signals that it blocks now, signal 1 in the lowest bit; 0 if that cannot be told. */
+uint64_t task_blocked_signals(int tid);
 bool task_signal(int tid, int number, union sigval value);
 
 enum task_activity {
