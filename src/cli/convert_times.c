@@ -23,7 +23,7 @@ static bool parse_clock(struct written_time *time, const char *text)
     const char *rest = strptime(text, "%H:%M", &time->fields);
     if (rest && *rest == ':') {
         rest = strptime(rest, ":%S", &time->fields);
-        if (rest && *rest == '.')
+        if (rest && *rest == '.' && rest[1] >= '0' && rest[1] <= '9')
             for (uint64_t unit = NS_PER_S / 10; *++rest >= '0' && *rest <= '9'; unit /= 10)
                 time->fraction_ns += unit * (uint64_t)(*rest - '0');
     }
