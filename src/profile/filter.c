@@ -79,10 +79,25 @@ static bool any_matches(const struct text_list *patterns, size_t first, const st
     return matched;
 }
 
-unsigned filter_frame(const struct view_options *options, const struct matcher *matcher, const char *name)
+static unsigned judge(const struct view_options *options, const struct matcher *matcher, const char *name)
 {
     return (any_matches(&options->include, 0, matcher, name) ? FILTER_INCLUDED : 0) |
            (any_matches(&options->exclude, options->include.count, matcher, name) ? FILTER_EXCLUDED : 0);
+}
+
+uint8_t filter_frame(const struct view_options *options, const struct matcher *matcher, struct buffer *name,
+                     const char *suffix)
+{
+    if (!options->include.count && !options->exclude.count)
+        return 0;
+    unsigned verdict = judge(options, matcher, buffer_text(name));
+    if (*suffix) {
+        size_t size = name->size;
+        buffer_append_text(name, suffix);
+        verdict |= judge(options, matcher, buffer_text(name));
+        name->size = size;
+    }
+    return (uint8_t)verdict;
 }
 
 bool filter_highlights(const struct view_options *options, const struct matcher *matcher, const char *name)

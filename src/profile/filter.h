@@ -21,9 +21,17 @@ bool filter_event(const struct profile *profile, const char *name, enum event_ki
                   struct error *error);
 /* Gives a bit for each enum thread_state in the comma-separated `list`; all of them for NULL. */
 bool filter_states(const char *list, unsigned *states, struct error *error);
-/* Which of FILTER_INCLUDED and FILTER_EXCLUDED a frame of this name is. `matcher` is NULL for globs. */
-unsigned filter_frame(const struct view_options *options, const struct matcher *matcher, const char *name);
+/* Which of FILTER_INCLUDED and FILTER_EXCLUDED a frame of this name is, with or without its suffix. `name`
+ * keeps its content. `matcher` is NULL for globs. */
+uint8_t filter_frame(const struct view_options *options, const struct matcher *matcher, struct buffer *name,
+                     const char *suffix);
 bool filter_highlights(const struct view_options *options, const struct matcher *matcher, const char *name);
+
+/* Whether a stack is shown. `verdict` is the union of its frames'. */
+static inline bool filter_keeps(const struct view_options *options, unsigned verdict)
+{
+    return verdict == (options->include.count ? FILTER_INCLUDED : 0);
+}
 
 /* Over the whole name. `*` is any text, and `.` and `/` stand for each other, so that one pattern serves
  * every format's spelling of a class. */

@@ -29,21 +29,9 @@ struct builder {
     struct buffer name, stack;
 };
 
-/* Patterns see the name that `name` holds, with and without its suffix, whatever the format. */
 static uint8_t judge(struct builder *builder, const char *suffix)
 {
-    const struct view_options *options = builder->options;
-    struct buffer *name = &builder->name;
-    if (!options->include.count && !options->exclude.count)
-        return 0;
-    unsigned verdict = filter_frame(options, builder->matcher, buffer_text(name));
-    if (*suffix) {
-        size_t size = name->size;
-        buffer_append_text(name, suffix);
-        verdict |= filter_frame(options, builder->matcher, buffer_text(name));
-        name->size = size;
-    }
-    return (uint8_t)verdict;
+    return filter_frame(builder->options, builder->matcher, &builder->name, suffix);
 }
 
 /* Takes the name out of `name`. */
@@ -196,7 +184,7 @@ static bool add_sample(struct builder *builder, const struct profile_sample *sam
     struct path path;
     if (!trace_path(builder, sample, &path))
         return false;
-    if (!path.depth || path.verdict != (builder->options->include.count ? FILTER_INCLUDED : 0))
+    if (!path.depth || !filter_keeps(builder->options, path.verdict))
         return true;
     uint32_t id = interner_add(&view->stack_store, path.frames, path.depth * sizeof *path.frames, 0);
     struct view_weight weight = {sample->weight.count,

@@ -29,18 +29,9 @@ uint32_t tables_text(struct tables *tables, const char *text)
     return interner_add(&tables->strings, text, strlen(text), 0);
 }
 
-/* Whether -I and -X match the name that `name` holds, with or without its suffix. */
 static uint8_t judge(struct builder *builder, const char *suffix)
 {
-    const struct view *view = builder->view;
-    struct buffer *name = &builder->name;
-    size_t size = name->size;
-    unsigned verdict = filter_frame(view->options, view->matcher, buffer_text(name));
-    buffer_append_text(name, suffix);
-    if (*suffix)
-        verdict |= filter_frame(view->options, view->matcher, buffer_text(name));
-    name->size = size;
-    return (uint8_t)verdict;
+    return filter_frame(builder->view->options, builder->view->matcher, &builder->name, suffix);
 }
 
 /* Takes the function's name out of `name`. */
@@ -130,7 +121,7 @@ static bool trace_stack(struct builder *builder, const struct profile_sample *sa
         builder->verdict |= judge(builder, "");
         builder->name.size = 0;
     }
-    return builder->stack.size && builder->verdict == (view->options->include.count ? FILTER_INCLUDED : 0);
+    return builder->stack.size && filter_keeps(view->options, builder->verdict);
 }
 
 static void reverse_stack(struct buffer *stack)
