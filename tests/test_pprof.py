@@ -58,6 +58,23 @@ def small():
     return made
 
 
+def test_advice_on_other_events_holds_for_the_input(shop, tmp_path):
+    made = Pprof("cpu/nanoseconds", "wall/nanoseconds")
+    made.sample([made.location(("main", 1))], [10, 20])
+    (tmp_path / "two.pprof").write_bytes(made.encode())
+    flag = re.search(
+        r"which `kiln convert (\S+)` shows$", kiln("convert", tmp_path / "two.pprof").stderr, re.M
+    )[1]
+    assert stacks(flag, tmp_path / "two.pprof")
+    # Each of these holds one event of the recording's two.
+    for name in ["o.pprof", "o.html", "o.svg"]:
+        assert "`kiln convert --wall`" in kiln("convert", shop, tmp_path / name).stderr
+        warnings = kiln("convert", tmp_path / name).stderr
+        assert "--wall" not in warnings
+        assert ".jfr" not in warnings
+        assert name == "o.pprof" or "wall samples too, but this input lacks them" in warnings
+
+
 @pytest.mark.parametrize(("path", "expected"), public("pprof"))
 def test_public_profiles_have_the_manifests_sums(path, expected):
     count = None

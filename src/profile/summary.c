@@ -4,6 +4,10 @@
 #include "profile/names.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+#define OTHER_EVENTS " samples too"
+#define HOW_TO_SHOW ", which `kiln convert "
 
 /* Up to two decimals. The arithmetic is in integers, since %f follows the locale. */
 static void append_ratio(struct buffer *text, uint64_t amount, uint64_t unit)
@@ -123,7 +127,7 @@ static void note_other_events(struct summary *summary, const struct view *view)
                       : i + 1 < count ? ", "
                                       : " and ",
                       profile_event_name(profile, others[i]));
-    buffer_append_text(text, " samples too, which `kiln convert ");
+    buffer_append_text(text, OTHER_EVENTS HOW_TO_SHOW);
     append_flag(text, profile, others[0]);
     buffer_append_byte(text, '`');
     for (size_t i = 1; i < count; i++) {
@@ -135,6 +139,18 @@ static void note_other_events(struct summary *summary, const struct view *view)
     buffer_append_text(text, profile->facts.has_counters ? " shows from a .jfr file" : " shows");
     name_flatten(text, start);
     buffer_append_byte(text, '\n');
+}
+
+void summary_inherit_caveat(struct profile *profile, const char *text, size_t size)
+{
+    const char *advice = memmem(text, size, OTHER_EVENTS HOW_TO_SHOW, strlen(OTHER_EVENTS HOW_TO_SHOW));
+    struct buffer line = {0};
+    buffer_append(&line, text, advice ? (size_t)(advice - text) : size);
+    if (advice)
+        buffer_append_text(&line, OTHER_EVENTS ", but this input lacks them; convert the recording itself");
+    profile_add_notice(profile, line.failed ? profile_add_string(profile, text, size)
+                                            : profile_add_text(profile, buffer_text(&line)));
+    buffer_free(&line);
 }
 
 static const char *explain_emptiness(const struct view *view)

@@ -22,6 +22,8 @@ struct summary {
  * summary_free whatever the result. */
 bool summary_build(struct summary *summary, const struct view *view);
 void summary_free(struct summary *summary);
+/* Adds a caveat that was read from one of kiln's outputs, without advice that holds only for its source. */
+void summary_inherit_caveat(struct profile *profile, const char *text, size_t size);
 
 /* Hundredths of a percent, rounded. */
 static inline unsigned basis_points(uint64_t part, uint64_t whole)

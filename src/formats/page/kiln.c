@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "formats/html_tree.h"
 #include "formats/page/page.h"
+#include "profile/summary.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +47,7 @@ static int take_text(void *context, const char *text, size_t size)
     struct payload *payload = context;
     struct buffer *value = &payload->values[payload->field];
     if (payload->field == CAVEATS)
-        profile_add_notice(payload->page->profile, profile_add_string(payload->page->profile, text, size));
+        summary_inherit_caveat(payload->page->profile, text, size);
     value->size = 0;
     buffer_append(value, text, size);
     return !value->failed;
