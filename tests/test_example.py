@@ -32,11 +32,12 @@ def profile(shop, *options):
 def test_the_cpu_profile_shows_two_faults_and_the_wall_profile_the_third(start_shop):
     shop = start_shop()
 
-    # Each is over a quarter once compiled. While the JIT is starved of CPU the regex is much slower,
-    # and the copying, which is an intrinsic, no slower at all.
+    # Together they are four fifths or more, but the split varies: the regex can be an eighth on JDK 8, and
+    # it dwarfs the copying, which is an intrinsic, while the JIT is starved of CPU.
     cpu = profile(shop, "-i", "1ms").having("Shop.process")
-    assert cpu.share("Shop.validate", "Pattern.compile") > 0.05
-    assert cpu.share("Shop.report") > 0.05
+    faults = [cpu.share("Shop.validate", "Pattern.compile"), cpu.share("Shop.report")]
+    assert min(faults) > 0.05
+    assert sum(faults) > 0.5
 
     # Three of the four workers wait at any time, and the fourth sleeps: near 90% on an idle machine.
     wall = profile(shop, "-e", "wall", "-i", "10ms", "-t", "-I", "*worker*")
