@@ -32,6 +32,7 @@ downloads:
 	@scripts/need test test-all
 	@$(PYTHON) scripts/jdks.py
 	@$(PYTHON) scripts/maven.py >/dev/null
+	@$(PYTHON) scripts/npm.py >/dev/null
 	@scripts/venv test python -c ''
 
 test-all: $(if $(filter rest,$(SUITE)),all,units) sanitize downloads

@@ -58,6 +58,6 @@ def jmc_classpath() -> str:
 
 if __name__ == "__main__":
     try:
-        print(peer_library(), peer_converter(), jmc_classpath(), sep="\n")
+        print(*map(peer_library, [PEER, *OLDER_PEERS]), peer_converter(), jmc_classpath(), sep="\n")
     except Unavailable as error:
         sys.exit(str(error))
