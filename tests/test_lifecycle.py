@@ -1,41 +1,15 @@
 """However sessions begin, grow and end, the JVM goes on and gets back what they took."""
 
-import os
 import random
 import re
 import time
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from guests import FAST, assert_unharmed, await_counter, await_stacks, command, counters, stacks_in
 from harness import AGENT, KILN, agentpath, kiln, run, wait_until
-
-MB = 1 << 20
-# So that the JVM's own threads and memory hold still.
-STEADY = ["-Xint", "-XX:+UseSerialGC", "-Xms16m", "-Xmx16m", "-XX:+AlwaysPreTouch"]
-
-
-def holdings(jvm):
-    """Descriptors by what they lead to, threads, timers, and perf's rings."""
-    folder = Path(f"/proc/{jvm.pid}")
-    try:
-        held = [re.sub(r"\d+", "", os.readlink(fd)) for fd in (folder / "fd").iterdir()]
-        held += [f"thread {task.name}" for task in (folder / "task").iterdir()]  # names are set late
-    except OSError:  # one went meanwhile
-        return holdings(jvm)
-    timers = (folder / "timers").read_text() if (folder / "timers").exists() else ""
-    return Counter(held + re.findall("^ID:|perf_event", timers + (folder / "maps").read_text(), re.MULTILINE))
-
-
-def resident(jvm):
-    return 1024 * int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{jvm.pid}/status").read_text())[1])
-
-
-def allocated(jvm):
-    jvm.send("allocated")
-    return int(jvm.expect("answer").split()[1])
+from levels import MB, STEADY, allocated, events_in, holdings, resident
 
 
 @pytest.mark.parametrize(
@@ -110,12 +84,6 @@ def small_disk(tmp_path):
     if (result := run(*words, "true", cwd=tmp_path, status=None)).returncode:
         pytest.skip(f"no mount namespace can be made here ({result.stderr.strip()})")
     return words
-
-
-def events_in(jdk, recording):
-    """By the JDK's reader."""
-    summary = run(jdk.tool("jfr"), "summary", recording).stdout
-    return {name: int(count) for name, count in re.findall(r"^ (\S+?):? +(\d+)", summary, re.MULTILINE)}
 
 
 def test_a_disk_that_fills_ends_only_the_session(start_jvm, default_jdk, small_disk, tmp_path):

@@ -21,7 +21,7 @@
     X(site_misses, "code addresses decoded") \
     X(faults_recovered, "reads of memory that was not there, from which a walk recovered") \
     X(wall_signals, "signals sent for wall-clock samples") \
-    X(table_rotations, "times that the site cache filled and began afresh")
+    X(table_rotations, "times that a chunk ended, and the tables began afresh")
 
 enum counter {
 #define X(name, meaning) COUNTER_##name,

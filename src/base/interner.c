@@ -74,3 +74,8 @@ void interner_free(struct interner *interner)
     free(interner->slots);
     *interner = (struct interner){0};
 }
+
+size_t interner_bytes(const struct interner *interner)
+{
+    return interner->items.capacity + interner->ends.capacity + interner->capacity * sizeof *interner->slots;
+}

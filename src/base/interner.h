@@ -19,6 +19,9 @@ uint32_t interner_add(struct interner *interner, const void *key, size_t size, s
 /* Leaves an empty interner. */
 void interner_free(struct interner *interner);
 
+/* The memory that it takes. */
+size_t interner_bytes(const struct interner *interner);
+
 static inline size_t interner_offset(const struct interner *interner, uint32_t id)
 {
     return id ? ((const size_t *)interner->ends.data)[id - 1] : 0;

@@ -80,7 +80,7 @@ static bool start_with_file(struct job *job)
             job, error_set(
                      error,
                      "start returns before there is a profile to print; give -f a file, or give it to stop"));
-    if (!delivery_is_direct(delivery)) {
+    if (!delivery_is_direct(delivery) || job->options->sampling.loop.length_ns) {
         struct session session = {.exchange = &job->exchange, .delivery = delivery};
         return connect_agent(job, &job->exchange) && session_start(&session, &job->jvm) &&
                session_detach(&session);

@@ -50,17 +50,38 @@ static bool open_scratch(struct delivery *delivery, struct error *error)
            error_errno(error, "cannot make a temporary file; set TMPDIR to a folder for it");
 }
 
-bool delivery_open(struct delivery *delivery, const struct options *options, int pid, struct error *error)
+/* A detached owner leaves the caller's folder. */
+static const char *keep_pattern(struct buffer *pattern, const char *file)
 {
-    *delivery = (struct delivery){.options = *options, .output.fd = -1, .recording = -1};
+    char *folder = *file != '/' && strncmp(file, "%{", 2) != 0 ? getcwd(NULL, 0) : NULL;
+    for (const char *at = folder; at && *at; at++)
+        buffer_printf(pattern, "%s%c%s", *at == '%' ? "%" : "", *at, at[1] ? "" : "/");
+    free(folder);
+    buffer_append_text(pattern, file);
+    return buffer_text(pattern);
+}
+
+static bool open_numbered(struct delivery *delivery, const struct options *options, int pid,
+                          const struct delivery *last, struct error *error)
+{
+    unsigned sequence = last ? last->sequence + 1 : 0;
+    bool loops = options->sampling.loop.length_ns && options->file;
+    *delivery = (struct delivery){
+        .options = *options, .pid = pid, .sequence = sequence, .output.fd = -1, .recording = -1};
     if (options->file) {
-        if (!options_expand_file(&delivery->file, options->file, pid, 0, error))
+        if (loops ? !options_expand_period_file(&delivery->file,
+                                                keep_pattern(&delivery->pattern, options->file), pid,
+                                                sequence, last ? last->output.path : NULL, error)
+                  : !options_expand_file(&delivery->file, options->file, pid, sequence, error))
             return false;
         delivery->options.file = buffer_text(&delivery->file);
     }
     if (!render_check(&delivery->options, &delivery->is_jfr, error) ||
         !output_file_open(&delivery->output, delivery->options.file, error))
         return false;
+    if (loops && !delivery->output.regular)
+        return error_set(error, "a loop writes a file for each period, and %s is none; name a file",
+                         options->file);
     if (render_is_binary(&delivery->options) && isatty(delivery->output.fd))
         return error_set(error, "this format is not for a terminal; give a file with -f");
     if (!delivery->is_jfr)
@@ -70,6 +91,18 @@ bool delivery_open(struct delivery *delivery, const struct options *options, int
         return open_scratch(delivery, error);
     delivery->recording = delivery->output.fd;
     return true;
+}
+
+bool delivery_open(struct delivery *delivery, const struct options *options, int pid, struct error *error)
+{
+    return open_numbered(delivery, options, pid, NULL, error);
+}
+
+bool delivery_open_next(struct delivery *delivery, const struct delivery *last, struct error *error)
+{
+    struct options options = last->options;
+    options.file = (const char *)last->pattern.data;
+    return open_numbered(delivery, &options, last->pid, last, error);
 }
 
 bool delivery_is_direct(const struct delivery *delivery)
@@ -113,4 +146,21 @@ void delivery_close(struct delivery *delivery)
     delivery->recording = -1;
     output_file_close(&delivery->output);
     buffer_free(&delivery->file);
+    buffer_free(&delivery->pattern);
+}
+
+void delivery_leave_error(const struct delivery *delivery, const struct error *error)
+{
+    struct buffer path = {0}, line = {0};
+    buffer_printf(&path, "%s.error", delivery->output.path);
+    buffer_printf(&line, "kiln: %s\n", error->text);
+    int fd = delivery->output.regular
+                 ? open(buffer_text(&path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
+                 : -1;
+    if (fd >= 0) {
+        write_all(fd, line.data, line.size);
+        close(fd);
+    }
+    buffer_free(&path);
+    buffer_free(&line);
 }

@@ -7,6 +7,9 @@
 struct delivery {
     struct options options; /* a view of the caller's, with `file` filled in */
     struct buffer file;
+    struct buffer pattern; /* of a loop: `file` as it was given, made absolute */
+    int pid;
+    unsigned sequence;
     struct output_file output;
     bool is_jfr;
     int recording; /* the output's own descriptor for JFR, else a nameless file */
@@ -14,6 +17,8 @@ struct delivery {
 
 /* Proves before the run that the output can be written. Call delivery_close whatever the result. */
 bool delivery_open(struct delivery *delivery, const struct options *options, int pid, struct error *error);
+/* The same for the period that follows `last`. */
+bool delivery_open_next(struct delivery *delivery, const struct delivery *last, struct error *error);
 /* Whether the agent records straight into the output's file. */
 bool delivery_is_direct(const struct delivery *delivery);
 /* After the agent's death: drops a flush that it had not finished, which the JDK's reader would fail on. */
@@ -21,3 +26,5 @@ void delivery_trim(const struct delivery *delivery);
 /* Renders the recording, publishes the output and prints the caveats. */
 bool delivery_finish(struct delivery *delivery, struct error *error);
 void delivery_close(struct delivery *delivery);
+/* Nobody reads a detached process's stderr, so its error goes beside the file, as FILE.error. */
+void delivery_leave_error(const struct delivery *delivery, const struct error *error);

@@ -87,6 +87,10 @@ enum exchange_event exchange_wait(struct exchange *exchange, uint64_t deadline_n
                 return errno == ECONNRESET ? EXCHANGE_CLOSED : EXCHANGE_RESULT;
             if (!take_packet(exchange, &packet))
                 return EXCHANGE_RESULT;
+            if (packet.kind == CONTROL_PERIOD && exchange->awaits_period) {
+                exchange->awaits_period = false;
+                return EXCHANGE_PERIOD;
+            }
         }
         if (watched[1].revents)
             return EXCHANGE_SIGNAL;

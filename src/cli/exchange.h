@@ -13,9 +13,10 @@ struct exchange {
     int socket, pid;
     bool text_to_stderr; /* stdout is the profile's, or the application's */
 
-    bool same_file;   /* CONTROL_SAME_FILE has come */
-    uint64_t samples; /* the last CONTROL_PROGRESS */
-    size_t shown;     /* bytes */
+    bool awaits_period; /* CONTROL_NEXT has been sent, and not answered yet */
+    bool same_file;     /* CONTROL_SAME_FILE has come */
+    uint64_t samples;   /* the last CONTROL_PROGRESS */
+    size_t shown;       /* bytes */
     enum exit_code code;
     struct error error; /* set with any code but EXIT_OK */
 };
@@ -23,6 +24,7 @@ struct exchange {
 enum exchange_event {
     EXCHANGE_RESULT, /* in `code` and `error`: the agent's, or else that of a broken exchange */
     EXCHANGE_CLOSED,
+    EXCHANGE_PERIOD, /* CONTROL_PERIOD has come */
     EXCHANGE_DEADLINE,
     EXCHANGE_SIGNAL,        /* one is held back, for signals_take */
     EXCHANGE_OUTPUT_CLOSED, /* nobody reads `output` any more */

@@ -1,7 +1,6 @@
 #include "cli/session.h"
 
 #include "base/clock.h"
-#include "base/io.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
 
@@ -26,17 +25,21 @@ static bool fail_here(struct session *session)
     return false;
 }
 
-static enum exchange_event stop(struct exchange *exchange)
+static enum exchange_event stop(struct session *session)
 {
+    struct exchange *exchange = session->exchange;
+    enum exchange_event event;
     control_send(exchange->socket, CONTROL_STOP, NULL, 0, -1);
-    return exchange_wait(exchange, monotonic_ns() + STOP_PATIENCE_NS, false, -1);
+    while ((event = exchange_wait(exchange, monotonic_ns() + STOP_PATIENCE_NS, false, -1)) == EXCHANGE_PERIOD)
+        loop_turn(&session->loop, session->delivery);
+    return event;
 }
 
 /* For an error of this process's own. The profiler has stopped by the time that it is shown. */
 static bool abandon(struct session *session)
 {
     struct error error = session->exchange->error;
-    stop(session->exchange);
+    stop(session);
     session->exchange->error = error;
     return fail_here(session);
 }
@@ -64,6 +67,7 @@ bool session_start(struct session *session, const struct process *jvm)
         return false;
     receipt_offer(&session->receipt, delivery->output.regular ? jvm : NULL);
     session->started_ns = monotonic_ns();
+    loop_begin(&session->loop, delivery, session->started_ns);
     return !delivery_is_direct(delivery) ||
            output_file_name_temporary(&delivery->output, &session->exchange->error) || abandon(session);
 }
@@ -79,11 +83,18 @@ static enum exchange_event await_end(struct session *session, bool with_progress
         uint64_t now = monotonic_ns();
         if (with_progress && progress_wanted())
             progress_show(now - session->started_ns, duration, exchange->samples);
+        bool goes_on = !duration || now < session->started_ns + duration;
+        if (goes_on && now >= loop_deadline(&session->loop, exchange))
+            loop_ask(&session->loop, exchange, session->delivery);
         uint64_t wake = with_progress ? min_u64(now + PROGRESS_PERIOD_NS, last) : last;
+        if (goes_on)
+            wake = min_u64(wake, loop_deadline(&session->loop, exchange));
         enum exchange_event event = exchange_wait(exchange, wake, true, output->regular ? -1 : output->fd);
         if (event == EXCHANGE_SIGNAL && wants_to_end(session))
-            return stop(exchange);
-        if (event != EXCHANGE_SIGNAL && (event != EXCHANGE_DEADLINE || wake == last))
+            return stop(session);
+        if (event == EXCHANGE_PERIOD)
+            loop_turn(&session->loop, session->delivery);
+        else if (event != EXCHANGE_SIGNAL && (event != EXCHANGE_DEADLINE || wake == last))
             return event;
     }
 }
@@ -115,12 +126,17 @@ bool session_finish(struct session *session, bool with_progress)
     enum exchange_event event = await_end(session, with_progress && isatty(STDERR_FILENO));
     progress_erase();
     receipt_gather(&session->receipt);
+    loop_end(&session->loop, session->exchange, session->delivery);
     if (event == EXCHANGE_OUTPUT_CLOSED) {
         error_set(&session->exchange->error,
                   "the output's pipe was closed before the profile was written; give a file with -f");
         return abandon(session);
     }
     bool delivered = deliver(session, event);
+    if (delivered && session->loop.failed) {
+        session->exchange->error = session->loop.failure;
+        delivered = fail_here(session);
+    }
     receipt_send(&session->receipt, session->exchange->code, &session->exchange->error);
     return delivered;
 }
@@ -142,21 +158,6 @@ static void leave_caller(void)
         (void)!open("/dev/null", O_RDWR);
 }
 
-/* Nobody reads a detached process's stderr, so its error goes beside the file that is missing. */
-static void leave_error(const struct output_file *missing, const struct error *error)
-{
-    struct buffer path = {0}, line = {0};
-    buffer_printf(&path, "%s.error", missing->path);
-    buffer_printf(&line, "kiln: %s\n", error->text);
-    int fd = missing->regular ? open(buffer_text(&path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
-    if (fd >= 0) {
-        write_all(fd, line.data, line.size);
-        close(fd);
-    }
-    buffer_free(&path);
-    buffer_free(&line);
-}
-
 bool session_detach(struct session *session)
 {
     int left[2];
@@ -167,8 +168,9 @@ bool session_detach(struct session *session)
     }
     if (!owner) {
         leave_caller();
+        session->loop.detached = true;
         if (!session_finish(session, false))
-            leave_error(&session->delivery->output, &session->exchange->error);
+            delivery_leave_error(session->delivery, &session->exchange->error);
         delivery_close(session->delivery);
         _exit(session->exchange->code);
     }

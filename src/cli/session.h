@@ -3,8 +3,7 @@
 #pragma once
 
 #include "cli/attach/process.h"
-#include "cli/delivery.h"
-#include "cli/exchange.h"
+#include "cli/loop.h"
 #include "cli/receipt.h"
 
 struct session {
@@ -15,6 +14,7 @@ struct session {
     void *context;
 
     struct receipt receipt;
+    struct loop loop;
     uint64_t started_ns;
 };
 

@@ -13,7 +13,11 @@
  *
  * A session started by CONTROL_REQUEST_OWNED keeps the connection. It ends at CONTROL_STOP, when the
  * connection closes, at its deadline, at another client's stop, or with the JVM; the agent then finishes the
- * recording and sends a second CONTROL_RESULT. If the JVM dies, the file is valid up to its last flush. */
+ * recording and sends a second CONTROL_RESULT. If the JVM dies, the file is valid up to its last flush.
+ *
+ * The owner of a loop keeps its time. At the end of a period it sends CONTROL_NEXT with a new file, and that
+ * file's path. The agent goes on there with no gap, and answers CONTROL_PERIOD when the last one is finished.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -31,10 +35,12 @@ enum control_kind {
     CONTROL_REQUEST = 'R',       /* the agent's keys, each ending in a NUL */
     CONTROL_REQUEST_OWNED = 'O', /* the same */
     CONTROL_STOP = 'S',
+    CONTROL_NEXT = 'X',
     /* From the agent. */
     CONTROL_TEXT = 'T',     /* for stdout, with its newlines */
     CONTROL_NOTICE = 'N',   /* one line for stderr, without a newline */
     CONTROL_PROGRESS = 'P', /* the samples so far, in decimal; dropped when the owner is slow */
+    CONTROL_PERIOD = 'D',
     CONTROL_SAME_FILE =
         'F',              /* before a result: write no output. To a stopper, the session's own JFR file is
                            * the one that it asked for, and is finished; to an owner, a stopper writes that path */

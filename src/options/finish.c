@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static bool records(const struct parser *parser)
+bool parser_records(const struct parser *parser)
 {
     enum action action = parser->options->action;
     return action == ACTION_START || action == ACTION_RESUME || (!action && parser->place == IN_COMMAND);
@@ -36,7 +36,7 @@ static bool finish_deadline(struct parser *parser)
 {
     struct options *options = parser->options;
     uint64_t *timeout = &options->sampling.timeout_ns;
-    if (parser->place != IN_COMMAND || !records(parser))
+    if (parser->place != IN_COMMAND || !parser_records(parser))
         return true;
     if (options->action)
         return warn_unused(parser, parser->duration_ns ? "-d" : NULL, "with an action; use --timeout");
@@ -60,14 +60,14 @@ static bool warn_unused_groups(struct parser *parser)
     const struct options *options = parser->options;
     const char *const *given = parser->given;
     const char *view = given[GROUP_SHAPE] ? given[GROUP_SHAPE] : given[GROUP_PICTURE];
-    if (!records(parser) && !reports(options)) {
+    if (!parser_records(parser) && !reports(options)) {
         const char *why = options->action ? "with this action" : "without an action; add start";
         return warn_unused(parser, given[GROUP_SAMPLING], why) &&
                warn_unused(parser, given[GROUP_OUTPUT], why) && warn_unused(parser, view, why);
     }
     if (reports(options) && !warn_unused(parser, parser->given_besides_event, "here; give it to start"))
         return false;
-    if (records(parser) && options->action && !options->file)
+    if (parser_records(parser) && options->action && !options->file)
         return warn_unused(
             parser, parser->given_besides_threads ? parser->given_besides_threads : given[GROUP_OUTPUT],
             "without a file; give it to stop or dump");
@@ -79,6 +79,7 @@ static bool warn_unused_groups(struct parser *parser)
 bool parser_finish(struct parser *parser)
 {
     parser->options->sampling.threads = parser->options->view.threads;
-    return parser_finish_events(parser, reports(parser->options)) && finish_all_user(parser) &&
-           finish_deadline(parser) && (parser->is_request || warn_unused_groups(parser));
+    return parser_finish_loop(parser) && parser_finish_events(parser, reports(parser->options)) &&
+           finish_all_user(parser) && finish_deadline(parser) &&
+           (parser->is_request || warn_unused_groups(parser));
 }

@@ -14,6 +14,10 @@ enum {
     OPTIONS_LOCK_THRESHOLD_NS = 10000,
     OPTIONS_ALL_NATIVEMEM_INTERVAL = 1 << 20, /* --all is for production, where each malloc is too many */
     OPTIONS_DURATION_S = 60,
+    OPTIONS_CHUNK_BYTES = 100 << 20,
+    OPTIONS_CHUNK_BYTES_MIN = 256 << 10, /* well above the metadata and facts that each chunk repeats */
+    OPTIONS_CHUNK_S = 3600,
+    OPTIONS_MEMORY_MIN = 10 << 20,
 };
 
 enum action {
@@ -62,6 +66,13 @@ struct text_list {
     size_t count;
 };
 
+/* When each file of a loop ends. Zero is no loop. */
+struct period {
+    uint64_t length_ns;
+    bool daily; /* at `second_of_day`, by the local clock */
+    uint32_t second_of_day;
+};
+
 /* An event that is sampled by its bytes, or by the time that it takes. */
 struct measured_event {
     bool on;
@@ -76,6 +87,8 @@ struct sampling_options {
     uint64_t wall_interval_ns; /* 0: no wall clock */
     struct measured_event alloc, lock, nativemem, nativelock;
     uint64_t timeout_ns; /* 0: none */
+    struct period loop;
+    uint64_t chunk_bytes, chunk_ns, memory_limit; /* 0: not given */
     uint32_t depth;
     enum cstack cstack;
     unsigned features;
@@ -160,3 +173,11 @@ const char *options_action_name(enum action action);
 /* Appends `pattern` with %p, %t, %n{MAX}, %{ENV} and %% filled in. Any other % stands for itself. */
 bool options_expand_file(struct buffer *path, const char *pattern, int pid, unsigned sequence,
                          struct error *error);
+/* The same for a period of a loop, which must not take the name that an earlier one got in the same second,
+ * nor the path of the `present` one, which may have no file yet. */
+bool options_expand_period_file(struct buffer *path, const char *pattern, int pid, unsigned sequence,
+                                const char *present, struct error *error);
+
+/* When the period ends that is running at `now_ns` and follows one that was due to end at `last_ns`, all by
+ * monotonic_ns. UINT64_MAX without a loop. */
+uint64_t period_end_ns(const struct period *period, uint64_t last_ns, uint64_t now_ns);

@@ -51,22 +51,6 @@ static bool add_text(struct parser *parser, const char *value)
     return parser_append(parser, parser_field(parser), value);
 }
 
-static bool parse_duration(struct parser *parser, const char *value, uint64_t *ns)
-{
-    return (units_parse_time(value, NS_PER_S, ns) && *ns) ||
-           parser_refuse(parser, value, "seconds above 0, or a time such as 500ms or 5m");
-}
-
-static bool set_duration(struct parser *parser, const char *value)
-{
-    return parse_duration(parser, value, &parser->duration_ns);
-}
-
-static bool set_timeout(struct parser *parser, const char *value)
-{
-    return parse_duration(parser, value, &parser->options->sampling.timeout_ns);
-}
-
 static bool set_depth(struct parser *parser, const char *value)
 {
     uint64_t depth;
@@ -213,10 +197,17 @@ const struct option option_table[] = {
     {"all", SAMPLING, .set = set_on, AT(sampling.all),
      .help = "cpu, wall, alloc, live, lock, nativelock, nativemem (1m) and proc together"},
 
-    {"duration", .flag = 'd', .places = IN_COMMAND, .group = GROUP_SAMPLING, .value = "TIME", .set = set_duration,
+    {"duration", .flag = 'd', .places = IN_COMMAND, .group = GROUP_SAMPLING, .value = "TIME", .set = option_set_duration,
      .help = "how long to profile when there is no action (60s)"},
-    {"timeout", SAMPLING, .value = "TIME", .set = set_timeout,
-     .help = "end a started session after this long"},
+    {"timeout", SAMPLING, .value = "TIME", .set = option_set_timeout,
+     .help = "end a started session after this long, or at hh:mm:ss"},
+    {"loop", SAMPLING, .value = "TIME", .set = option_set_loop,
+     .help = "go on for good, with a new file after each TIME, or daily at hh:mm:ss"},
+    {"chunksize", SAMPLING, .value = "SIZE", .set = option_set_chunk_size,
+     .help = "begin a new JFR chunk at about this size (100m)"},
+    {"chunktime", SAMPLING, .value = "TIME", .set = option_set_chunk_time, .help = "or after this long (1h)"},
+    {"memlimit", SAMPLING, .value = "SIZE", .set = option_set_memory_limit,
+     .help = "most of the JVM's memory for stacks and samples; at least 10m"},
     {"jstackdepth", .flag = 'j', SAMPLING, .value = "N", .set = set_depth,
      .help = "most frames in a stack, up to 16384 (2048)"},
     {"cstack", SAMPLING, .value = "MODE", .set = set_cstack,
@@ -329,11 +320,6 @@ const struct option option_table[] = {
     ABSENT(IN_PROFILING, "proc"),
     ABSENT(IN_PROFILING, "jfrsync"),
     ABSENT(IN_PROFILING, "jfropts"),
-
-    ABSENT(IN_PROFILING, "loop"),
-    ABSENT(IN_PROFILING, "memlimit"),
-    ABSENT(IN_PROFILING, "chunksize"),
-    ABSENT(IN_PROFILING, "chunktime"),
 
     ABSENT(IN_PROFILING, "fdtransfer"),
 

@@ -67,6 +67,8 @@ static inline const char *option_key(const struct option *option)
 char *parser_keep(struct parser *parser, const char *text, size_t length);
 bool parser_append(struct parser *parser, struct text_list *list, const char *item);
 __attribute__((format(printf, 2, 3))) bool parser_warn(struct parser *parser, const char *format, ...);
+/* Whether the options start a session. */
+bool parser_records(const struct parser *parser);
 /* Fills in defaults, and warns of what cannot take effect. */
 bool parser_finish(struct parser *parser);
 
@@ -89,3 +91,15 @@ bool option_set_wall(struct parser *parser, const char *value);
 bool option_set_measured(struct parser *parser, const char *value);
 /* Fills in their defaults. With `choosing`, a single event also names the one to show. */
 bool parser_finish_events(struct parser *parser, bool choosing);
+
+/* How long a session, its files and their chunks last (periods.c). */
+bool option_set_duration(struct parser *parser, const char *value);
+bool option_set_timeout(struct parser *parser, const char *value);
+bool option_set_loop(struct parser *parser, const char *value);
+bool option_set_chunk_time(struct parser *parser, const char *value);
+bool option_set_chunk_size(struct parser *parser, const char *value);
+bool option_set_memory_limit(struct parser *parser, const char *value);
+/* Before anything that depends on the action, since a loop may imply one. */
+bool parser_finish_loop(struct parser *parser);
+/* Whether a file's name has %t, say. */
+bool option_pattern_has(const char *pattern, char code);

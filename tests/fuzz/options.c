@@ -16,6 +16,7 @@ static void check_request(struct options *options)
     if (!options_parse_request(&sent, (char *)keys.data, keys.size, &error) ||
         sent.sampling.cpu != options->sampling.cpu ||
         sent.sampling.timeout_ns != options->sampling.timeout_ns ||
+        sent.sampling.loop.length_ns != options->sampling.loop.length_ns ||
         sent.sampling.cpu_interval_ns != options->sampling.cpu_interval_ns ||
         sent.sampling.wall_interval_ns != options->sampling.wall_interval_ns)
         abort();

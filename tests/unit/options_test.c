@@ -138,6 +138,10 @@ static void errors_name_the_cause(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
+        {"--loop 1: -f %t.jfr 1", "a time of day"},
+        {"--loop 1:60 -f %t.jfr 1", "a time of day"},
+        {"--loop 1:2:3: -f %t.jfr 1", "a time of day"},
+        {"start --timeout :5 1", "a time of day"},
         {"--alloc 1s 1", "a size such as"},
         {"-e lock -i 1k 1", "a time such as"},
         {"-F vtable 1", "not supported by this version"},

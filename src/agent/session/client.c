@@ -5,8 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +56,24 @@ static bool is_profile(enum action action)
            action == ACTION_DUMP;
 }
 
+bool client_open_output(const struct client *client, struct output_file *output, struct error *error)
+{
+    const struct options *options = &client->options;
+    bool loops = options->sampling.loop.length_ns;
+    struct buffer path = {0};
+    bool opened = (loops ? options_expand_period_file(&path, options->file, getpid(), client->sequence,
+                                                      client->output.path, error)
+                         : options_expand_file(&path, options->file, getpid(), client->sequence, error)) &&
+                  output_file_open(output, buffer_text(&path), error);
+    if (opened && loops && !output->regular) {
+        output_file_close(output);
+        opened = error_set(error, "a loop writes a file for each period, and %s is none; name a file",
+                           buffer_text(&path));
+    }
+    buffer_free(&path);
+    return opened;
+}
+
 static enum exit_code open_outputs(struct client *client, struct error *error)
 {
     static unsigned sequence;
@@ -72,10 +88,8 @@ static enum exit_code open_outputs(struct client *client, struct error *error)
         return EXIT_OK;
     if (is_profile(options->action) && !render_check(options, &client->is_jfr, error))
         return EXIT_REFUSED;
-    struct buffer path = {0};
-    client->has_output = options_expand_file(&path, options->file, getpid(), sequence++, error) &&
-                         output_file_open(&client->output, buffer_text(&path), error);
-    buffer_free(&path);
+    client->sequence = sequence++;
+    client->has_output = client_open_output(client, &client->output, error);
     return client->has_output ? EXIT_OK : EXIT_USAGE;
 }
 
@@ -111,7 +125,7 @@ void client_disconnect(struct client *client)
     client->socket = -1;
 }
 
-static void hang_up(struct client *client)
+void client_hang_up(struct client *client)
 {
     client_disconnect(client);
     if (client->has_output)
@@ -124,10 +138,11 @@ static void hang_up(struct client *client)
 
 void client_close(struct client *client)
 {
-    hang_up(client);
+    client_hang_up(client);
     if (client->file >= 0)
         close(client->file);
     options_free(&client->options);
+    free(client->new_path);
     free(client);
 }
 
@@ -178,45 +193,4 @@ bool client_render(struct client *client, int recording, struct error *error)
     client_notify(client, LOG_WARN, buffer_text(&caveats));
     buffer_free(&caveats);
     return written;
-}
-
-/* All that an owner can send is CONTROL_STOP, which means the same as hanging up. */
-static bool goes_on(void *state, uint64_t samples)
-{
-    struct client *client = state;
-    struct pollfd socket = {.fd = client->socket, .events = POLLIN | POLLOUT};
-    if (!client->owns || poll(&socket, 1, 0) <= 0)
-        return true;
-    if (socket.revents == POLLOUT && samples != client->samples_told) {
-        char text[24];
-        control_send(client->socket, CONTROL_PROGRESS, text,
-                     (size_t)snprintf(text, sizeof text, "%" PRIu64, samples), -1);
-        client->samples_told = samples;
-    }
-    return socket.revents == POLLOUT;
-}
-
-static void ended(void *state, int recording, const struct error *failure)
-{
-    struct client *client = state;
-    struct error error;
-    if (client->owns) {
-        /* Closing with a packet unread would reset the connection, and lose the result. */
-        recv(client->socket, &error, sizeof error, MSG_DONTWAIT);
-        if (client->superseded)
-            control_send(client->socket, CONTROL_SAME_FILE, NULL, 0, -1);
-    } else if (client->has_output && !client->superseded && !client_render(client, recording, &error) &&
-               !failure) {
-        failure = &error;
-    }
-    client_finish(client, failure ? EXIT_COMMAND_FAILED : EXIT_OK, failure);
-    client->failed = failure;
-    if (failure)
-        client->failure = *failure;
-    hang_up(client);
-}
-
-struct session_owner client_as_owner(struct client *client)
-{
-    return (struct session_owner){client, goes_on, ended};
 }

@@ -19,6 +19,12 @@ struct client {
     int log;
     bool has_output;
     struct output_file output;
+    unsigned sequence; /* for %n */
+
+    /* Of a loop (owner.c). */
+    uint64_t period_end_ns;
+    struct output_file next_output;
+    char *_Atomic new_path; /* of the latest period, until a command takes it */
 
     /* How the session that it started has ended, its own output included. */
     bool failed;
@@ -33,6 +39,11 @@ void client_close(struct client *client);
 /* Lets go of its socket, once it has had its last answer. */
 void client_disconnect(struct client *client);
 
+/* Lets go of its output and its log as well. */
+void client_hang_up(struct client *client);
+/* The file that its options name, by its present `sequence`. */
+bool client_open_output(const struct client *client, struct output_file *output, struct error *error);
+
 /* The absolute path of its output, or NULL. */
 const char *client_path(const struct client *client);
 
@@ -45,5 +56,5 @@ enum exit_code client_finish(struct client *client, enum exit_code code, const s
 
 /* Writes the output of a client with no socket. */
 bool client_render(struct client *client, int recording, struct error *error);
-/* The owner for the session that this client starts. It does not close the client. */
+/* The owner for the session that this client starts. It does not close the client. In owner.c. */
 struct session_owner client_as_owner(struct client *client);

@@ -11,7 +11,6 @@
 
 enum {
     MOST_PENDING_BYTES = 1 << 20,
-    MOST_CHUNK_BYTES = 100 << 20,
     MOST_STACK_KEYS = 3 << 17, /* a map of 8 MB */
 };
 
@@ -129,6 +128,13 @@ static void write_counters(struct collector *collector, uint64_t now_ns)
     }
 }
 
+/* The tables get half of --memlimit, and a recording in memory the other half. */
+static uint64_t memory_share(const struct collector *collector)
+{
+    uint64_t limit = collector->sampler.options.memory_limit;
+    return limit ? min_u64(limit / 2, SUMMARIES_LIMIT_BYTES) : SUMMARIES_LIMIT_BYTES;
+}
+
 static bool write_out(struct collector *collector, bool rotate, struct error *error)
 {
     uint64_t now_ns = collector->flushed_ns = monotonic_ns();
@@ -138,7 +144,8 @@ static bool write_out(struct collector *collector, bool rotate, struct error *er
         return false;
     collector->tally.recording = jfr_writer_snapshot(collector->writer);
     if (collector->in_memory)
-        collector->summary_period_ns = summaries_period_ns(collector->tally.recording.size);
+        collector->summary_period_ns = summaries_period_ns(collector->tally.recording.size *
+                                                           SUMMARIES_LIMIT_BYTES / memory_share(collector));
     return true;
 }
 
@@ -173,6 +180,7 @@ static bool rotate(struct collector *collector, enum round round, struct error *
     site_cache_destroy(old);
     collector->cache_records = 0;
     collector->chunk++;
+    collector->chunk_began_ns = collector->flushed_ns;
     return written;
 }
 
@@ -188,9 +196,24 @@ static void check_signals(struct collector *collector, uint64_t now_ns)
     }
 }
 
-bool collector_round(struct collector *collector, enum round round, struct error *error)
+static bool chunk_is_full(const struct collector *collector, struct jfr_sizes sizes, uint64_t now_ns)
 {
-    uint64_t now_ns = monotonic_ns();
+    const struct sampling_options *options = &collector->sampler.options;
+    const struct stacks *stacks = &collector->stacks;
+    uint64_t tables = stacks->cache->prepared + sizes.tables +
+                      (stacks->ids.capacity + stacks->methods.capacity) * sizeof(struct map_entry);
+    /* Each chunk names its stacks anew, which a recording in memory would pay for with its life. */
+    uint64_t longest_ns = collector->in_memory ? UINT64_MAX : OPTIONS_CHUNK_S * NS_PER_S;
+    return cache_is_filling(stacks->cache) || stacks->ids.count > MOST_STACK_KEYS ||
+           tables > memory_share(collector) ||
+           sizes.chunk + sizes.pending >
+               (options->chunk_bytes ? options->chunk_bytes : OPTIONS_CHUNK_BYTES) ||
+           now_ns - collector->chunk_began_ns >= (options->chunk_ns ? options->chunk_ns : longest_ns);
+}
+
+/* What each round begins with. */
+static void look_around(struct collector *collector, uint64_t now_ns)
+{
     bool thorough = now_ns - collector->scanned_ns >= NS_PER_S;
     site_cache_prepare(collector->stacks.cache);
     libraries_refresh(collector->libraries);
@@ -199,17 +222,32 @@ bool collector_round(struct collector *collector, enum round round, struct error
         collector->scanned_ns = now_ns;
         check_signals(collector, now_ns);
     }
+}
 
+bool collector_change_file(struct collector *collector, int fd, struct error *error)
+{
+    look_around(collector, monotonic_ns());
+    sources_round(&collector->sources, ROUND_COPY);
+    if (!rotate(collector, ROUND_COPY, error))
+        return false;
+    jfr_change_file(collector->writer, fd, collector->flushed_ns);
+    collector->signal_taken = false;
+    return true;
+}
+
+bool collector_round(struct collector *collector, enum round round, struct error *error)
+{
+    uint64_t now_ns = monotonic_ns();
+    look_around(collector, now_ns);
     struct jfr_sizes sizes = jfr_writer_sizes(collector->writer);
-    if (collector->in_memory && sizes.file > SUMMARIES_LIMIT_BYTES)
+    if (collector->in_memory && sizes.file > memory_share(collector))
         return error_set(error,
                          "the recording reached %d MB of the JVM's memory; record to a .jfr file instead",
-                         SUMMARIES_LIMIT_BYTES >> 20);
+                         (int)(memory_share(collector) >> 20));
     if (!round && now_ns - collector->flushed_ns >= max_u64(NS_PER_S, collector->summary_period_ns))
         round = ROUND_FLUSH;
     sources_round(&collector->sources, round);
-    if (cache_is_filling(collector->stacks.cache) || collector->stacks.ids.count > MOST_STACK_KEYS ||
-        sizes.chunk > MOST_CHUNK_BYTES)
+    if (chunk_is_full(collector, sizes, now_ns))
         return rotate(collector, round, error);
     drain(collector, round != ROUND_PLAIN, NULL);
     sources_drained(&collector->sources, round);
@@ -295,7 +333,7 @@ struct collector *collector_start(struct jvm *jvm, const struct sampling_options
     }
     collector->in_memory = in_memory;
     collector->chunk = 1;
-    collector->scanned_ns = monotonic_ns();
+    collector->chunk_began_ns = collector->scanned_ns = monotonic_ns();
     collector->writer = jfr_writer_create(fd, collector->scanned_ns, error);
     if (collector->writer && start_sources(collector, jvm, options, error)) {
         settings_write(collector->writer, jvm, &collector->sampler, &collector->cpu, notices);

@@ -28,7 +28,7 @@ struct collector {
     struct jfr_writer *writer;
     bool in_memory, signal_taken;
     uint32_t chunk;
-    uint64_t flushed_ns, scanned_ns, summary_period_ns;
+    uint64_t chunk_began_ns, flushed_ns, scanned_ns, summary_period_ns;
     uint64_t process_cpu_ns, ticker_cpu_ns, cache_records, faults; /* as last counted */
     struct tally tally;
 };
@@ -39,5 +39,7 @@ struct collector *collector_start(struct jvm *jvm, const struct sampling_options
                                   bool in_memory, struct buffer *notices, struct error *error);
 /* Some twenty times a second. A plain round flushes when it is time. */
 bool collector_round(struct collector *collector, enum round round, struct error *error);
+/* Finishes the recording and goes on in `fd`, an empty file. Each sample is in one of the two. */
+bool collector_change_file(struct collector *collector, int fd, struct error *error);
 /* Stops sampling, finishes the recording and frees the collector. */
 bool collector_end(struct collector *collector, struct tally *tally, struct error *error);

@@ -151,6 +151,15 @@ static enum exit_code report(struct client *client, struct error *error)
     return printed ? EXIT_OK : EXIT_USAGE;
 }
 
+static void follow_loop(void)
+{
+    char *path = current.starter ? atomic_exchange(&current.starter->new_path, NULL) : NULL;
+    if (path) {
+        free(current.path);
+        current.path = path;
+    }
+}
+
 static enum exit_code dispatch(struct jvm *jvm, struct client *client, struct error *error)
 {
     switch (client->options.action) {
@@ -172,6 +181,7 @@ enum exit_code commands_run(struct jvm *jvm, struct client *client)
 {
     struct error error;
     pthread_mutex_lock(&current.lock);
+    follow_loop();
     enum exit_code code = dispatch(jvm, client, &error);
     if (client != current.starter) {
         client_finish(client, code, &error);

@@ -33,6 +33,8 @@ void report_status(struct buffer *text, const struct session_status *status, con
                           status->tally.samples_of[i]);
     if (path)
         buffer_printf(text, "  output: %s\n", path);
+    if (options->loop.length_ns)
+        buffer_printf(text, "  a new file every %s\n", units_format_time(options->loop.length_ns).text);
     if (options->timeout_ns > status->elapsed_ns)
         buffer_printf(text, "  ends in %" PRIu64 " seconds\n",
                       (options->timeout_ns - status->elapsed_ns + NS_PER_S - 1) / NS_PER_S);

@@ -4,6 +4,7 @@
 #include "agent/os/tasks.h"
 #include "base/clock.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -12,7 +13,6 @@
 struct session {
     struct jvm *jvm;
     struct session_owner owner;
-    int recording;
     uint64_t started_ns;
     pthread_t thread;
     bool joined;
@@ -20,6 +20,7 @@ struct session {
     pthread_mutex_t lock; /* of the rest, and of the collector */
     pthread_cond_t changed;
     bool launched, stopping;
+    int recording;               /* only the session's thread changes it */
     struct collector *collector; /* NULL once it has ended */
     struct session_status status;
 };
@@ -32,16 +33,38 @@ static void take_round(struct session *session, enum round round)
     status->elapsed_ns = monotonic_ns() - session->started_ns;
 }
 
+static void end_period(struct session *session, int next)
+{
+    struct session_status *status = &session->status;
+    int last = session->recording;
+    if (!collector_change_file(session->collector, next, &status->failure)) {
+        status->failed = true;
+        close(next);
+        return;
+    }
+    session->recording = next;
+    take_round(session, ROUND_FLUSH);
+    pthread_mutex_unlock(&session->lock);
+    session->owner.period_ended(session->owner.state, last);
+    close(last);
+    pthread_mutex_lock(&session->lock);
+}
+
 static void collect(struct session *session)
 {
     const uint64_t round_ns = 50 * NS_PER_MS, timeout_ns = session->status.options.timeout_ns;
     uint64_t deadline_ns = timeout_ns ? session->started_ns + timeout_ns : UINT64_MAX, cpu_ns = 0;
+    struct session_turn turn = {.wake_ns = UINT64_MAX};
     while (!session->stopping && !session->status.failed) {
-        task_wait_until(&session->changed, &session->lock, min_u64(monotonic_ns() + round_ns, deadline_ns));
-        if (session->stopping || monotonic_ns() >= deadline_ns ||
-            !session->owner.goes_on(session->owner.state, session->status.tally.samples))
+        task_wait_until(&session->changed, &session->lock,
+                        min_u64(min_u64(monotonic_ns() + round_ns, turn.wake_ns), deadline_ns));
+        if (session->stopping || session->status.failed || monotonic_ns() >= deadline_ns ||
+            (turn = session->owner.ask(session->owner.state, session->status.tally.samples)).ends)
             return;
-        take_round(session, ROUND_PLAIN);
+        if (turn.next >= 0)
+            end_period(session, turn.next);
+        else
+            take_round(session, ROUND_PLAIN);
         uint64_t before_ns = cpu_ns;
         cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         sampler_count(&session->collector->sampler, COUNTER_agent_cpu_ns, cpu_ns - before_ns);
@@ -153,23 +176,27 @@ void session_destroy(struct session *session)
     free(session);
 }
 
-static struct session_status status_after(struct session *session, enum round round)
+struct session_status session_status(struct session *session, bool flush)
 {
     pthread_mutex_lock(&session->lock);
-    if (session->collector && round != ROUND_PLAIN)
-        take_round(session, round);
+    if (session->collector && flush)
+        take_round(session, ROUND_FLUSH);
     struct session_status status = session->status;
     pthread_mutex_unlock(&session->lock);
     return status;
 }
 
-struct session_status session_status(struct session *session, bool flush)
-{
-    return status_after(session, flush ? ROUND_FLUSH : ROUND_PLAIN);
-}
-
 bool session_copy(struct session *session, int to, struct error *error)
 {
-    struct session_status status = status_after(session, ROUND_COPY);
-    return jfr_snapshot_copy(&status.tally.recording, session->recording, to, error);
+    pthread_mutex_lock(&session->lock);
+    if (session->collector)
+        take_round(session, ROUND_COPY);
+    struct jfr_snapshot snapshot = session->status.tally.recording;
+    int from = fcntl(session->recording, F_DUPFD_CLOEXEC, 0); /* a period may end meanwhile */
+    pthread_mutex_unlock(&session->lock);
+    if (from < 0)
+        return error_errno(error, "cannot copy the recording");
+    bool copied = jfr_snapshot_copy(&snapshot, from, to, error);
+    close(from);
+    return copied;
 }

@@ -3,11 +3,19 @@
 
 #include "agent/session/collector.h"
 
-/* Whoever waits for a session. Both are called on the session's thread. */
+/* What an owner asks of a round. */
+struct session_turn {
+    bool ends;
+    int next;         /* -1, or an empty file for a new period, which the session takes */
+    uint64_t wake_ns; /* when it wants to be asked again, if that is before the next round */
+};
+
+/* Whoever waits for a session. All are called on the session's thread. */
 struct session_owner {
     void *state;
-    /* Each round; false ends the session. */
-    bool (*goes_on)(void *state, uint64_t samples);
+    struct session_turn (*ask)(void *state, uint64_t samples);
+    /* The session has gone on in the next file, and this recording is finished. */
+    void (*period_ended)(void *state, int recording);
     /* Once, when the recording is finished. `failure` is NULL if it is whole. */
     void (*ended)(void *state, int recording, const struct error *failure);
 };

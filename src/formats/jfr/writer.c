@@ -34,7 +34,7 @@ struct jfr_writer {
     struct buffer facts;        /* struct fact */
     struct interner fact_names; /* a name's id is its fact's index */
     struct buffer front;        /* what a flush writes before the events */
-    bool failed;
+    bool has_flushed, failed;
     struct error failure;
 };
 
@@ -319,6 +319,12 @@ void jfr_write_counter(struct jfr_writer *writer, uint64_t now_ns, enum counter 
 
 void jfr_write_notice(struct jfr_writer *writer, uint64_t now_ns, const char *text)
 {
+    if (!writer->has_flushed) {
+        struct buffer fields = {0};
+        jfr_put_text(&fields, text);
+        jfr_write_fact(writer, TYPE_NOTICE, text, fields);
+        return;
+    }
     jfr_put_text(jfr_open_event(writer, TYPE_NOTICE, now_ns), text);
     jfr_close_event(writer);
 }
@@ -387,6 +393,7 @@ static bool write_flush(struct jfr_writer *writer)
 bool jfr_flush(struct jfr_writer *writer, uint64_t now_ns, struct error *error)
 {
     prepare_flush(writer, now_ns);
+    writer->has_flushed = true;
     writer->failed = writer->failed || !write_flush(writer);
     jfr_recycle(&writer->front);
     jfr_recycle(&writer->events);
@@ -402,11 +409,24 @@ bool jfr_rotate(struct jfr_writer *writer, uint64_t now_ns, struct error *error)
     return ok;
 }
 
+void jfr_change_file(struct jfr_writer *writer, int fd, uint64_t now_ns)
+{
+    writer->fd = fd;
+    writer->flushed = (struct jfr_snapshot){0};
+    /* The time of day may have been set since the last file began. */
+    writer->epoch_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - writer->origin_ns);
+    begin_chunk(writer, now_ns, false);
+    write_recorder(writer);
+}
+
 struct jfr_sizes jfr_writer_sizes(const struct jfr_writer *writer)
 {
+    const struct jfr_pools *pools = &writer->pools;
     return (struct jfr_sizes){.pending = writer->events.size + jfr_pools_pending(&writer->pools),
                               .chunk = writer->flushed.size - writer->chunk_offset,
-                              .file = writer->flushed.size};
+                              .file = writer->flushed.size,
+                              .tables = interner_bytes(&pools->symbols) + interner_bytes(&pools->classes) +
+                                        interner_bytes(&pools->methods)};
 }
 
 struct jfr_snapshot jfr_writer_snapshot(const struct jfr_writer *writer)

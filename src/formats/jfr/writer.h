@@ -94,7 +94,8 @@ void jfr_write_jvm(struct jfr_writer *writer, const char *name, const char *vers
                    int pid);
 /* kiln.Counter: by how much it has grown since it was last written. */
 void jfr_write_counter(struct jfr_writer *writer, uint64_t now_ns, enum counter counter, uint64_t growth);
-/* kiln.Notice: a caveat that every reader of the recording should see, as a fallback and its cause. */
+/* kiln.Notice: a caveat that every reader of the recording should see, as a fallback and its cause. One
+ * that comes before the first flush holds for the whole session, and is repeated in every later chunk. */
 void jfr_write_notice(struct jfr_writer *writer, uint64_t now_ns, const char *text);
 
 /* Appends what has gathered, then updates the chunk's header. */
@@ -102,9 +103,13 @@ bool jfr_flush(struct jfr_writer *writer, uint64_t now_ns, struct error *error);
 /* Flushes, forgets every id and begins a new chunk. */
 bool jfr_rotate(struct jfr_writer *writer, uint64_t now_ns, struct error *error);
 
+/* After jfr_rotate: goes on in this empty file, which will be whole by itself. */
+void jfr_change_file(struct jfr_writer *writer, int fd, uint64_t now_ns);
+
 struct jfr_sizes {
     uint64_t pending; /* bytes that wait for a flush */
     uint64_t chunk, file;
+    uint64_t tables; /* the memory that the chunk's names take */
 };
 struct jfr_sizes jfr_writer_sizes(const struct jfr_writer *writer);
 

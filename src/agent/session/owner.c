@@ -1,0 +1,139 @@
+/* A client as the owner of the session that it has started. All of this runs on the session's thread. */
+#include "agent/os/pages.h"
+#include "agent/session/client.h"
+#include "base/clock.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static void tell_path(struct client *client, const char *path)
+{
+    free(atomic_exchange(&client->new_path, strdup(path)));
+}
+
+/* Anything but CONTROL_NEXT means the same as hanging up. */
+static struct session_turn take_packet(struct client *client, struct session_turn turn)
+{
+    struct error error;
+    struct control_packet *packet = malloc(sizeof *packet);
+    bool received = packet && control_receive(client->socket, packet, &error);
+    turn.ends = !received || packet->kind != CONTROL_NEXT || packet->fd < 0;
+    if (!turn.ends) {
+        turn.next = packet->fd;
+        tell_path(client, packet->payload);
+    } else if (received && packet->fd >= 0) {
+        close(packet->fd);
+    }
+    free(packet);
+    return turn;
+}
+
+static struct session_turn ask_command(struct client *client, uint64_t samples)
+{
+    struct session_turn turn = {.next = -1, .wake_ns = UINT64_MAX};
+    struct pollfd socket = {.fd = client->socket, .events = POLLIN | POLLOUT};
+    if (poll(&socket, 1, 0) <= 0)
+        return turn;
+    if (socket.revents != POLLOUT)
+        return take_packet(client, turn);
+    if (samples != client->samples_told) {
+        char text[24];
+        control_send(client->socket, CONTROL_PROGRESS, text,
+                     (size_t)snprintf(text, sizeof text, "%" PRIu64, samples), -1);
+        client->samples_told = samples;
+    }
+    return turn;
+}
+
+/* Where there can be no new file, the period goes on for another turn. */
+static int open_next(struct client *client)
+{
+    struct error error;
+    client->sequence++;
+    if (client_open_output(client, &client->next_output, &error)) {
+        int next = client->is_jfr ? fcntl(client->next_output.fd, F_DUPFD_CLOEXEC, 0) : pages_file();
+        if (next >= 0)
+            return next;
+        error_errno(&error, "cannot record into %s", client->next_output.path);
+        output_file_close(&client->next_output);
+    }
+    client->sequence--;
+    error_set(&error, "%s; the period of %s goes on", error.text, client->output.path);
+    client_notify(client, LOG_WARN, error.text);
+    return -1;
+}
+
+static struct session_turn ask(void *state, uint64_t samples)
+{
+    struct client *client = state;
+    if (client->owns)
+        return ask_command(client, samples);
+    uint64_t now_ns = monotonic_ns();
+    bool is_due = client->has_output && now_ns >= client->period_end_ns;
+    if (is_due)
+        client->period_end_ns = period_end_ns(&client->options.sampling.loop, client->period_end_ns, now_ns);
+    return (struct session_turn){.next = is_due ? open_next(client) : -1,
+                                 .wake_ns = client->has_output ? client->period_end_ns : UINT64_MAX};
+}
+
+static void note_failure(struct client *client, const struct error *error)
+{
+    client->failed = true;
+    client->failure = *error;
+    client_notify(client, LOG_ERROR, error->text);
+}
+
+static void period_ended(void *state, int recording)
+{
+    struct client *client = state;
+    struct error error;
+    if (client->owns) {
+        control_send(client->socket, CONTROL_PERIOD, NULL, 0, -1);
+        return;
+    }
+    if (!client_render(client, recording, &error))
+        note_failure(client, &error);
+    output_file_close(&client->output);
+    client->output = client->next_output;
+    client->next_output.path = NULL;
+    tell_path(client, client->output.path);
+    /* A JFR file is readable as it grows. If it cannot have its name yet, it gets it when it is finished. */
+    if (client->is_jfr)
+        output_file_publish(&client->output, &error);
+}
+
+static void ended(void *state, int recording, const struct error *failure)
+{
+    struct client *client = state;
+    struct error error;
+    if (client->owns) {
+        /* Closing with a packet unread would reset the connection, and lose the result. */
+        for (int unread = 2; unread--;)
+            recv(client->socket, &error, sizeof error, MSG_DONTWAIT);
+        if (client->superseded)
+            control_send(client->socket, CONTROL_SAME_FILE, NULL, 0, -1);
+    } else if (client->has_output && !client->superseded && !client_render(client, recording, &error) &&
+               !failure) {
+        failure = &error;
+    }
+    if (client->next_output.path)
+        output_file_close(&client->next_output);
+    client_finish(client, failure ? EXIT_COMMAND_FAILED : EXIT_OK, failure);
+    client->failed |= failure != NULL;
+    if (failure)
+        client->failure = *failure;
+    client_hang_up(client);
+}
+
+struct session_owner client_as_owner(struct client *client)
+{
+    uint64_t now_ns = monotonic_ns();
+    client->period_end_ns = period_end_ns(&client->options.sampling.loop, now_ns, now_ns);
+    return (struct session_owner){client, ask, period_ended, ended};
+}
