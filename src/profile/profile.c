@@ -298,19 +298,6 @@ uint32_t profile_add_labels(struct profile *profile, struct profile_label *label
     return interner_add(&profile->labels, labels, count * sizeof *labels, 0);
 }
 
-void profile_add_pause(struct profile *profile, const struct profile_pause *pause)
-{
-    profile->facts.has_pauses[pause->kind] = true;
-    if (pause->start_ns >= profile->from_ns && pause->start_ns <= profile->to_ns)
-        interner_add(&profile->pauses, pause, sizeof *pause, 0);
-}
-
-void profile_add_reading(struct profile *profile, struct profile_reading reading)
-{
-    if (profile->time_grain_ns && reading.time_ns >= profile->from_ns && reading.time_ns <= profile->to_ns)
-        interner_add(&profile->readings, &reading, sizeof reading, 0);
-}
-
 const char *profile_setting(const struct profile *profile, const char *name)
 {
     for (uint32_t i = 0; i < profile->settings.count; i++) {

@@ -133,6 +133,15 @@ struct profile_pause {
     uint32_t stack, thread; /* what held it up longest, or 0 */
 };
 
+struct profile_pause_total {
+    uint64_t count, ns, longest_ns;
+};
+
+enum {
+    PROFILE_MOST_PAUSES = 1 << 16, /* in the list, of all kinds */
+    PROFILE_DENSE_READINGS = 1 << 16,
+};
+
 enum reading_kind {
     READING_HEAP_BEFORE_GC, /* bytes in use */
     READING_HEAP_AFTER_GC,
@@ -153,8 +162,9 @@ struct profile_facts {
     uint32_t jvm_arguments;
     int64_t pid;
     bool has_pauses[PAUSE_KINDS]; /* they were recorded, so that none means that there were none */
-    uint64_t start_ns, end_ns;    /* since 1970 */
-    uint64_t duration_ns;         /* the time recorded, without the gaps between inputs */
+    struct profile_pause_total pause_totals[PAUSE_KINDS]; /* also of those that the list leaves out */
+    uint64_t start_ns, end_ns;                            /* since 1970 */
+    uint64_t duration_ns; /* the time recorded, without the gaps between inputs */
     struct profile_event events[EVENT_KINDS];
     bool has_counters; /* only kiln's recordings do */
     uint64_t counters[COUNTER_COUNT];
@@ -169,6 +179,8 @@ struct profile {
     /* The `count` of each is one more than its highest id. */
     struct interner strings, methods, frames, stacks, threads, labels;
     struct interner samples, settings, notices, pauses, readings; /* these have no "none": 0 is the first */
+    uint64_t pause_floor_ns;                                      /* shorter ones are not listed */
+    uint64_t reading_buckets[READING_KINDS];                      /* of the last of each kind */
     struct buffer scratch;
 };
 
@@ -205,9 +217,14 @@ void profile_add_setting(struct profile *profile, struct profile_setting setting
 void profile_add_notice(struct profile *profile, uint32_t text);
 /* Sorts `labels`, whose keys differ. None is 0. */
 uint32_t profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count);
-/* Both leave out what is outside the selected time. Readings are kept only where samples keep their time. */
+/* Both leave out what is outside the selected time. Readings are kept only where samples keep their time:
+ * all of the first PROFILE_DENSE_READINGS, then one of a kind in each time bucket. Of more than
+ * PROFILE_MOST_PAUSES, the longer ones are listed. */
 void profile_add_pause(struct profile *profile, const struct profile_pause *pause);
 void profile_add_reading(struct profile *profile, struct profile_reading reading);
+/* Pauses from `start_ns` on whose own times are not known. */
+void profile_count_pauses(struct profile *profile, enum pause_kind kind, uint64_t start_ns,
+                          struct profile_pause_total more);
 
 /* As --event takes it: "cpu", "cache-misses", "jdk.FileRead". */
 const char *profile_event_name(const struct profile *profile, enum event_kind kind);

@@ -16,7 +16,7 @@ enum jfr_recorder {
 
 /* Ids of strings: the last value of each setting that gives samples their meaning, or 0. */
 struct jfr_settings {
-    uint32_t event, interval, wall, engine, period, format;
+    uint32_t event, interval, wall, engine, period, format, arguments;
     uint32_t datadog_wall, native_period, throttle, alloc, live, threshold, nativemem, nativelock,
         trace_filter;
 };
@@ -47,6 +47,10 @@ struct jfr_chunk {
     struct {
         uint64_t ticks, thread;
     } last_execution;
+    struct {
+        uint64_t id;
+        uint32_t name;
+    } collection; /* the last that was read */
 
     /* Of the whole input. */
     bool has_samples, has_frees;
@@ -74,6 +78,11 @@ void jfr_choose_events(struct jfr_chunk *chunk);
 bool jfr_announce(struct jfr_chunk *chunk, enum event_kind event, enum event_kind kind);
 /* After the input. If the chosen event is not there, names those that are, for the error to list. */
 void jfr_offer_events(struct jfr_chunk *chunk);
+
+/* Pauses, heap use and CPU load (vitals.c). The first follows jfr_choose_events. */
+void jfr_choose_vitals(struct jfr_chunk *chunk);
+jfr_handler jfr_take_collection, jfr_take_gc_pause, jfr_take_gc_summary, jfr_take_heap_summary,
+    jfr_take_cpu_load;
 
 static inline bool jfr_selects_spans(const struct jfr_chunk *chunk)
 {

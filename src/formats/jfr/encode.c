@@ -26,6 +26,14 @@ static void fill_in(struct buffer *out, size_t start, uint64_t value)
     memcpy(out->data + start, bytes, size);
 }
 
+void jfr_put_float(struct buffer *out, float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    for (int shift = 24; shift >= 0; shift -= 8)
+        buffer_append_byte(out, (uint8_t)(bits >> shift));
+}
+
 void jfr_put_string(struct buffer *out, const char *text, size_t size)
 {
     buffer_append_byte(out, text ? JFR_STRING_UTF8 : JFR_STRING_NULL);

@@ -18,6 +18,8 @@ void jfr_put_all(struct buffer *out, const uint64_t *values, size_t count);
     jfr_put_all(out, (const uint64_t[]){__VA_ARGS__}, \
                 sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
 
+void jfr_put_float(struct buffer *out, float value);
+
 /* Any bytes become valid UTF-8; NULL becomes Java's null. */
 void jfr_put_string(struct buffer *out, const char *text, size_t size);
 void jfr_put_text(struct buffer *out, const char *text);

@@ -1,6 +1,8 @@
 /* Who recorded a chunk and how, which decides what its samples mean. */
 #include "formats/jfr/chunk.h"
 
+#include "base/secrets.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -19,6 +21,7 @@ static const struct {
     {"event", offsetof(struct jfr_settings, event), SHAPE_NONE},
     {"engine", offsetof(struct jfr_settings, engine), SHAPE_NONE},
     {JFR_KILN_FORMAT_SETTING, offsetof(struct jfr_settings, format), SHAPE_NONE},
+    {"arguments", offsetof(struct jfr_settings, arguments), SHAPE_JVM},
     {"interval", offsetof(struct jfr_settings, interval), SHAPE_EXECUTION_SAMPLE},
     {"interval", offsetof(struct jfr_settings, interval), SHAPE_DATADOG_CPU},
     {"wall", offsetof(struct jfr_settings, wall), SHAPE_EXECUTION_SAMPLE},
@@ -94,6 +97,18 @@ static uint32_t first_word(struct profile *profile, uint32_t command)
     return size ? profile_add_string(profile, word, size) : 0;
 }
 
+/* Other recorders keep secrets, which our reports are not to pass on. */
+static uint32_t masked(struct profile *profile, uint32_t arguments)
+{
+    struct buffer own = {0};
+    secrets_mask_text(&own, profile_string(profile, arguments), profile_string_size(profile, arguments));
+    uint32_t result =
+        own.size && !own.failed ? profile_add_string(profile, (const char *)own.data, own.size) : 0;
+    profile->scratch.failed |= own.failed;
+    buffer_free(&own);
+    return result;
+}
+
 static void take_jvm(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
 {
     struct profile_facts *facts = &chunk->profile->facts;
@@ -102,9 +117,10 @@ static void take_jvm(struct jfr_chunk *chunk, const struct jfr_type *type, const
     facts->jvm_name = string_in(chunk, type, slots, SLOT_JVM_NAME);
     facts->jvm_version = string_in(chunk, type, slots, SLOT_JVM_VERSION);
     facts->main_class = string_in(chunk, type, slots, SLOT_COMMAND);
-    if (chunk->recorder != RECORDER_KILN)
+    if (chunk->recorder != RECORDER_KILN || chunk->settings.arguments)
         facts->main_class = first_word(chunk->profile, facts->main_class);
     facts->pid = (int64_t)slots[SLOT_PID];
+    facts->jvm_arguments = masked(chunk->profile, string_in(chunk, type, slots, SLOT_JVM_ARGUMENTS));
 }
 
 jfr_handler *const jfr_fact_handlers[SHAPE_COUNT] = {

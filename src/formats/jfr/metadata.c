@@ -143,13 +143,16 @@ static bool read_tree(struct jfr_metadata *metadata, struct cursor *in)
     return is_sound(metadata, in);
 }
 
-/* A slot takes a number, a string or a key, once. The one array that is wanted is a stack's frames. */
+/* A slot takes a number, a string or a key, once. The one array that is wanted is a stack's frames, and
+ * the one structure a heap's space. */
 static bool can_fill(const struct jfr_type *owner, const struct jfr_field *field)
 {
     if (field->slot == SLOT_UNWANTED || owner->slots[field->slot])
         return false;
     if (owner->shape == SHAPE_STACK && field->slot == SLOT_FRAMES)
         return field->array && field->op == OP_STRUCT && field->type->shape == SHAPE_FRAME;
+    if (owner->shape == SHAPE_HEAP_SUMMARY && field->slot == SLOT_HEAP_SPACE)
+        return !field->array && field->op == OP_STRUCT && field->type->shape == SHAPE_HEAP_SPACE;
     return !field->array && field->op != OP_STRUCT && field->op != OP_DOUBLE;
 }
 

@@ -267,6 +267,7 @@ static bool read_chunk(struct reader *reader)
     if (!read_events(chunk, reader->facts, jfr_fact_handlers) || !jfr_facts_end(chunk))
         return false;
     jfr_choose_events(chunk);
+    jfr_choose_vitals(chunk);
     add_period(reader);
     return read_events(chunk, events_of(place), jfr_sample_handlers);
 }

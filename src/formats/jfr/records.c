@@ -76,12 +76,28 @@ static uint64_t read_big_endian(struct cursor *in, int size)
     return bits;
 }
 
+/* A structure stands for the one number that its shape names. */
+static __attribute__((noinline)) uint64_t read_structure(struct cursor *in, const struct jfr_type *type)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < type->field_count && !in->cause; i++) {
+        const struct jfr_field *field = &type->fields[i];
+        if (field->slot != SLOT_UNWANTED && field->op == OP_NUMBER)
+            value = jfr_number(in);
+        else
+            skip_field(in, field);
+    }
+    return value;
+}
+
 /* Any field but a stack's frames. */
 static inline uint64_t read_field(struct jfr_records *records, struct cursor *in,
                                   const struct jfr_field *field)
 {
     if (LIKELY(field->op == OP_NUMBER && !field->array))
         return jfr_number(in);
+    if (field->slot != SLOT_UNWANTED && field->op == OP_STRUCT)
+        return read_structure(in, field->type);
     if (field->slot != SLOT_UNWANTED)
         return field->op == OP_STRING ? keep_string(&records->texts, in)
                                       : read_big_endian(in, field->op == OP_FLOAT ? 4 : 1);

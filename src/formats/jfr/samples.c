@@ -232,6 +232,12 @@ jfr_handler *const jfr_sample_handlers[SHAPE_COUNT] = {
     [SHAPE_SAMPLES_LOST] = take_loss,
     [SHAPE_SUMMARY] = take_summary,
     [SHAPE_VALUE_SUMMARY] = take_value_summary,
+    [SHAPE_COLLECTION] = jfr_take_collection,
+    [SHAPE_GC_PHASE_PAUSE] = jfr_take_gc_pause,
+    [SHAPE_GC_PAUSE] = jfr_take_gc_pause,
+    [SHAPE_GC_SUMMARY] = jfr_take_gc_summary,
+    [SHAPE_HEAP_SUMMARY] = jfr_take_heap_summary,
+    [SHAPE_CPU_LOAD] = jfr_take_cpu_load,
     [SHAPE_COUNTER] = take_counter,
     [SHAPE_NOTICE] = take_notice,
 };

@@ -22,6 +22,10 @@ enum trait {
     PROFILING = 1 << 10,
     JVM = 1 << 11,
     RECORDER = 1 << 12,
+    PERCENTAGE = 1 << 20,
+    SYSTEM = 1 << 21,
+    GC = 1 << 22,
+    ADDRESS = 1 << 23,
 };
 
 static const struct annotation {
@@ -39,6 +43,10 @@ static const struct annotation {
     {PROFILING, TYPE_CATEGORY, {"value-0", "Java Virtual Machine", "value-1", "Profiling"}},
     {JVM, TYPE_CATEGORY, {"value-0", "Java Virtual Machine"}},
     {RECORDER, TYPE_CATEGORY, {"value-0", "Flight Recorder"}},
+    {PERCENTAGE, TYPE_PERCENTAGE, {0}},
+    {SYSTEM, TYPE_CATEGORY, {"value-0", "Operating System"}},
+    {GC, TYPE_CATEGORY, {"value-0", "Java Virtual Machine", "value-1", "GC"}},
+    {ADDRESS, TYPE_MEMORY_ADDRESS, {0}},
 };
 
 struct field {
@@ -73,6 +81,8 @@ struct type {
 /* async-profiler's converter reads all but the kiln.* types by the position of their fields: add none. */
 static const struct type types[] = {
     {"boolean", NULL, TYPE_BOOLEAN, 0, NULL},
+    {"float", NULL, TYPE_FLOAT, 0, NULL},
+    {"byte", NULL, TYPE_BYTE, 0, NULL},
     {"int", NULL, TYPE_INT, 0, NULL},
     {"long", NULL, TYPE_LONG, 0, NULL},
     {"java.lang.String", NULL, TYPE_STRING, 0, NULL},
@@ -111,6 +121,12 @@ static const struct type types[] = {
         {"name", "Name", TYPE_SYMBOL, POOLED})},
     {"jdk.types.Symbol", "Symbol", TYPE_SYMBOL, SIMPLE, FIELDS(
         {"string", "String", TYPE_STRING, 0})},
+    {"jdk.types.VirtualSpace", NULL, TYPE_VIRTUAL_SPACE, 0, FIELDS(
+        {"start", "Start Address", TYPE_LONG, UNSIGNED | ADDRESS},
+        {"committedEnd", "Committed End Address", TYPE_LONG, UNSIGNED | ADDRESS},
+        {"committedSize", "Committed Size", TYPE_LONG, UNSIGNED | BYTES},
+        {"reservedEnd", "Reserved End Address", TYPE_LONG, UNSIGNED | ADDRESS},
+        {"reservedSize", "Reserved Size", TYPE_LONG, UNSIGNED | BYTES})},
 
     {"jdk.ExecutionSample", "Method Profiling Sample", TYPE_EXECUTION_SAMPLE, PROFILING, FIELDS(SAMPLE_FIELDS)},
     {"profiler.WallClockSample", "Wall Clock Sample", TYPE_WALL_CLOCK_SAMPLE, PROFILING, FIELDS(BATCH_FIELDS)},
@@ -137,6 +153,68 @@ static const struct type types[] = {
         {"javaArguments", "Java Application Arguments", TYPE_STRING, 0},
         {"jvmStartTime", "JVM Start Time", TYPE_LONG, AT_MILLIS},
         {"pid", "Process Identifier", TYPE_LONG, 0})},
+    {"jdk.OSInformation", "OS Information", TYPE_OS_INFORMATION, SYSTEM, FIELDS(
+        START_TIME,
+        {"osVersion", "OS Version", TYPE_STRING, 0})},
+    {"jdk.CPUInformation", "CPU Information", TYPE_CPU_INFORMATION, SYSTEM, FIELDS(
+        START_TIME,
+        {"cpu", "Type", TYPE_STRING, 0},
+        {"description", "Description", TYPE_STRING, 0},
+        {"sockets", "Sockets", TYPE_INT, UNSIGNED},
+        {"cores", "Cores", TYPE_INT, UNSIGNED},
+        {"hwThreads", "Hardware Threads", TYPE_INT, UNSIGNED})},
+    {"jdk.InitialSystemProperty", "Initial System Property", TYPE_SYSTEM_PROPERTY, JVM, FIELDS(
+        START_TIME,
+        {"key", "Key", TYPE_STRING, 0},
+        {"value", "Value", TYPE_STRING, 0})},
+    {"jdk.NativeLibrary", "Native Library", TYPE_NATIVE_LIBRARY, JVM, FIELDS(
+        START_TIME,
+        {"name", "Name", TYPE_STRING, 0},
+        {"baseAddress", "Base Address", TYPE_LONG, UNSIGNED | ADDRESS},
+        {"topAddress", "Top Address", TYPE_LONG, UNSIGNED | ADDRESS})},
+    {"jdk.CPULoad", "CPU Load", TYPE_CPU_LOAD, SYSTEM, FIELDS(
+        START_TIME,
+        {"jvmUser", "JVM User", TYPE_FLOAT, PERCENTAGE},
+        {"jvmSystem", "JVM System", TYPE_FLOAT, PERCENTAGE},
+        {"machineTotal", "Machine Total", TYPE_FLOAT, PERCENTAGE})},
+    {"profiler.ProcessSample", "Process Sample", TYPE_PROCESS_SAMPLE, SYSTEM, FIELDS(
+        START_TIME,
+        {"pid", "Process Id", TYPE_INT, UNSIGNED},
+        {"ppid", "Parent's Id", TYPE_INT, UNSIGNED},
+        {"name", "Name", TYPE_STRING, 0},
+        {"cmdLine", "Command Line", TYPE_STRING, 0},
+        {"uid", "User Id", TYPE_INT, UNSIGNED},
+        {"state", "State", TYPE_BYTE, 0},
+        {"processStartTime", "Process Start Time", TYPE_LONG, AT_MILLIS},
+        {"cpuUser", "User CPU Seconds", TYPE_FLOAT, 0},
+        {"cpuSystem", "System CPU Seconds", TYPE_FLOAT, 0},
+        {"cpuPercent", "Share of One Processor", TYPE_FLOAT, PERCENTAGE},
+        {"threads", "Threads", TYPE_INT, UNSIGNED},
+        {"vmSize", "Virtual Size", TYPE_LONG, UNSIGNED | BYTES},
+        {"vmRss", "Resident Size", TYPE_LONG, UNSIGNED | BYTES},
+        {"rssAnon", "Resident and Anonymous", TYPE_LONG, UNSIGNED | BYTES},
+        {"rssFiles", "Resident from Files", TYPE_LONG, UNSIGNED | BYTES},
+        {"rssShmem", "Resident and Shared", TYPE_LONG, UNSIGNED | BYTES},
+        {"minorFaults", "Minor Faults", TYPE_LONG, UNSIGNED},
+        {"majorFaults", "Major Faults", TYPE_LONG, UNSIGNED},
+        {"ioRead", "Read from Storage", TYPE_LONG, UNSIGNED | BYTES},
+        {"ioWrite", "Written to Storage", TYPE_LONG, UNSIGNED | BYTES})},
+    {"jdk.GCHeapSummary", "Heap Summary", TYPE_HEAP_SUMMARY, GC, FIELDS(
+        START_TIME,
+        {"gcId", "GC Identifier", TYPE_INT, UNSIGNED},
+        {"when", "When", TYPE_STRING, 0},
+        {"heapSpace", "Heap Space", TYPE_VIRTUAL_SPACE, 0},
+        {"heapUsed", "Heap Used", TYPE_LONG, UNSIGNED | BYTES})},
+    {"kiln.GCPause", "GC Pause", TYPE_GC_PAUSE, GC, FIELDS(
+        START_TIME,
+        DURATION,
+        {"gcId", "GC Identifier", TYPE_INT, UNSIGNED},
+        {"name", "Collector", TYPE_SYMBOL, POOLED})},
+    {"kiln.GCPauseSummary", "GC Pause Summary", TYPE_GC_PAUSE_SUMMARY, GC, FIELDS(
+        START_TIME,
+        {"pauses", "Pauses", TYPE_LONG, UNSIGNED},
+        {"sumOfPauses", "Sum of Pauses", TYPE_LONG, FOR_TICKS},
+        {"longestPause", "Longest Pause", TYPE_LONG, FOR_TICKS})},
     {"kiln.SampleSummary", "Sample Summary", TYPE_SAMPLE_SUMMARY, PROFILING, FIELDS(
         BATCH_FIELDS,
         {"observations", "Independent Observations", TYPE_INT, UNSIGNED},
@@ -164,6 +242,8 @@ static const struct type types[] = {
     {"jdk.jfr.Timestamp", NULL, TYPE_TIMESTAMP, CONTENT_TYPE, FIELDS({"value", NULL, TYPE_STRING, 0})},
     {"jdk.jfr.Timespan", NULL, TYPE_TIMESPAN, CONTENT_TYPE, FIELDS({"value", NULL, TYPE_STRING, 0})},
     {"jdk.jfr.DataAmount", NULL, TYPE_DATA_AMOUNT, CONTENT_TYPE, FIELDS({"value", NULL, TYPE_STRING, 0})},
+    {"jdk.jfr.Percentage", NULL, TYPE_PERCENTAGE, CONTENT_TYPE, NULL},
+    {"jdk.jfr.MemoryAddress", NULL, TYPE_MEMORY_ADDRESS, CONTENT_TYPE, NULL},
     {"jdk.jfr.Unsigned", NULL, TYPE_UNSIGNED, CONTENT_TYPE, NULL},
 };
 /* clang-format on */

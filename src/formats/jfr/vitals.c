@@ -1,0 +1,102 @@
+/* How the JVM fared beside its samples: pauses for collections, heap use and CPU load. */
+#include "formats/jfr/chunk.h"
+
+#include <string.h>
+
+static const char *text_in(struct jfr_chunk *chunk, struct jfr_value value)
+{
+    return profile_string(chunk->profile, jfr_resolve_string(&chunk->constants, value));
+}
+
+static bool records(const struct jfr_chunk *chunk, enum jfr_shape shape)
+{
+    const struct jfr_type *type = chunk->constants.metadata.by_shape[shape];
+    return type && (type->present || type->enabled);
+}
+
+void jfr_choose_vitals(struct jfr_chunk *chunk)
+{
+    static const enum jfr_shape readings[] = {SHAPE_HEAP_SUMMARY, SHAPE_CPU_LOAD};
+    struct jfr_type *const *types = chunk->constants.metadata.by_shape;
+    for (size_t i = 0; i < COUNT_OF(readings); i++)
+        if (types[readings[i]])
+            types[readings[i]]->skipped = !chunk->profile->time_grain_ns;
+    chunk->profile->facts.has_pauses[PAUSE_GC] |= records(chunk, SHAPE_GC_PAUSE) ||
+                                                  records(chunk, SHAPE_GC_PHASE_PAUSE) ||
+                                                  records(chunk, SHAPE_COLLECTION);
+}
+
+static void add_pause(struct jfr_chunk *chunk, const uint64_t *slots, uint32_t name)
+{
+    profile_add_pause(chunk->profile,
+                      &(struct profile_pause){.start_ns = jfr_time_of(chunk, slots[SLOT_TIME]),
+                                              .duration_ns = jfr_duration_ns(chunk, slots[SLOT_GC_PAUSED]),
+                                              .kind = PAUSE_GC,
+                                              .name = name});
+}
+
+/* A collection may pause several times, and gives only the sum. Its pauses follow it, if they are recorded.
+ */
+void jfr_take_collection(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    chunk->collection.id = slots[SLOT_GC_ID];
+    chunk->collection.name = jfr_resolve_string(&chunk->constants, jfr_value(type, slots, SLOT_GC_NAME));
+    if (!records(chunk, SHAPE_GC_PHASE_PAUSE) && (int64_t)slots[SLOT_GC_PAUSED] > 0)
+        add_pause(chunk, slots, chunk->collection.name);
+}
+
+void jfr_take_gc_pause(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    uint32_t name = jfr_resolve_string(&chunk->constants, jfr_value(type, slots, SLOT_GC_NAME));
+    bool says_little = !strcmp(profile_string(chunk->profile, name), "GC Pause");
+    if (says_little && chunk->collection.name && chunk->collection.id == slots[SLOT_GC_ID])
+        name = chunk->collection.name;
+    add_pause(chunk, slots, name);
+}
+
+void jfr_take_gc_summary(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    (void)type;
+    profile_count_pauses(
+        chunk->profile, PAUSE_GC, jfr_time_of(chunk, slots[SLOT_TIME]),
+        (struct profile_pause_total){.count = slots[SLOT_GC_COUNT],
+                                     .ns = jfr_duration_ns(chunk, slots[SLOT_GC_PAUSED]),
+                                     .longest_ns = jfr_duration_ns(chunk, slots[SLOT_GC_LONGEST])});
+}
+
+static void add_reading(struct jfr_chunk *chunk, const uint64_t *slots, enum reading_kind kind,
+                        uint64_t value)
+{
+    profile_add_reading(chunk->profile,
+                        (struct profile_reading){jfr_time_of(chunk, slots[SLOT_TIME]), value, kind});
+}
+
+void jfr_take_heap_summary(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    bool before = !strcmp(text_in(chunk, jfr_value(type, slots, SLOT_HEAP_WHEN)), "Before GC");
+    if (type->slots[SLOT_HEAP_USED])
+        add_reading(chunk, slots, before ? READING_HEAP_BEFORE_GC : READING_HEAP_AFTER_GC,
+                    slots[SLOT_HEAP_USED]);
+    if (slots[SLOT_HEAP_SPACE])
+        add_reading(chunk, slots, READING_HEAP_COMMITTED, slots[SLOT_HEAP_SPACE]);
+}
+
+/* False for what is no share, as the NaN of a load that could not be measured. */
+static bool add_share(const struct jfr_type *type, const uint64_t *slots, unsigned slot, uint64_t *millionths)
+{
+    float share;
+    memcpy(&share, &(uint32_t){(uint32_t)slots[slot]}, sizeof share);
+    if (!type->slots[slot] || type->slots[slot]->op != OP_FLOAT || !(share >= 0 && share < 2))
+        return false;
+    *millionths = min_u64(*millionths + (uint64_t)(share * 1e6), 1000000);
+    return true;
+}
+
+void jfr_take_cpu_load(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    uint64_t jvm = 0, machine = 0;
+    if (add_share(type, slots, SLOT_JVM_USER, &jvm) && add_share(type, slots, SLOT_JVM_SYSTEM, &jvm))
+        add_reading(chunk, slots, READING_JVM_CPU, jvm);
+    if (add_share(type, slots, SLOT_MACHINE, &machine))
+        add_reading(chunk, slots, READING_MACHINE_CPU, machine);
+}

@@ -1,0 +1,63 @@
+/* A profile's pauses and readings, in bounded memory. */
+#include "base/util.h"
+#include "profile/profile.h"
+
+static bool is_selected(const struct profile *profile, uint64_t time_ns)
+{
+    return time_ns >= profile->from_ns && time_ns <= profile->to_ns;
+}
+
+void profile_count_pauses(struct profile *profile, enum pause_kind kind, uint64_t start_ns,
+                          struct profile_pause_total more)
+{
+    struct profile_pause_total *total = &profile->facts.pause_totals[kind];
+    profile->facts.has_pauses[kind] = true;
+    if (is_selected(profile, start_ns))
+        *total = (struct profile_pause_total){total->count + more.count, total->ns + more.ns,
+                                              max_u64(total->longest_ns, more.longest_ns)};
+}
+
+static uint32_t count_from(const struct profile *profile, uint64_t floor_ns)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < profile->pauses.count; i++)
+        count += profile_pause(profile, i)->duration_ns >= floor_ns;
+    return count;
+}
+
+/* Raises the floor until a quarter of the list is free. */
+static void drop_short_pauses(struct profile *profile)
+{
+    uint64_t *floor_ns = &profile->pause_floor_ns;
+    while (count_from(profile, *floor_ns) > PROFILE_MOST_PAUSES / 4 * 3)
+        *floor_ns += *floor_ns / 8 + 1;
+    struct interner kept = {.failed = profile->pauses.failed};
+    for (uint32_t i = 0; i < profile->pauses.count; i++)
+        if (profile_pause(profile, i)->duration_ns >= *floor_ns)
+            interner_add(&kept, profile_pause(profile, i), sizeof(struct profile_pause), 0);
+    interner_free(&profile->pauses);
+    profile->pauses = kept;
+}
+
+void profile_add_pause(struct profile *profile, const struct profile_pause *pause)
+{
+    struct profile_pause own = *pause;
+    own.duration_ns = min_u64(own.duration_ns, INT64_MAX); /* so that the floor can pass it */
+    profile_count_pauses(profile, own.kind, own.start_ns,
+                         (struct profile_pause_total){1, own.duration_ns, own.duration_ns});
+    if (profile->pauses.count == PROFILE_MOST_PAUSES)
+        drop_short_pauses(profile);
+    if (is_selected(profile, own.start_ns) && own.duration_ns >= profile->pause_floor_ns)
+        interner_add(&profile->pauses, &own, sizeof own, 0);
+}
+
+void profile_add_reading(struct profile *profile, struct profile_reading reading)
+{
+    if (!profile->time_grain_ns || !is_selected(profile, reading.time_ns))
+        return;
+    uint64_t bucket = reading.time_ns / profile->time_grain_ns,
+             *last = &profile->reading_buckets[reading.kind];
+    if (profile->readings.count < PROFILE_DENSE_READINGS || bucket != *last)
+        interner_add(&profile->readings, &reading, sizeof reading, 0);
+    *last = bucket;
+}
