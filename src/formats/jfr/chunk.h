@@ -48,9 +48,10 @@ struct jfr_chunk {
         uint64_t ticks, thread;
     } last_execution;
     struct {
-        uint64_t id;
-        uint32_t name;
-    } collection; /* the last that was read */
+        bool waits;
+        uint64_t gc_id;
+        struct profile_pause pause;
+    } unnamed; /* the JDK's "GC Pause", until its collection tells the collector */
 
     /* Of the whole input. */
     bool has_samples, has_frees;
@@ -81,6 +82,7 @@ void jfr_offer_events(struct jfr_chunk *chunk);
 
 /* Pauses, heap use and CPU load (vitals.c). The first follows jfr_choose_events. */
 void jfr_choose_vitals(struct jfr_chunk *chunk);
+void jfr_vitals_end(struct jfr_chunk *chunk);
 jfr_handler jfr_take_collection, jfr_take_gc_pause, jfr_take_gc_summary, jfr_take_heap_summary,
     jfr_take_cpu_load;
 

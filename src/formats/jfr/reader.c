@@ -298,6 +298,7 @@ static void finish_input(struct jfr_chunk *chunk)
 {
     struct profile *profile = chunk->profile;
     jfr_leaks_end(chunk);
+    jfr_vitals_end(chunk);
     jfr_offer_events(chunk);
     if (!profile->facts.recorder)
         profile->facts.recorder = profile_add_text(profile, "JDK Flight Recorder");

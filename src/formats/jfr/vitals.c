@@ -26,32 +26,45 @@ void jfr_choose_vitals(struct jfr_chunk *chunk)
                                                   records(chunk, SHAPE_COLLECTION);
 }
 
-static void add_pause(struct jfr_chunk *chunk, const uint64_t *slots, uint32_t name)
+static struct profile_pause pause_of(struct jfr_chunk *chunk, const struct jfr_type *type,
+                                     const uint64_t *slots)
 {
-    profile_add_pause(chunk->profile,
-                      &(struct profile_pause){.start_ns = jfr_time_of(chunk, slots[SLOT_TIME]),
-                                              .duration_ns = jfr_duration_ns(chunk, slots[SLOT_GC_PAUSED]),
-                                              .kind = PAUSE_GC,
-                                              .name = name});
+    return (struct profile_pause){
+        .start_ns = jfr_time_of(chunk, slots[SLOT_TIME]),
+        .duration_ns = jfr_duration_ns(chunk, slots[SLOT_GC_PAUSED]),
+        .kind = PAUSE_GC,
+        .name = jfr_resolve_string(&chunk->constants, jfr_value(type, slots, SLOT_GC_NAME))};
 }
 
-/* A collection may pause several times, and gives only the sum. Its pauses follow it, if they are recorded.
+void jfr_vitals_end(struct jfr_chunk *chunk)
+{
+    if (chunk->unnamed.waits)
+        profile_add_pause(chunk->profile, &chunk->unnamed.pause);
+    chunk->unnamed.waits = false;
+}
+
+/* A collection may pause several times, and gives only the sum. It follows its pauses, if they are recorded.
  */
 void jfr_take_collection(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
 {
-    chunk->collection.id = slots[SLOT_GC_ID];
-    chunk->collection.name = jfr_resolve_string(&chunk->constants, jfr_value(type, slots, SLOT_GC_NAME));
-    if (!records(chunk, SHAPE_GC_PHASE_PAUSE) && (int64_t)slots[SLOT_GC_PAUSED] > 0)
-        add_pause(chunk, slots, chunk->collection.name);
+    struct profile_pause whole = pause_of(chunk, type, slots);
+    if (whole.name && chunk->unnamed.gc_id == slots[SLOT_GC_ID])
+        chunk->unnamed.pause.name = whole.name;
+    if (whole.duration_ns && !records(chunk, SHAPE_GC_PHASE_PAUSE))
+        profile_add_pause(chunk->profile, &whole);
 }
 
 void jfr_take_gc_pause(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
 {
-    uint32_t name = jfr_resolve_string(&chunk->constants, jfr_value(type, slots, SLOT_GC_NAME));
-    bool says_little = !strcmp(profile_string(chunk->profile, name), "GC Pause");
-    if (says_little && chunk->collection.name && chunk->collection.id == slots[SLOT_GC_ID])
-        name = chunk->collection.name;
-    add_pause(chunk, slots, name);
+    struct profile_pause pause = pause_of(chunk, type, slots);
+    if (strcmp(profile_string(chunk->profile, pause.name), "GC Pause") != 0) {
+        profile_add_pause(chunk->profile, &pause);
+        return;
+    }
+    jfr_vitals_end(chunk);
+    chunk->unnamed.waits = true;
+    chunk->unnamed.gc_id = slots[SLOT_GC_ID];
+    chunk->unnamed.pause = pause;
 }
 
 void jfr_take_gc_summary(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
