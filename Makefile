@@ -34,6 +34,8 @@ downloads:
 	@$(PYTHON) scripts/maven.py >/dev/null
 	@$(PYTHON) scripts/npm.py >/dev/null
 	@scripts/venv test python -c ''
+	@# Newer releases of Go compile the tool at its first use, which each worker would do for itself.
+	@go tool -n pprof >/dev/null
 
 test-all: $(if $(filter rest,$(SUITE)),all,units) sanitize downloads
 	@scripts/build $(BUILD) unit_tests
