@@ -12,6 +12,7 @@
     X(stacks_with_gaps, \
       "samples whose stack reaches its root, but may lack frames where it shows [unknown]") \
     X(samples_stackless, "samples that a thread's clock shows and no signal saw, shown as [unsampled]") \
+    X(lock_waits_lost, "waits for locks that could not be recorded") \
     X(threads_on_timer, "threads sampled by a CPU timer, because no perf event was left for them") \
     X(threads_unsampled, "threads that could not be sampled") \
     X(process_cpu_ns, "CPU time of the whole process during the recording") \

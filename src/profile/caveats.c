@@ -98,6 +98,10 @@ void profile_caveats(const struct profile *profile, struct buffer *lines)
                cpu ? "CPU samples" : "samples",
                "are in code compiled without debug information, where an inlined method's time may go to its "
                "neighbour; start the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+    if (counters[COUNTER_lock_waits_lost])
+        buffer_printf(lines,
+                      "%" PRIu64 " waits for locks are missing, because too many threads waited at once\n",
+                      counters[COUNTER_lock_waits_lost]);
     threads_line(lines, counters[COUNTER_threads_on_timer],
                  "sampled by CPU timer, without kernel frames, for want of perf events; raise ulimit -n");
     threads_line(lines, counters[COUNTER_threads_unsampled], "not sampled, and that time is missing");

@@ -312,7 +312,7 @@ enum event_kind profile_main_event(const struct profile *profile)
 {
     enum event_kind recorded = EVENT_KINDS;
     for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++) {
-        if (profile->facts.events[kind].total.count)
+        if (profile->facts.events[kind].total.count && kind != EVENT_LOCK_OWNER)
             return kind;
         if (profile->facts.events[kind].recorded && recorded == EVENT_KINDS)
             recorded = kind;

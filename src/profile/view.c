@@ -211,7 +211,8 @@ static bool add_samples(struct builder builder, const struct profile *profile, e
     }
     for (uint32_t i = 0; added && i < profile->samples.count; i++) {
         const struct profile_sample *sample = profile_sample(profile, i);
-        if (sample->event == event && sample->weight.count && states >> sample->state & 1)
+        if (sample->event == event && (sample->weight.count || sample->weight.value) &&
+            states >> sample->state & 1)
             added = add_sample(&builder, sample);
     }
     added = added && !builder.name.failed && !builder.view->name_store.failed;

@@ -4,7 +4,7 @@
 #include "base/util.h"
 
 enum {
-    ALIASES = 2
+    ALIASES = 3
 };
 
 enum need {
@@ -34,6 +34,24 @@ static const struct row rows[] = {
     {SLOT(os_thread.id), NEEDED, {"OSThread::_thread_id"}},
     {SLOT(os_thread.state), OPTIONAL, {"OSThread::_state"}},
     {SLOT(os_thread.contending), OPTIONAL, {"const MONITOR_WAIT"}},
+
+    {SLOT(thread.waiting_monitor), OPTIONAL,
+     {"JavaThread::_current_waiting_monitor", "Thread::_current_waiting_monitor"}},
+    {SLOT(thread.stack_size), OPTIONAL, {"JavaThread::_stack_size", "Thread::_stack_size"}},
+    {SLOT(thread.owner_id), OPTIONAL, {"JavaThread::_monitor_owner_id"}},
+    {SLOT(thread.lock_stack), OPTIONAL, {"JavaThread::_lock_stack"}},
+    {SLOT(lock_stack.top), OPTIONAL, {"LockStack::_top"}},
+    {SLOT(lock_stack.base), OPTIONAL, {"LockStack::_base[0]"}},
+    {SLOT(monitor.owner), OPTIONAL, {"ObjectMonitor::_owner"}},
+    {SLOT(monitor.object), OPTIONAL, {"ObjectMonitor::_object"}},
+    {SLOT(monitor.stack_locker), OPTIONAL, {"ObjectMonitor::_stack_locker"}},
+    {SLOT(monitor.free_list), OPTIONAL, {"ObjectMonitor::FreeNext"}},
+    {SLOT(narrow_class.base), OPTIONAL,
+     {"CompressedKlassPointers::_base", "CompressedKlassPointers::_narrow_klass._base",
+      "Universe::_narrow_klass._base"}},
+    {SLOT(narrow_class.shift), OPTIONAL,
+     {"CompressedKlassPointers::_shift", "CompressedKlassPointers::_narrow_klass._shift",
+      "Universe::_narrow_klass._shift"}},
 
     {SLOT(anchor.sp), NEEDED, {"JavaFrameAnchor::_last_Java_sp"}},
     {SLOT(anchor.pc), NEEDED, {"JavaFrameAnchor::_last_Java_pc"}},
@@ -73,6 +91,7 @@ static const struct row rows[] = {
     {SLOT(pc_desc.pc), NEEDED, {"PcDesc::_pc_offset"}},
     {SLOT(pc_desc.scope), NEEDED, {"PcDesc::_scope_decode_offset"}},
 
+    {SLOT(method.size), OPTIONAL, {"sizeof Method"}},
     {SLOT(method.body), NEEDED, {"Method::_constMethod"}},
     {SLOT(method.access), NEEDED, {"Method::_access_flags"}},
     {SLOT(body.size), NEEDED, {"sizeof ConstMethod"}},

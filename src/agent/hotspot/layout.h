@@ -33,12 +33,22 @@ struct layout {
 
     struct {
         vm_slot anchor, state, in_java, stack_base, os_thread, pending_monitor;
+        vm_slot waiting_monitor, stack_size, owner_id, lock_stack;
     } thread;
+    struct {
+        vm_slot owner, object, stack_locker, free_list;
+    } monitor;
+    struct {
+        vm_slot top, base;
+    } lock_stack;
+    struct {
+        vm_slot base, shift;
+    } narrow_class;
     struct {
         vm_slot sp, pc, fp, in_call_wrapper, wrapper_in_frame;
     } anchor;
     struct {
-        vm_slot body, access;
+        vm_slot size, body, access;
     } method;
     struct {
         vm_slot size, pool, code_size, name_index, signature_index, flags, has_lines;

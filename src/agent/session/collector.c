@@ -301,6 +301,7 @@ static bool start_sources(struct collector *collector, struct jvm *jvm,
                                .symbols = stacks->symbols,
                                .writer = collector->writer,
                                .collector = collector,
+                               .write_now = write_sample,
                                .summarise = summarise};
     if (fallback && !jvm->agct.call)
         return error_set(error, "this JVM has no AsyncGetCallTrace");

@@ -28,6 +28,9 @@ struct source_host {
     struct collector *collector;
     /* Takes the sample in place of its own event, if the recording must stay small (session/summaries.h). */
     bool (*summarise)(struct collector *collector, const struct jfr_sample *sample);
+    /* Names a sample and hands it to `write` at once; its payload follows `entries`. In `rotating` these are
+     * still the old cache's, while the lanes have the new one. */
+    void (*write_now)(void *collector, const struct sample *sample, const uint64_t *entries);
 };
 
 /* A lane's sample, and its ids in the current chunk. */

@@ -309,6 +309,15 @@ struct identity *threads_pin(struct threads *threads, const struct thread *threa
     return identity;
 }
 
+uint64_t threads_java_id(struct threads *threads, const struct thread *thread)
+{
+    pthread_mutex_lock(&threads->lock);
+    const struct identity *identity = thread->sampled.identity;
+    uint64_t java_id = identity ? (uint64_t)identity->java_id : 0;
+    pthread_mutex_unlock(&threads->lock);
+    return java_id;
+}
+
 struct identity *threads_label(struct threads *threads, const char *name)
 {
     struct identity *identity = identity_create(name, 0);

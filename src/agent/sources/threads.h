@@ -115,6 +115,8 @@ void threads_refresh(struct threads *threads, bool thorough);
 struct identity *threads_take_retired(struct threads *threads);
 /* Pins the thread's identity, or gives NULL rather than wait. To unpin it, clear `pinned`. */
 struct identity *threads_pin(struct threads *threads, const struct thread *thread);
+/* 0 for a thread that is not Java's. */
+uint64_t threads_java_id(struct threads *threads, const struct thread *thread);
 /* An identity of no thread, which is retired already; or NULL. For the collector. */
 struct identity *threads_label(struct threads *threads, const char *name);
 void identities_free(struct identity *first);

@@ -100,6 +100,19 @@ bool shot_take_here(struct shot *shot, struct sampler *sampler, struct sampled_t
     return true;
 }
 
+bool shot_take_sleeper(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
+                       const struct machine *from, enum event_kind event)
+{
+    if (!shot_begin(shot, sampler, thread))
+        return false;
+    struct walk_request request = {from, thread->java_thread, sampler->options.depth,
+                                   sampler->options.cstack};
+    enum walk_stop stop = walk_stack(&shot->lane->walker, &request, &shot->trace);
+    shot_end(shot, thread,
+             (struct sample){.time_ns = monotonic_ns(), .count = 1, .event = event, .stop = stop}, 0);
+    return true;
+}
+
 static size_t words_of(size_t size)
 {
     return (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
@@ -150,6 +163,14 @@ void shot_record_for(const struct shot *shot, struct sampler *sampler, uint8_t s
     sample.count = 1;
     sample.source = source;
     append_with(sampler, shot->lane, &sample, shot->trace.entries, payload, size);
+}
+
+void shot_record_as(const struct shot *shot, struct sampler *sampler, struct sample sample,
+                    const uint64_t *entries, const void *payload, size_t size)
+{
+    sample.identity = shot->sample.identity;
+    sample.tid = shot->sample.tid;
+    append_with(sampler, shot->lane, &sample, entries, payload, size);
 }
 
 void shot_finish(const struct shot *shot)

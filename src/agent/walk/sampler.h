@@ -79,6 +79,12 @@ bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread
  * begins there, and SIGSEGV and SIGBUS must not be blocked. With NULL it begins at the last Java frame. */
 bool shot_take_here(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
                     const struct machine *from, enum event_kind event);
+/* The same for another thread, which must not move meanwhile. It needs the JVM's layout, even with `agct`. */
+bool shot_take_sleeper(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
+                       const struct machine *from, enum event_kind event);
+/* Records any sample for the shot's thread. Its `entries` must be of the cache that this lane has. */
+void shot_record_as(const struct shot *shot, struct sampler *sampler, struct sample sample,
+                    const uint64_t *entries, const void *payload, size_t size);
 /* Records the stack as one sample, and a copy of `payload` for that source. */
 void shot_record_for(const struct shot *shot, struct sampler *sampler, uint8_t source, const void *payload,
                      size_t size);

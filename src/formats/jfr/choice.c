@@ -29,7 +29,10 @@ enum event_kind jfr_kind_of(const struct jfr_chunk *chunk, const struct jfr_type
         return EVENT_LIVE;
     case SHAPE_MONITOR:
     case SHAPE_PARK:
+    case SHAPE_LOCK_SAMPLE:
         return EVENT_LOCK;
+    case SHAPE_LOCK_OWNER:
+        return EVENT_LOCK_OWNER;
     case SHAPE_MALLOC:
         return EVENT_NATIVEMEM;
     case SHAPE_NATIVE_LOCK:

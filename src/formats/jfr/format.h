@@ -10,6 +10,8 @@
 /* Rises only when a reader of the format before would misread a recording. */
 #define JFR_KILN_FORMAT "1"
 #define JFR_KILN_FORMAT_SETTING "kilnFormat"
+/* In a lock's address: the event is the rest of a wait whose beginning was written for a dump. */
+#define JFR_LOCK_CONTINUED 1
 /* Readers need a descriptor for every method. These two, which no Java method can have, mark other code. */
 #define JFR_NATIVE_DESCRIPTOR "()L;"
 #define JFR_KERNEL_DESCRIPTOR "(Lk;)L;"

@@ -114,8 +114,6 @@ static void take_timed(struct jfr_chunk *chunk, const struct jfr_type *type, con
     uint64_t duration_ns = jfr_duration_ns(chunk, slots[SLOT_DURATION]);
     if (!make_measured(chunk, type, slots, duration_ns, &sample))
         return;
-    if (type->shape == SHAPE_MONITOR || type->shape == SHAPE_PARK)
-        sample.state = type->shape == SHAPE_MONITOR ? STATE_BLOCKED : STATE_WAITING;
     /* The JDK gives the caller's stack, and the traced method apart from it. */
     if (type->shape == SHAPE_METHOD_TRACE)
         sample.stack = jfr_resolve_call(&chunk->constants, sample.stack, jfr_value(type, slots, SLOT_DETAIL));
@@ -123,6 +121,29 @@ static void take_timed(struct jfr_chunk *chunk, const struct jfr_type *type, con
      */
     if (type->shape == SHAPE_OTHER_EVENT && duration_ns)
         chunk->profile->facts.events[sample.event].unit = UNIT_NS;
+    jfr_keep_sample(chunk, &sample, 0);
+}
+
+static void take_wait(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    struct profile_sample sample;
+    if (!make_measured(chunk, type, slots, jfr_duration_ns(chunk, slots[SLOT_DURATION]), &sample))
+        return;
+    bool parked = type->shape == SHAPE_LOCK_SAMPLE ? slots[SLOT_AMOUNT] : type->shape == SHAPE_PARK;
+    sample.state = parked ? STATE_WAITING : STATE_BLOCKED;
+    if (chunk->recorder == RECORDER_KILN && type->slots[SLOT_DETAIL] &&
+        slots[SLOT_DETAIL] & JFR_LOCK_CONTINUED)
+        sample.weight.count = sample.weight.observations = 0;
+    jfr_keep_sample(chunk, &sample, 0);
+}
+
+static void take_lock_owner(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    struct profile_sample sample;
+    if (!make_measured(chunk, type, slots, jfr_duration_ns(chunk, slots[SLOT_DURATION]), &sample))
+        return;
+    sample.weight.count = sample.weight.observations = max_u64((uint32_t)slots[SLOT_AMOUNT], 1);
+    sample.detail = jfr_resolve_stack(&chunk->constants, jfr_value(type, slots, SLOT_DETAIL));
     jfr_keep_sample(chunk, &sample, 0);
 }
 
@@ -222,8 +243,10 @@ jfr_handler *const jfr_sample_handlers[SHAPE_COUNT] = {
     [SHAPE_DATADOG_ALLOCATION] = take_datadog_object,
     [SHAPE_LIVE_OBJECT] = take_live_object,
     [SHAPE_DATADOG_LIVE] = take_datadog_object,
-    [SHAPE_MONITOR] = take_timed,
-    [SHAPE_PARK] = take_timed,
+    [SHAPE_MONITOR] = take_wait,
+    [SHAPE_PARK] = take_wait,
+    [SHAPE_LOCK_SAMPLE] = take_wait,
+    [SHAPE_LOCK_OWNER] = take_lock_owner,
     [SHAPE_MALLOC] = take_malloc,
     [SHAPE_NATIVE_LOCK] = take_timed,
     [SHAPE_METHOD_TRACE] = take_timed,

@@ -1,0 +1,191 @@
+#include "agent/sources/lock/hooks.h"
+
+#include "agent/os/gate.h"
+#include "agent/sources/lock/java_locks.h"
+#include "base/clock.h"
+
+typedef void(JNICALL *park_function)(JNIEnv *env, jobject unsafe, jboolean absolute, jlong time);
+
+static struct gate gate;
+static struct jvm *jvm;
+
+static struct {
+    jclass unsafe;
+    jmethodID method;
+    /* Learnt once: what is bound later may be another profiler's hook, which calls ours. */
+    park_function real;
+    park_function replaced; /* NULL unless ours is bound */
+} park;
+
+static uint64_t key_of(JNIEnv *env, jthread thread)
+{
+    return (uint64_t)(*env)->GetLongField(env, thread, jvm->thread_id);
+}
+
+static uintptr_t java_thread_of(JNIEnv *env)
+{
+    return (uintptr_t)env - (uintptr_t)jvm->agct.env_offset;
+}
+
+/* Frees the class. Returns whether the wait has yet to be given a reference to its thread. */
+static bool begin(JNIEnv *env, uint64_t key, struct lock_class *class, struct lock_facts *lock,
+                  uint64_t start_ns)
+{
+    bool lacks_thread = false;
+    struct waits *waits = gate_enter(&gate);
+    if (waits) {
+        struct sampled_thread stranger, *thread = source_caller(waits->host, &stranger);
+        stranger.java_thread = java_thread_of(env);
+        lock->class_name = waits_name_class(waits, class->name, class->length);
+        const struct wait *wait = waits_begin(waits, key, thread, wait_walk_self, lock, start_ns);
+        lacks_thread = wait && !wait->thread;
+        gate_leave(&gate);
+    }
+    jvm_free(jvm, class->signature);
+    return lacks_thread;
+}
+
+/* The thread may have the lock now, so this is all. */
+static void end(uint64_t key)
+{
+    struct waits *waits = gate_enter(&gate);
+    if (!waits)
+        return;
+    struct wait *wait = waits_find(waits, key);
+    if (wait)
+        wait_end(wait, monotonic_ns());
+    gate_leave(&gate);
+}
+
+static void JNICALL on_contended(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, jobject object)
+{
+    (void)jvmti;
+    uint64_t start_ns = monotonic_ns();
+    vm_slot pending = jvm->layout.thread.pending_monitor;
+    struct lock_facts lock = {.address = pending == ABSENT ? 0 : peek64(java_thread_of(env) + pending)};
+    struct lock_class class;
+    if (thread && java_lock_class(env, object, &class))
+        begin(env, key_of(env, thread), &class, &lock, start_ns);
+}
+
+static void JNICALL on_entered(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, jobject object)
+{
+    (void)jvmti, (void)object;
+    if (thread)
+        end(key_of(env, thread));
+}
+
+/* Through it the watcher finds the lock, and so its owner. */
+static void lend_thread(JNIEnv *env, uint64_t key, jthread thread)
+{
+    jthread lasting = (*env)->NewGlobalRef(env, thread);
+    struct waits *waits = gate_enter(&gate);
+    struct wait *wait = waits ? waits_find(waits, key) : NULL;
+    if (wait)
+        wait->thread = lasting;
+    if (waits)
+        gate_leave(&gate);
+    if (!wait)
+        (*env)->DeleteGlobalRef(env, lasting);
+}
+
+/* The wait's key, or 0 if this is no wait for a lock. */
+static uint64_t begin_park(JNIEnv *env, bool absolute, jlong time)
+{
+    jthread thread;
+    if (!gate.state || (*jvm->jvmti)->GetCurrentThread(jvm->jvmti, &thread) != JVMTI_ERROR_NONE || !thread)
+        return 0;
+    jobject blocker = java_lock_blocker(env, thread);
+    uint64_t start_ns = monotonic_ns();
+    struct lock_class class;
+    if (!blocker || !java_lock_of_blocker(env, blocker, &class))
+        return 0;
+    struct lock_facts lock = {.address = java_lock_address(blocker),
+                              .timeout_ns = !absolute && time ? time : INT64_MIN,
+                              .until_ms = absolute ? time : INT64_MIN,
+                              .parked = true};
+    uint64_t key = key_of(env, thread);
+    if (begin(env, key, &class, &lock, start_ns))
+        lend_thread(env, key, thread);
+    return key;
+}
+
+static void JNICALL park_hook(JNIEnv *env, jobject unsafe, jboolean absolute, jlong time)
+{
+    uint64_t key = begin_park(env, absolute, time);
+    park.real(env, unsafe, absolute, time);
+    if (key)
+        end(key);
+}
+
+/* HotSpot keeps a native method's function right after the Method. That needs no symbols. */
+static park_function bound_park(void)
+{
+    return (park_function)peek64(peek64((uintptr_t)park.method) + jvm->layout.method.size);
+}
+
+static bool find_park(JNIEnv *env, struct libraries *libraries)
+{
+    if (park.real || jvm->layout.method.size == ABSENT)
+        return park.real;
+    jclass unsafe = (*env)->FindClass(env, "jdk/internal/misc/Unsafe");
+    (*env)->ExceptionClear(env);
+    if (!unsafe)
+        unsafe = (*env)->FindClass(env, "sun/misc/Unsafe");
+    park.method = unsafe ? (*env)->GetMethodID(env, unsafe, "park", "(ZJ)V") : NULL;
+    (*env)->ExceptionClear(env);
+    if (park.method && libraries_find(libraries, (uintptr_t)bound_park()) &&
+        (park.unsafe = (*env)->NewGlobalRef(env, unsafe)))
+        park.real = bound_park();
+    return park.real;
+}
+
+static bool bind_park(JNIEnv *env, park_function function)
+{
+    JNINativeMethod method = {"park", "(ZJ)V", (void *)function};
+    bool bound = (*env)->RegisterNatives(env, park.unsafe, &method, 1) == JNI_OK;
+    (*env)->ExceptionClear(env);
+    return bound;
+}
+
+static bool hook_park(JNIEnv *env, struct libraries *libraries)
+{
+    if (!find_park(env, libraries))
+        return false;
+    park.replaced = bound_park() == park_hook ? park.real : bound_park();
+    return bind_park(env, park_hook);
+}
+
+bool lock_hooks_start(struct waits *waits, struct buffer *lines, struct error *error)
+{
+    const struct source_host *host = waits->host;
+    jvm = host->jvm;
+    jvm->callbacks.MonitorContendedEnter = on_contended;
+    jvm->callbacks.MonitorContendedEntered = on_entered;
+    gate_open(&gate, waits);
+    /* The ends first, so that no wait begins whose end would be missed. */
+    if ((*jvm->jvmti)->AddCapabilities(jvm->jvmti, &(jvmtiCapabilities){.can_generate_monitor_events = 1}) ||
+        !jvm_listen(jvm, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, true) ||
+        !jvm_listen(jvm, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, true))
+        return error_set(error, "this JVM does not report waits for monitors; use -e wall to see them");
+    if (!hook_park(jvm_env(jvm), host->libraries)) {
+        const char *text = "Waits for java.util.concurrent locks were not recorded: this JVM does not show "
+                           "where Unsafe.park is; -e wall shows them";
+        jfr_write_notice(host->writer, monotonic_ns(), text);
+        buffer_printf(lines, "%s\n", text);
+    }
+    return true;
+}
+
+void lock_hooks_stop(void)
+{
+    gate_close(&gate);
+    JNIEnv *env = jvm ? jvm_env(jvm) : NULL;
+    if (!env)
+        return;
+    jvm_listen(jvm, JVMTI_EVENT_MONITOR_CONTENDED_ENTER, false);
+    jvm_listen(jvm, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, false);
+    if (park.replaced && bound_park() == park_hook)
+        bind_park(env, park.replaced);
+    park.replaced = NULL;
+}

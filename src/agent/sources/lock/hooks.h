@@ -1,0 +1,9 @@
+/* Where threads tell of their waits: JVMTI's events for monitors, and Unsafe.park for the other locks. */
+#pragma once
+
+#include "agent/sources/lock/waits.h"
+
+/* Both on a Java thread. */
+bool lock_hooks_start(struct waits *waits, struct buffer *lines, struct error *error);
+/* Returns when no thread is using `waits`. One that is parked in the hook leaves it untouched. */
+void lock_hooks_stop(void);

@@ -1,0 +1,93 @@
+#include "agent/sources/lock/java_locks.h"
+
+#include <string.h>
+
+#define LOCKS "java/util/concurrent/locks/"
+
+/* The hooks may use these at any time, so they stay. */
+static struct {
+    const struct jvm *jvm;
+    jclass ownable;
+    jfieldID blocker, owner;
+    jclass stamped;
+} java;
+
+static jclass keep_class(JNIEnv *env, const char *name)
+{
+    jclass found = (*env)->FindClass(env, name);
+    (*env)->ExceptionClear(env);
+    return found ? (*env)->NewGlobalRef(env, found) : NULL;
+}
+
+bool java_locks_open(const struct jvm *jvm, JNIEnv *env, struct error *error)
+{
+    if (java.jvm)
+        return true;
+    java.ownable = keep_class(env, LOCKS "AbstractOwnableSynchronizer");
+    java.stamped = keep_class(env, LOCKS "StampedLock");
+    jclass thread = java.ownable && java.stamped ? (*env)->FindClass(env, "java/lang/Thread") : NULL;
+    java.blocker = thread ? (*env)->GetFieldID(env, thread, "parkBlocker", "Ljava/lang/Object;") : NULL;
+    java.owner = java.blocker
+                     ? (*env)->GetFieldID(env, java.ownable, "exclusiveOwnerThread", "Ljava/lang/Thread;")
+                     : NULL;
+    (*env)->ExceptionClear(env);
+    if (!java.owner)
+        return error_set(error, "this JDK's locks are not built as kiln expects; use -e wall to see waits");
+    java.jvm = jvm;
+    return true;
+}
+
+bool java_lock_class(JNIEnv *env, jobject lock, struct lock_class *class)
+{
+    jvmtiEnv *jvmti = java.jvm->jvmti;
+    jclass mirror = (*env)->GetObjectClass(env, lock);
+    if ((*jvmti)->GetClassSignature(jvmti, mirror, &class->signature, NULL) != JVMTI_ERROR_NONE)
+        return false;
+    bool is_array = class->signature[0] == '[';
+    class->name = class->signature + !is_array;
+    class->length = strlen(class->name) - !is_array;
+    return true;
+}
+
+jobject java_lock_blocker(JNIEnv *env, jthread thread)
+{
+    return (*env)->GetObjectField(env, thread, java.blocker);
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
+
+/* Latches and futures are built on the same class as locks. One that is not the JDK's is a lock if it has an
+ * owner. */
+bool java_lock_of_blocker(JNIEnv *env, jobject blocker, struct lock_class *class)
+{
+    if (!(*env)->IsInstanceOf(env, blocker, java.ownable))
+        return (*env)->IsInstanceOf(env, blocker, java.stamped) && java_lock_class(env, blocker, class);
+    if (!java_lock_class(env, blocker, class))
+        return false;
+    if (starts_with(class->name, LOCKS) || starts_with(class->name, "java/util/concurrent/Semaphore$") ||
+        (*env)->GetObjectField(env, blocker, java.owner))
+        return true;
+    jvm_free(java.jvm, class->signature);
+    return false;
+}
+
+uintptr_t java_lock_address(jobject object)
+{
+    const uintptr_t tags = 7;
+    return peek64((uintptr_t)object & ~tags) & ~tags;
+}
+
+uintptr_t java_lock_owner(JNIEnv *env, jobject blocker, uintptr_t *field)
+{
+    enum {
+        FIELD_ID_SHIFT = 2
+    };
+    jthread owner = (*env)->IsInstanceOf(env, blocker, java.ownable)
+                        ? (*env)->GetObjectField(env, blocker, java.owner)
+                        : NULL;
+    *field = java_lock_address(blocker) + ((uintptr_t)java.owner >> FIELD_ID_SHIFT);
+    return owner ? (uintptr_t)(*env)->GetLongField(env, owner, java.jvm->thread_address) : 0;
+}

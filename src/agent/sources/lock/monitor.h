@@ -1,0 +1,28 @@
+/* What an ObjectMonitor's memory says. It is read while the JVM runs, so each answer may be out of date. */
+#pragma once
+
+#include "agent/hotspot/jvm.h"
+#include "agent/sources/threads.h"
+
+/* The word that changes when the monitor changes hands; 0 where the JVM does not describe it. */
+uintptr_t monitor_owner_field(const struct layout *layout, uintptr_t monitor);
+/* NULL if it is free, or held by a virtual thread that is not mounted. */
+struct thread *monitor_owner(const struct layout *layout, struct threads *threads, uintptr_t monitor);
+
+/* How an object's header names its class. */
+enum class_coding {
+    CODING_UNKNOWN,
+    CODING_NARROW,
+    CODING_COMPACT,
+    CODING_WIDE,
+};
+
+enum class_coding monitor_learn_coding(const struct layout *layout, JNIEnv *env);
+
+enum {
+    MONITOR_CLASS_SIZE = 512
+};
+
+/* The class of the monitor's object. Returns the name's length, or 0. */
+size_t monitor_class(const struct layout *layout, enum class_coding coding, uintptr_t monitor,
+                     char name[MONITOR_CLASS_SIZE]);

@@ -1,0 +1,347 @@
+#include "agent/sources/lock/waits.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    PROBES = 16
+};
+
+/* Thread ids are consecutive, so this leaves each some room. */
+static uint32_t place_of(uint64_t key, uint32_t probe)
+{
+    return (uint32_t)(key * 3 + probe) % MOST_WAITS;
+}
+
+const char *waits_name_class(struct waits *waits, const char *name, size_t length)
+{
+    uint64_t hash = hash_bytes(0, name, length);
+    for (uint32_t probe = 0; probe < PROBES; probe++) {
+        char *_Atomic *place = &waits->classes[(hash + probe) % MOST_LOCK_CLASSES];
+        char *known = *place, *copy = known ? NULL : strndup(name, length);
+        if (copy && atomic_compare_exchange_strong(place, &known, copy))
+            return copy;
+        free(copy);
+        if (known && !strncmp(known, name, length) && !known[length])
+            return known;
+    }
+    return "(too many classes)";
+}
+
+bool wait_walk_self(struct shot *shot, const struct source_host *host, struct sampled_thread *thread)
+{
+    return shot_take_here(shot, host->sampler, thread, NULL, EVENT_LOCK);
+}
+
+bool wait_walk_other(struct shot *shot, const struct source_host *host, struct sampled_thread *thread)
+{
+    struct machine java = {.registers[REG_SP] = wait_java_sp(&host->jvm->layout, thread->java_thread)};
+    return shot_take_sleeper(shot, host->sampler, thread, &java, EVENT_LOCK);
+}
+
+void wait_hold(struct wait *wait)
+{
+    while (!wait_try_hold(wait))
+        usleep(50);
+}
+
+struct wait *waits_next(struct waits *waits, uint32_t *index)
+{
+    for (; *index < MOST_WAITS; *index = (*index | 63) + 1) {
+        uint64_t bits = waits->used[*index / 64] >> *index % 64;
+        if (bits) {
+            *index += (uint32_t)__builtin_ctzll(bits) + 1;
+            return &waits->all[*index - 1];
+        }
+    }
+    return NULL;
+}
+
+struct wait *waits_find(struct waits *waits, uint64_t key)
+{
+    for (uint32_t probe = 0; probe < PROBES; probe++) {
+        uint32_t place = place_of(key, probe);
+        /* The key is read again, since the place of an ended wait may go to another thread meanwhile. */
+        if (waits->keys[place] == key && !waits->all[place].end_ns && waits->keys[place] == key)
+            return &waits->all[place];
+    }
+    return NULL;
+}
+
+uint64_t wait_group(const uint64_t *entries, uint32_t count, const char *class_name)
+{
+    return hash_bytes((uintptr_t)class_name, entries, count * sizeof *entries);
+}
+
+static struct sample sample_of(const struct waits *waits, const struct wait *wait, uint32_t count)
+{
+    return (struct sample){.time_ns = wait->start_ns,
+                           .tid = wait->tid,
+                           .count = count,
+                           .entry_count = (uint16_t)wait->entry_count,
+                           .event = EVENT_LOCK,
+                           .stop = wait->stop,
+                           .source = waits->host->id};
+}
+
+static uint64_t since(uint64_t begin_ns, uint64_t end_ns)
+{
+    return end_ns > begin_ns ? end_ns - begin_ns : 0;
+}
+
+/* Takes the wait up to `end_ns`. Of the short ones, one is kept each time that they add up to the threshold.
+ * False if there is nothing to record. */
+static bool take(const struct waits *waits, struct wait *wait, uint64_t end_ns, struct wait_record *record)
+{
+    uint64_t threshold_ns = waits->host->options->lock.interval;
+    bool whole = wait->end_ns == end_ns && !wait->continued && wait->settled_ns == wait->start_ns;
+    *record = (struct wait_record){wait->continued ? RECORD_REST : RECORD_WAIT, wait->lock,
+                                   since(wait->start_ns, end_ns), since(wait->settled_ns, end_ns)};
+    if (!whole || record->duration_ns >= threshold_ns)
+        return record->duration_ns;
+    wait->short_ns += record->duration_ns;
+    if (wait->short_ns < threshold_ns)
+        return false;
+    wait->short_ns -= threshold_ns;
+    *record = (struct wait_record){RECORD_SAMPLED, wait->lock, threshold_ns, threshold_ns};
+    return true;
+}
+
+/* Returns the place held. One that is busy is passed over, so that no thread waits for the profiler. */
+static struct wait *claim(struct waits *waits, uint64_t key, uint32_t *probe, uint64_t now_ns)
+{
+    while (*probe < PROBES) {
+        uint32_t place = place_of(key, (*probe)++);
+        struct wait *wait = &waits->all[place];
+        if ((waits->keys[place] && waits->keys[place] != key) || !wait_try_hold(wait))
+            continue;
+        if (waits->keys[place] == key)
+            return wait;
+        if (!waits->keys[place]) {
+            uint64_t threshold_ns = waits->host->options->lock.interval;
+            wait->short_ns = threshold_ns ? hash_mix(key, now_ns) % threshold_ns : 0;
+            wait->end_ns = now_ns;
+            waits->keys[place] = key;
+            waits->used[place / 64] |= UINT64_C(1) << place % 64;
+            return wait;
+        }
+        wait_release(wait);
+    }
+    return NULL;
+}
+
+static bool keep_stack(struct wait *wait, const struct shot *shot)
+{
+    uint32_t count = shot->trace.count;
+    if (count > wait->capacity || !wait->entries) {
+        uint32_t capacity = (uint32_t)align_up(count + 1, 32);
+        uint64_t *entries = realloc(wait->entries, capacity * sizeof *entries + sizeof(struct wait_record));
+        if (!entries)
+            return false;
+        wait->entries = entries;
+        wait->capacity = capacity;
+    }
+    memcpy(wait->entries, shot->trace.entries, count * sizeof *wait->entries);
+    wait->entry_count = count;
+    wait->stop = shot->sample.stop;
+    wait->cache = shot->lane->walker.cache;
+    return true;
+}
+
+/* Makes way for the stack in `shot`. False during a rotation: the last wait's is then the collector's. */
+static bool record_last(struct waits *waits, struct wait *wait, const struct shot *shot)
+{
+    struct wait_record record;
+    if (wait->pending && wait->cache != shot->lane->walker.cache)
+        return false;
+    if (wait->pending && wait->end_ns && take(waits, wait, wait->end_ns, &record)) {
+        struct sample sample = sample_of(waits, wait, record.kind != RECORD_REST);
+        shot_record_as(shot, waits->host->sampler, sample, wait->entries, &record, sizeof record);
+    }
+    wait->pending = false;
+    return true;
+}
+
+/* The place is held from before the walk, so a rotation that has been through the lanes finds every stack
+ * of the old cache. */
+struct wait *waits_begin(struct waits *waits, uint64_t key, struct sampled_thread *thread, wait_walker *walk,
+                         const struct lock_facts *lock, uint64_t start_ns)
+{
+    uint32_t probe = 0;
+    for (struct wait *wait; (wait = claim(waits, key, &probe, start_ns));) {
+        struct shot shot;
+        bool begun = walk(&shot, waits->host, thread);
+        if (begun) {
+            begun = record_last(waits, wait, &shot) && keep_stack(wait, &shot);
+            shot_finish(&shot);
+        }
+        if (begun) {
+            wait->pending = true;
+            wait->continued = false;
+            wait->tid = thread->tid;
+            wait->java_thread = thread->java_thread;
+            wait->lock = *lock;
+            wait->start_ns = wait->settled_ns = start_ns;
+            wait_end(wait, 0);
+        }
+        wait_release(wait);
+        if (begun)
+            return wait;
+    }
+    sampler_count(waits->host->sampler, COUNTER_lock_waits_lost, 1);
+    return NULL;
+}
+
+static void write_now(const struct waits *waits, struct wait *wait, const struct wait_record *record)
+{
+    const struct source_host *host = waits->host;
+    const struct thread *thread = threads_find(host->threads, wait->tid);
+    struct sample sample =
+        sample_of(waits, wait, record->kind == RECORD_WAIT || record->kind == RECORD_SAMPLED);
+    sample.identity = thread ? thread->sampled.identity : NULL;
+    memcpy(wait->entries + wait->entry_count, record, sizeof *record);
+    host->write_now(host->collector, &sample, wait->entries);
+}
+
+/* Writes it to its end, or as far as it has come. */
+static void write_so_far(const struct waits *waits, struct wait *wait)
+{
+    uint64_t now_ns = monotonic_ns(), end_ns = wait->end_ns, until_ns = end_ns ? end_ns : now_ns;
+    struct wait_record record;
+    if (wait->pending && take(waits, wait, until_ns, &record))
+        write_now(waits, wait, &record);
+    wait->pending &= !end_ns;
+    wait->continued = true;
+    wait->start_ns = wait->settled_ns = until_ns;
+}
+
+static void write_progress(const struct waits *waits, struct wait *wait)
+{
+    uint64_t now_ns = monotonic_ns();
+    if (wait->end_ns)
+        return;
+    write_now(waits, wait,
+              &(struct wait_record){RECORD_PROGRESS, wait->lock, 0, since(wait->settled_ns, now_ns)});
+    wait->settled_ns = now_ns;
+}
+
+/* Returns the reference that it had. */
+static jthread vacate(struct waits *waits, struct wait *wait)
+{
+    size_t place = (size_t)(wait - waits->all);
+    jthread thread = wait->thread;
+    free(wait->entries);
+    wait->entries = NULL;
+    wait->thread = NULL;
+    waits->used[place / 64] &= ~(UINT64_C(1) << place % 64);
+    waits->keys[place] = 0;
+    return thread;
+}
+
+void waits_collect(struct waits *waits, enum round round)
+{
+    const uint64_t idle_ns = 50 * NS_PER_MS;
+    JNIEnv *env = jvm_env(waits->host->jvm);
+    uint64_t now_ns = monotonic_ns();
+    uint32_t index = 0;
+    for (struct wait *wait; (wait = waits_next(waits, &index));) {
+        wait_hold(wait);
+        if (wait->end_ns || round >= ROUND_COPY)
+            write_so_far(waits, wait);
+        else if (round == ROUND_FLUSH)
+            write_progress(waits, wait);
+        /* A thread that waits often keeps its place, and with it the exact sum of its short waits. */
+        bool idle = !wait->pending && since(wait->end_ns, now_ns) > idle_ns;
+        jthread thread = idle ? vacate(waits, wait) : NULL;
+        wait_release(wait);
+        if (thread && env)
+            (*env)->DeleteGlobalRef(env, thread);
+    }
+}
+
+/* AsyncGetCallTrace's entries are in no cache. */
+static bool outlasts_cache(const struct wait *wait)
+{
+    for (uint32_t i = 0; i < wait->entry_count; i++)
+        if (entry_kind(wait->entries[i]) == ENTRY_SITE || entry_kind(wait->entries[i]) == ENTRY_INTERPRETED)
+            return false;
+    return true;
+}
+
+/* Of an unmounted virtual thread, only the carrier that it had is known. */
+static bool is_on_its_thread(const struct layout *layout, const struct wait *wait)
+{
+    return wait->lock.parked ||
+           peek64(wait->java_thread + layout->thread.waiting_monitor) == wait->lock.address ||
+           peek64(wait->java_thread + layout->thread.pending_monitor) == wait->lock.address;
+}
+
+static void rotate_wait(struct waits *waits, struct wait *wait, const struct site_cache *cache)
+{
+    const struct source_host *host = waits->host;
+    struct sampled_thread thread = {.tid = wait->tid, .java_thread = wait->java_thread};
+    struct shot shot;
+    bool lasts = outlasts_cache(wait);
+    bool walked = !lasts && !wait->end_ns && is_on_its_thread(&host->jvm->layout, wait) &&
+                  wait_walk_other(&shot, host, &thread);
+    write_so_far(waits, wait); /* if it goes on after this, then the walk saw it */
+    wait->continued = false;
+    wait->cache = cache;
+    if (!lasts && !(walked && keep_stack(wait, &shot))) {
+        wait->entries[0] = entry_make(ENTRY_MARK, MARK_GAP, 0);
+        wait->entry_count = 1;
+        wait->stop = WALK_WHOLE;
+    }
+    if (walked)
+        shot_finish(&shot);
+}
+
+void waits_rotate(struct waits *waits)
+{
+    const struct site_cache *cache = waits->host->sampler->lanes[0].walker.cache;
+    uint32_t index = 0;
+    for (struct wait *wait; (wait = waits_next(waits, &index));) {
+        wait_hold(wait);
+        if (wait->pending && wait->cache != cache)
+            rotate_wait(waits, wait, cache);
+        wait_release(wait);
+    }
+}
+
+void waits_leave(struct waits *waits, const struct thread *thread)
+{
+    const struct identity *identity = thread->sampled.identity;
+    uint64_t key = identity ? (uint64_t)identity->java_id : 0;
+    for (uint32_t probe = 0; key && probe < PROBES; probe++) {
+        uint32_t place = place_of(key, probe);
+        struct wait *wait = &waits->all[place];
+        struct wait_record record;
+        if ((waits->keys[place] & ~KEY_UNHOOKED) != key)
+            continue;
+        wait_hold(wait);
+        if (wait->pending && wait->end_ns) {
+            wait->pending = false;
+            if (take(waits, wait, wait->end_ns, &record))
+                sampler_record_with(waits->host->sampler, &thread->sampled,
+                                    sample_of(waits, wait, record.kind != RECORD_REST), wait->entries,
+                                    &record, sizeof record);
+        }
+        wait_release(wait);
+    }
+}
+
+void waits_destroy(struct waits *waits, JNIEnv *env)
+{
+    uint32_t index = 0;
+    for (struct wait *wait; (wait = waits_next(waits, &index));) {
+        jthread thread = vacate(waits, wait);
+        if (thread && env)
+            (*env)->DeleteGlobalRef(env, thread);
+    }
+    for (size_t i = 0; i < MOST_LOCK_CLASSES; i++)
+        free(waits->classes[i]);
+}
