@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import maven
-from bench import converter, first_attach, idle_pool, javac, sample_cost
+from bench import converter, first_attach, idle_pool, javac, locks, sample_cost
 from bench.lab import KILN, BadRun, Lab
 from bench.table import Figures, Results, markdown
 from cache import Unavailable
@@ -28,6 +28,7 @@ ROWS = {
     "javac": Row(javac.one_round, javac.PROFILERS, 3),
     "idle": Row(idle_pool.one_round, idle_pool.PROFILERS, 3),
     "attach": Row(first_attach.one_round, first_attach.PROFILERS, 3),
+    "lock": Row(locks.one_round, locks.PROFILERS, 5),
     "convert": Row(converter.one_round, converter.PROFILERS, 3),
     "huge": Row(converter.huge_round, (KILN,), 1, by_default=False),
 }

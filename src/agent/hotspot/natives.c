@@ -14,7 +14,8 @@ uintptr_t native_bound(const struct layout *layout, jmethodID method)
 }
 
 /* From JDK 15 on, RegisterNatives warns on the application's stdout unless the Java frame below the top one
- * is of the boot loader. So it is called from a class of that loader, whose one native method calls itself. */
+ * is of the boot loader. So it is called from a class of that loader, whose one native method calls itself.
+ */
 #define RELAY_NAME "relay"
 #define RELAY_DESCRIPTOR "(Ljava/lang/Class;JZ)Z"
 
@@ -70,8 +71,9 @@ static void define_binder(JNIEnv *env)
     snprintf(name, sizeof name, "kiln/Binder%" PRIxPTR, (uintptr_t)&binder);
     struct buffer bytes = {0};
     put_binder(&bytes, name);
-    jclass class =
-        bytes.failed ? NULL : (*env)->DefineClass(env, name, NULL, (const jbyte *)bytes.data, (jsize)bytes.size);
+    jclass class = bytes.failed
+                       ? NULL
+                       : (*env)->DefineClass(env, name, NULL, (const jbyte *)bytes.data, (jsize)bytes.size);
     buffer_free(&bytes);
     JNINativeMethod method = {RELAY_NAME, RELAY_DESCRIPTOR, (void *)relay};
     if (class && (*env)->RegisterNatives(env, class, &method, 1) == JNI_OK &&

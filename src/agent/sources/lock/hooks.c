@@ -1,5 +1,6 @@
 #include "agent/sources/lock/hooks.h"
 
+#include "agent/hotspot/natives.h"
 #include "agent/os/gate.h"
 #include "agent/sources/lock/java_locks.h"
 #include "base/clock.h"
@@ -118,16 +119,15 @@ static void JNICALL park_hook(JNIEnv *env, jobject unsafe, jboolean absolute, jl
         end(key);
 }
 
-/* HotSpot keeps a native method's function right after the Method. That needs no symbols. */
 static park_function bound_park(void)
 {
-    return (park_function)peek64(peek64((uintptr_t)park.method) + jvm->layout.method.size);
+    return (park_function)native_bound(&jvm->layout, park.method);
 }
 
 static bool find_park(JNIEnv *env, struct libraries *libraries)
 {
-    if (park.real || jvm->layout.method.size == ABSENT)
-        return park.real;
+    if (park.real)
+        return true;
     jclass unsafe = (*env)->FindClass(env, "jdk/internal/misc/Unsafe");
     (*env)->ExceptionClear(env);
     if (!unsafe)
@@ -142,10 +142,7 @@ static bool find_park(JNIEnv *env, struct libraries *libraries)
 
 static bool bind_park(JNIEnv *env, park_function function)
 {
-    JNINativeMethod method = {"park", "(ZJ)V", (void *)function};
-    bool bound = (*env)->RegisterNatives(env, park.unsafe, &method, 1) == JNI_OK;
-    (*env)->ExceptionClear(env);
-    return bound;
+    return native_bind(env, park.unsafe, &(JNINativeMethod){"park", "(ZJ)V", (void *)function});
 }
 
 static bool hook_park(JNIEnv *env, struct libraries *libraries)
