@@ -208,7 +208,7 @@ public final class Locks {
 
     public static void main(String[] args) throws Exception {
         /* So that no class is loaded in a timed wait. */
-        contend("warm", 1, lock(new ReentrantLock()), () -> { }).join();
+        contend("warm", 1, lock(new ReentrantLock(true)), () -> { }).join();
         System.out.println("ready");
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null;) {

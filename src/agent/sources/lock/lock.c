@@ -92,6 +92,7 @@ static void describe(const struct source_host *host, struct buffer *lines)
 static void stop(void *state)
 {
     struct lock_source *source = state;
+    source->waits.stopped_ns = monotonic_ns();
     lock_hooks_stop();
     if (source->watching) {
         pthread_mutex_lock(&source->lock);

@@ -32,9 +32,30 @@ const char *waits_name_class(struct waits *waits, const char *name, size_t lengt
     return "(too many classes)";
 }
 
+/* AsyncGetCallTrace gives up on the stub by which compiled code enters a monitor. */
+static void walk_by_jvmti(struct shot *shot, const struct source_host *host)
+{
+    _Static_assert(sizeof(jvmtiFrameInfo) <= sizeof(struct agct_frame), "the lane has room for these");
+    jvmtiEnv *jvmti = host->jvm->jvmti;
+    jvmtiFrameInfo *frames = (void *)shot->lane->frames;
+    uint32_t depth = host->options->depth;
+    jint count;
+    if ((*jvmti)->GetStackTrace(jvmti, NULL, 0, (jint)depth + 1, frames, &count) != JVMTI_ERROR_NONE)
+        return;
+    shot->trace.count = (uint32_t)min_u64((uint32_t)count, depth);
+    for (uint32_t i = 0; i < shot->trace.count; i++)
+        shot->trace.entries[i] = entry_make(ENTRY_METHOD_ID, (uintptr_t)frames[i].method / sizeof(uintptr_t),
+                                            frames[i].location > 0 ? (uint16_t)frames[i].location : 0);
+    shot->sample.stop = (uint32_t)count > depth ? WALK_TRUNCATED : WALK_WHOLE;
+}
+
 bool wait_walk_self(struct shot *shot, const struct source_host *host, struct sampled_thread *thread)
 {
-    return shot_take_here(shot, host->sampler, thread, NULL, EVENT_LOCK);
+    if (!shot_take_here(shot, host->sampler, thread, NULL, EVENT_LOCK))
+        return false;
+    if (shot->sample.stop == BREAK_agct)
+        walk_by_jvmti(shot, host);
+    return true;
 }
 
 bool wait_walk_other(struct shot *shot, const struct source_host *host, struct sampled_thread *thread)
@@ -210,7 +231,8 @@ static void write_now(const struct waits *waits, struct wait *wait, const struct
 /* Writes it to its end, or as far as it has come. */
 static void write_so_far(const struct waits *waits, struct wait *wait)
 {
-    uint64_t now_ns = monotonic_ns(), end_ns = wait->end_ns, until_ns = end_ns ? end_ns : now_ns;
+    uint64_t now_ns = waits->stopped_ns ? waits->stopped_ns : monotonic_ns(), end_ns = wait->end_ns,
+             until_ns = end_ns ? end_ns : now_ns;
     struct wait_record record;
     if (wait->pending && take(waits, wait, until_ns, &record))
         write_now(waits, wait, &record);

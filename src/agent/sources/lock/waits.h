@@ -57,6 +57,7 @@ struct wait {
 
 struct waits {
     const struct source_host *host;
+    uint64_t stopped_ns; /* from when no end is told any more, or 0 */
     _Atomic uint64_t used[MOST_WAITS / 64];
     _Atomic uint64_t keys[MOST_WAITS];
     struct wait all[MOST_WAITS];
