@@ -127,14 +127,18 @@ void delivery_trim(const struct delivery *delivery)
 
 bool delivery_finish(struct delivery *delivery, struct error *error)
 {
-    struct buffer caveats = {0};
+    struct buffer caveats = {0}, digest = {0};
     int output = delivery_is_direct(delivery) ? -1 : delivery->output.fd;
-    bool done = render_recording(delivery->recording, output, &delivery->options, &caveats, error) &&
-                output_file_publish(&delivery->output, error);
-    if (done)
+    bool done =
+        render_with_digest(delivery->recording, output, &delivery->options, &caveats, &digest, error) &&
+        output_file_publish(&delivery->output, error);
+    if (done) {
+        message_notice("", buffer_text(&digest));
         message_notice("kiln: warning: ", buffer_text(&caveats));
-    else if (delivery->output.regular)
+    } else if (delivery->output.regular) {
         error_set(error, "%s; %s was not written", error->text, delivery->options.file);
+    }
+    buffer_free(&digest);
     buffer_free(&caveats);
     return done;
 }

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "formats/jfr/reader.h"
 #include "formats/text.h"
+#include "profile/safepoints.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -108,6 +109,16 @@ bool render_profile(const struct profile *profile, int output, const struct opti
 bool render_recording(int recording, int output, const struct options *options, struct buffer *caveats,
                       struct error *error)
 {
+    return render_with_digest(recording, output, options, caveats, NULL, error);
+}
+
+bool render_with_digest(int recording, int output, const struct options *options, struct buffer *caveats,
+                        struct buffer *digest, struct error *error)
+{
+    enum {
+        WORST_SAFEPOINTS = 3,
+        SAFEPOINT_FRAMES = 6
+    };
     struct format_choice choice;
     struct source source;
     if (!format_choose(&choice, options->format, options->file, error) ||
@@ -127,6 +138,8 @@ bool render_recording(int recording, int output, const struct options *options, 
     done = done && jfr_read(&profile, &source, error);
     shown.view.threads |= done && profile_setting(&profile, "threads");
     done = done && render_profile(&profile, output, &shown, NULL, caveats, error);
+    if (done && digest && safepoints_wanted(&profile) && (options->file || !format->section))
+        safepoints_describe(digest, &profile, &shown.view, WORST_SAFEPOINTS, SAFEPOINT_FRAMES);
     profile_free(&profile);
     return done;
 }

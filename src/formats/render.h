@@ -17,6 +17,10 @@ bool render_is_binary(const struct options *options);
  * each. */
 bool render_recording(int recording, int output, const struct options *options, struct buffer *caveats,
                       struct error *error);
+/* The same for a terminal. Appends to `digest` what the user wants to see at once, unless the output is text
+ * on stdout and has it. */
+bool render_with_digest(int recording, int output, const struct options *options, struct buffer *caveats,
+                        struct buffer *digest, struct error *error);
 
 /* The same for a profile that has been read already, in any format but JFR. `matcher` is NULL for globs. */
 bool render_profile(const struct profile *profile, int output, const struct options *options,

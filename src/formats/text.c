@@ -1,12 +1,18 @@
 #include "formats/text.h"
 
 #include "base/util.h"
+#include "profile/safepoints.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define LABEL "%-20s: "
+
+enum {
+    WORST_SAFEPOINTS = 5,
+    SAFEPOINT_FRAMES = 32
+};
 
 void text_write_header(struct sink *sink, const struct report *report)
 {
@@ -27,6 +33,11 @@ void text_write_header(struct sink *sink, const struct report *report)
     if (summary->empty)
         buffer_printf(out, LABEL "%s\n", "Caveat", summary->empty);
     buffer_append_byte(out, '\n');
+    if (safepoints_wanted(report->view->profile)) {
+        safepoints_describe(out, report->view->profile, report->view->options, WORST_SAFEPOINTS,
+                            SAFEPOINT_FRAMES);
+        buffer_append_byte(out, '\n');
+    }
 }
 
 static int compare_rows(const void *left, const void *right)

@@ -120,6 +120,8 @@ static bool apply_interval(struct parser *parser, const struct measured *first)
         return parse_period(parser, value, &sampling->wall_interval_ns);
     if (!parser->wall && first && !has_own_interval(parser, first))
         return parse_measure(parser, first, value);
+    if (sampling->windows.ttsp)
+        return parse_period(parser, value, &sampling->windows.ttsp_interval_ns);
     uint64_t ns = 0;
     if (parser->wall && !parse_period(parser, value, &ns))
         return false;
@@ -160,7 +162,9 @@ bool parser_finish_events(struct parser *parser, bool choosing)
     }
     if (choosing && count == 1)
         parser->options->view.event = first ? first->name : parser->wall ? "wall" : "cpu";
-    if (!count)
+    if (choosing && !count && sampling->windows.ttsp)
+        parser->options->view.event = "ttsp";
+    if (!count && !(sampling->windows.ttsp && !sampling->windows.nostop))
         sampling->cpu = CPU_BEST;
     if (parser->interval && !apply_interval(parser, first))
         return false;

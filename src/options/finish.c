@@ -80,6 +80,6 @@ bool parser_finish(struct parser *parser)
 {
     parser->options->sampling.threads = parser->options->view.threads;
     return parser_finish_loop(parser) && parser_finish_events(parser, reports(parser->options)) &&
-           finish_all_user(parser) && finish_deadline(parser) &&
+           parser_finish_windows(parser) && finish_all_user(parser) && finish_deadline(parser) &&
            (parser->is_request || warn_unused_groups(parser));
 }

@@ -13,6 +13,8 @@ enum {
     OPTIONS_ALLOC_INTERVAL = 512 << 10,
     OPTIONS_LOCK_THRESHOLD_NS = 10000,
     OPTIONS_ALL_NATIVEMEM_INTERVAL = 1 << 20, /* --all is for production, where each malloc is too many */
+    OPTIONS_TTSP_INTERVAL_NS = 1000000,
+    OPTIONS_FUNCTION_SIZE = 256,
     OPTIONS_DURATION_S = 60,
     OPTIONS_CHUNK_BYTES = 100 << 20,
     OPTIONS_CHUNK_BYTES_MIN = 256 << 10, /* well above the metadata and facts that each chunk repeats */
@@ -80,12 +82,19 @@ struct measured_event {
     uint64_t interval; /* 0 takes every one */
 };
 
+struct window_options {
+    char begin[OPTIONS_FUNCTION_SIZE], end[OPTIONS_FUNCTION_SIZE]; /* native functions, or "" */
+    bool ttsp, nostop;
+    uint64_t ttsp_interval_ns;
+};
+
 /* What to record. Plain values: it can be copied. */
 struct sampling_options {
     enum cpu_engine cpu;
     uint64_t cpu_interval_ns;
     uint64_t wall_interval_ns; /* 0: no wall clock */
     struct measured_event alloc, lock, nativemem, nativelock;
+    struct window_options windows;
     uint64_t timeout_ns; /* 0: none */
     struct period loop;
     uint64_t chunk_bytes, chunk_ns, memory_limit; /* 0: not given */
@@ -96,6 +105,13 @@ struct sampling_options {
     bool all_user;
     bool threads; /* -t was given at the start, so that stop and dump keep threads apart too */
 };
+
+/* Whether only what happens within windows is recorded. */
+static inline bool options_have_windows(const struct sampling_options *options)
+{
+    const struct window_options *windows = &options->windows;
+    return (windows->ttsp || *windows->begin || *windows->end) && !windows->nostop;
+}
 
 /* Which samples to show, and how. */
 struct view_options {

@@ -197,6 +197,15 @@ const struct option option_table[] = {
     {"all", SAMPLING, .set = set_on, AT(sampling.all),
      .help = "cpu, wall, alloc, live, lock, nativelock, nativemem (1m) and proc together"},
 
+    {"ttsp", SAMPLING, .set = set_on, AT(sampling.windows.ttsp),
+     .help = "time each safepoint, and sample the threads that hold it up (1ms)"},
+    {"begin", SAMPLING, .value = "FUNCTION", .set = option_set_function, AT(sampling.windows.begin),
+     .help = "sample only from each call of this native function"},
+    {"end", SAMPLING, .value = "FUNCTION", .set = option_set_function, AT(sampling.windows.end),
+     .help = "until the next call of this one"},
+    {"nostop", SAMPLING, .set = set_on, AT(sampling.windows.nostop),
+     .help = "mark those windows in the recording, and sample outside them too"},
+
     {"duration", .flag = 'd', .places = IN_COMMAND, .group = GROUP_SAMPLING, .value = "TIME", .set = option_set_duration,
      .help = "how long to profile when there is no action (60s)"},
     {"timeout", SAMPLING, .value = "TIME", .set = option_set_timeout,
@@ -238,6 +247,7 @@ const struct option option_table[] = {
     {"tail", CONVERT_EVENT, .value = "SHARE", .set = set_tail,
      .help = "with --leak, leave out the end of the recording (10%)"},
     {"trace", CONVERT_EVENT, .set = set_shown_event, .help = "traced calls"},
+    {"ttsp", CONVERT_EVENT, .set = set_shown_event, .help = "what held up safepoints; in text, the pauses too"},
     {"event", CONVERT_EVENT, .value = "NAME", .set = set_shown_event,
      .help = "any event with stacks, as jdk.FileRead or cycles"},
 
@@ -303,11 +313,6 @@ const struct option option_table[] = {
     ABSENT(IN_PROFILING, "tail"),
 
     ABSENT(IN_PROFILING, "trace"),
-
-    ABSENT(IN_PROFILING, "begin"),
-    ABSENT(IN_PROFILING, "end"),
-    ABSENT(IN_PROFILING, "ttsp"),
-    ABSENT(IN_PROFILING, "nostop"),
 
     ABSENT(IN_PROFILING, "sched"),
     ABSENT(IN_PROFILING, "signal"),

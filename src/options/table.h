@@ -92,6 +92,10 @@ bool option_set_measured(struct parser *parser, const char *value);
 /* Fills in their defaults. With `choosing`, a single event also names the one to show. */
 bool parser_finish_events(struct parser *parser, bool choosing);
 
+/* windows.c. The second follows parser_finish_events. */
+bool option_set_function(struct parser *parser, const char *value);
+bool parser_finish_windows(struct parser *parser);
+
 /* How long a session, its files and their chunks last (periods.c). */
 bool option_set_duration(struct parser *parser, const char *value);
 bool option_set_timeout(struct parser *parser, const char *value);

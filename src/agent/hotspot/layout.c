@@ -53,6 +53,14 @@ static const struct row rows[] = {
      {"CompressedKlassPointers::_shift", "CompressedKlassPointers::_narrow_klass._shift",
       "Universe::_narrow_klass._shift"}},
 
+    {SLOT(threads.list), OPTIONAL, {"ThreadsSMRSupport::_java_thread_list"}},
+    {SLOT(threads.length), OPTIONAL, {"ThreadsList::_length"}},
+    {SLOT(threads.array), OPTIONAL, {"ThreadsList::_threads"}},
+    {SLOT(threads.first), OPTIONAL, {"Threads::_thread_list"}},
+    {SLOT(threads.next), OPTIONAL, {"JavaThread::_next"}},
+    {SLOT(threads.size), OPTIONAL, {"sizeof JavaThread"}},
+    {SLOT(threads.in_vm), OPTIONAL, {"const _thread_in_vm"}},
+
     {SLOT(anchor.sp), NEEDED, {"JavaFrameAnchor::_last_Java_sp"}},
     {SLOT(anchor.pc), NEEDED, {"JavaFrameAnchor::_last_Java_pc"}},
     {SLOT(anchor.fp), NEEDED, {"JavaFrameAnchor::_last_Java_fp"}},
@@ -208,8 +216,7 @@ static bool is_text(uintptr_t address, const char *text)
     return !*text && !peek8(address);
 }
 
-/* The address of one of the counters that jstat shows, or 0. */
-static uintptr_t find_counter(const struct layout *layout, const char *name)
+uintptr_t layout_find_counter(const struct layout *layout, const char *name)
 {
     enum {
         MOST_COUNTERS = 4096
@@ -243,7 +250,7 @@ bool layout_read_jvm(struct layout *layout, struct error *error)
     uintptr_t queue = peek64(read.roots.interpreter), size = read.code_end - read.code_begin;
     read.interpreter_begin = peek64(queue + read.roots.queue_buffer);
     read.interpreter_end = read.interpreter_begin + peek32(queue + read.roots.queue_limit);
-    read.unloaded_classes = find_counter(&read, "java.cls.unloadedClasses");
+    read.unloaded_classes = layout_find_counter(&read, "java.cls.unloadedClasses");
     read.call_stub_return = peek64(read.roots.call_stub_return);
     if (read.interpreter_begin - read.code_begin >= size || read.call_stub_return - read.code_begin >= size)
         return error_set(error, "this JVM's interpreter is not where its tables say");

@@ -45,6 +45,10 @@ struct layout {
         vm_slot base, shift;
     } narrow_class;
     struct {
+        vm_slot list, length, array; /* JDK 8 has no array, and chains them */
+        vm_slot first, next, size, in_vm;
+    } threads;
+    struct {
         vm_slot sp, pc, fp, in_call_wrapper, wrapper_in_frame;
     } anchor;
     struct {
@@ -96,3 +100,5 @@ struct layout {
 bool layout_resolve(struct layout *layout, const struct vmstructs *tables, struct error *error);
 /* After layout_resolve succeeded and the JVM is initialised: reads the rest. A failure changes nothing. */
 bool layout_read_jvm(struct layout *layout, struct error *error);
+/* The address of one of the counters that jstat shows, or 0. */
+uintptr_t layout_find_counter(const struct layout *layout, const char *name);

@@ -22,6 +22,7 @@ bool lanes_create(struct sampler *sampler, const struct sampling_options *option
 {
     sampler->options = *options;
     sampler->agct = agct;
+    sampler->muted = options_have_windows(options);
     sampler->trace_capacity = options->depth + NATIVE_DEPTH;
     /* A handler that is preempted keeps its lane. */
     for (sampler->lane_count = FEWEST_LANES;

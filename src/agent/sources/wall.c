@@ -94,6 +94,11 @@ static void visit(struct wall_source *wall, struct thread *thread, uint64_t tick
 {
     struct thread_wall *sleeper = &thread->wall;
     uint32_t ticks = (uint32_t)(tick - sleeper->tick);
+    if (wall->sampler->muted) {
+        end_sleep(wall, thread);
+        sleeper->tick = tick;
+        return;
+    }
     enum sleeper_result result = SLEEPER_WALKED;
     if (!sleeper->stack || !sleeper_unmoved(wall, thread, tick)) {
         end_sleep(wall, thread);

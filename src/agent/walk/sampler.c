@@ -50,6 +50,7 @@ static bool shot_begin(struct shot *shot, struct sampler *sampler, const struct 
 {
     shot->lane = take_lane(sampler, thread->tid,
                            record_size(sampler->trace_capacity + KERNEL_DEPTH) + MOST_PAYLOAD_BYTES);
+    shot->muted = atomic_load_explicit(&sampler->muted, memory_order_relaxed);
     if (shot->lane)
         shot->trace = (struct trace){.entries = shot->lane->entries, .capacity = sampler->trace_capacity};
     return shot->lane;
@@ -74,6 +75,12 @@ bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread
     uint64_t begin = monotonic_ns();
     if (begin < thread->rest_until_ns || !shot_begin(shot, sampler, thread))
         return false;
+    /* These two are asked for by a ticker, which has minded the windows. */
+    shot->muted &= event != EVENT_WALL && event != EVENT_TTSP;
+    if (shot->muted) {
+        shot->sample = (struct sample){.time_ns = begin, .event = event};
+        return true;
+    }
     uint64_t walk_begin = sampler->options.features & FEATURE_STATS ? monotonic_ns() : begin;
     struct machine machine;
     context_read(context, &machine);
@@ -153,7 +160,8 @@ void shot_record(const struct shot *shot, struct sampler *sampler, uint32_t coun
 {
     struct sample sample = shot->sample;
     sample.count = count;
-    append(sampler, shot->lane, &sample, shot->trace.entries, kernel, kernel_count);
+    if (!shot->muted)
+        append(sampler, shot->lane, &sample, shot->trace.entries, kernel, kernel_count);
 }
 
 void shot_record_for(const struct shot *shot, struct sampler *sampler, uint8_t source, const void *payload,
@@ -162,7 +170,8 @@ void shot_record_for(const struct shot *shot, struct sampler *sampler, uint8_t s
     struct sample sample = shot->sample;
     sample.count = 1;
     sample.source = source;
-    append_with(sampler, shot->lane, &sample, shot->trace.entries, payload, size);
+    if (!shot->muted)
+        append_with(sampler, shot->lane, &sample, shot->trace.entries, payload, size);
 }
 
 void shot_record_as(const struct shot *shot, struct sampler *sampler, struct sample sample,
@@ -210,6 +219,7 @@ void sampler_record_unsampled(struct sampler *sampler, const struct sampled_thre
                             .event = event,
                             .state = event == EVENT_CPU ? STATE_DEFAULT : STATE_RUNNING,
                             .stop = WALK_WHOLE};
-    if (count)
+    /* Nothing tells whether that time lay in a window. */
+    if (count && !options_have_windows(&sampler->options))
         sampler_record(sampler, thread, sample, &mark);
 }

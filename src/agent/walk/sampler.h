@@ -44,6 +44,7 @@ struct sampler {
     uint32_t lane_count;     /* a power of two */
     uint32_t trace_capacity;
     char *memory;
+    atomic_bool muted; /* between two windows (sources/windows.h) */
     _Atomic uint64_t counters[COUNTER_COUNT];
     struct lane lanes[MOST_LANES];
 };
@@ -62,6 +63,7 @@ struct shot {
     struct lane *lane;
     struct sample sample;
     struct trace trace;
+    bool muted; /* recording it does nothing */
 };
 
 /* All of these are signal-safe. */

@@ -37,6 +37,8 @@ enum event_kind jfr_kind_of(const struct jfr_chunk *chunk, const struct jfr_type
         return EVENT_NATIVEMEM;
     case SHAPE_NATIVE_LOCK:
         return EVENT_NATIVELOCK;
+    case SHAPE_SAFEPOINT_DELAY:
+        return EVENT_TTSP;
     case SHAPE_METHOD_TRACE:
         return EVENT_TRACE;
     case SHAPE_OTHER_EVENT:
@@ -168,6 +170,8 @@ void jfr_choose_events(struct jfr_chunk *chunk)
     chunk->has_frees |= has(chunk, SHAPE_FREE);
     skip_unless(chunk, SHAPE_FREE, selection->leak);
     skip_unless(chunk, SHAPE_SAMPLES_LOST, chunk->wanted[EVENT_CPU_TIME]);
+    skip_unless(chunk, SHAPE_EXECUTION_SAMPLE,
+                chunk->execution_event != EVENT_TTSP); /* copies, for other tools */
     count_allocations_once(chunk);
     note_threshold(chunk);
 }

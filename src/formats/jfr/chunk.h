@@ -17,6 +17,7 @@ enum jfr_recorder {
 /* Ids of strings: the last value of each setting that gives samples their meaning, or 0. */
 struct jfr_settings {
     uint32_t event, interval, wall, engine, period, format, arguments;
+    uint32_t ttsp;
     uint32_t datadog_wall, native_period, throttle, alloc, live, threshold, nativemem, nativelock,
         trace_filter;
 };
@@ -58,6 +59,7 @@ struct jfr_chunk {
     uint64_t cpu_time_lost;
     struct interner other_events; /* the names of those that only --event can show */
     struct buffer spans;          /* spans.c's */
+    struct buffer safepoints;     /* safepoints.c's */
     struct interner addresses;    /* leaks.c's */
 };
 
@@ -95,6 +97,12 @@ static inline bool jfr_selects_spans(const struct jfr_chunk *chunk)
 void jfr_spans_end(struct jfr_chunk *chunk);
 /* As profile_add_sample, for the part of a batch that lies in its thread's selected spans. */
 void jfr_keep_sample(struct jfr_chunk *chunk, const struct profile_sample *sample, uint64_t span_ns);
+
+/* Safepoints (safepoints.c). The first follows jfr_choose_events, and the last the whole input. */
+void jfr_choose_safepoints(struct jfr_chunk *chunk);
+jfr_handler jfr_take_safepoint;
+void jfr_note_delay(struct jfr_chunk *chunk, uint64_t safepoint, const struct profile_sample *sample);
+void jfr_safepoints_end(struct jfr_chunk *chunk);
 
 /* An allocation, or with a count of 0 a free. They may come in any order. */
 void jfr_leaks_note(struct jfr_chunk *chunk, uint64_t address, const struct profile_sample *sample);

@@ -33,6 +33,7 @@ static const struct {
     {"interval", offsetof(struct jfr_settings, alloc), SHAPE_DATADOG_ALLOCATION},
     {"live", offsetof(struct jfr_settings, live), SHAPE_NEW_TLAB},
     {"threshold", offsetof(struct jfr_settings, threshold), SHAPE_MONITOR},
+    {"ttsp", offsetof(struct jfr_settings, ttsp), SHAPE_NONE},
     {"nativemem", offsetof(struct jfr_settings, nativemem), SHAPE_NONE},
     {"nativelock", offsetof(struct jfr_settings, nativelock), SHAPE_NONE},
     {"filter", offsetof(struct jfr_settings, trace_filter), SHAPE_METHOD_TRACE},
@@ -185,7 +186,8 @@ static void interpret_sampling(struct jfr_chunk *chunk)
     const char *event = text_of(chunk, settings->event);
     struct profile_event *cpu = &chunk->how[EVENT_CPU], *wall = &chunk->how[EVENT_WALL];
     bool only_wall = !strcmp(event, "wall");
-    chunk->execution_event = only_wall ? EVENT_WALL : EVENT_CPU;
+    bool only_ttsp = settings->ttsp && !strcmp(event, "ttsp");
+    chunk->execution_event = only_wall ? EVENT_WALL : only_ttsp ? EVENT_TTSP : EVENT_CPU;
     chunk->states_mean_wall = settings->wall;
     chunk->how[chunk->execution_event].engine = settings->engine;
 
@@ -193,7 +195,7 @@ static void interpret_sampling(struct jfr_chunk *chunk)
     if (settings->datadog_wall)
         wall_setting = settings->datadog_wall;
     wall->interval = amount_or_default(chunk, wall_setting, DEFAULT_WALL_INTERVAL);
-    if (only_wall || counts_cpu_time(event)) {
+    if (only_wall || only_ttsp || counts_cpu_time(event)) {
         uint32_t cpu_setting = settings->period ? settings->period : settings->interval;
         cpu->interval = amount_or_default(chunk, cpu_setting, DEFAULT_CPU_INTERVAL);
     } else {
@@ -210,6 +212,7 @@ static void interpret_settings(struct jfr_chunk *chunk)
     memset(chunk->how, 0, sizeof chunk->how);
     interpret_sampling(chunk);
     how[EVENT_CPU_TIME].interval = amount_or_default(chunk, settings->throttle, 0);
+    how[EVENT_TTSP].interval = amount_or_default(chunk, settings->ttsp, 0);
     how[EVENT_NATIVE_METHOD].interval = amount_or_default(chunk, settings->native_period, 0);
     how[EVENT_ALLOC].unit = how[EVENT_LIVE].unit = how[EVENT_NATIVEMEM].unit = UNIT_BYTES;
     /* Without an interval, async-profiler may take one allocation for each TLAB instead. */
@@ -221,6 +224,7 @@ static void interpret_settings(struct jfr_chunk *chunk)
     how[chunk->execution_event].recorded = settings->event;
     how[EVENT_WALL].recorded |= settings->wall != 0;
     how[EVENT_LIVE].recorded = !strcmp(text_of(chunk, settings->live), "true");
+    how[EVENT_TTSP].recorded = settings->ttsp;
     how[EVENT_NATIVEMEM].recorded = settings->nativemem;
     how[EVENT_NATIVELOCK].recorded = settings->nativelock;
 

@@ -39,7 +39,7 @@ bool jfr_recognise(const void *start, size_t size)
 static bool ran_out(const struct jfr_chunk *chunk)
 {
     return jfr_constants_failed(&chunk->constants) || profile_failed(chunk->profile) || chunk->spans.failed ||
-           chunk->addresses.failed || chunk->other_events.failed;
+           chunk->safepoints.failed || chunk->addresses.failed || chunk->other_events.failed;
 }
 
 static bool read_metadata(struct jfr_chunk *chunk, const struct jfr_place *place)
@@ -268,6 +268,7 @@ static bool read_chunk(struct reader *reader)
         return false;
     jfr_choose_events(chunk);
     jfr_choose_vitals(chunk);
+    jfr_choose_safepoints(chunk);
     add_period(reader);
     return read_events(chunk, events_of(place), jfr_sample_handlers);
 }
@@ -298,6 +299,7 @@ static void finish_input(struct jfr_chunk *chunk)
 {
     struct profile *profile = chunk->profile;
     jfr_leaks_end(chunk);
+    jfr_safepoints_end(chunk);
     jfr_vitals_end(chunk);
     jfr_offer_events(chunk);
     if (!profile->facts.recorder)
@@ -343,6 +345,7 @@ static void reader_destroy(struct reader *reader)
     interner_free(&chunk->other_events);
     interner_free(&chunk->addresses);
     buffer_free(&chunk->spans);
+    buffer_free(&chunk->safepoints);
     cursor_close(&chunk->in);
     free(reader);
 }

@@ -55,6 +55,16 @@ static void take_batch(struct jfr_chunk *chunk, const struct jfr_type *type, con
                 (struct profile_weight){.count = count, .observations = 1});
 }
 
+static void take_delay(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    struct profile_weight weight = {.count = (uint32_t)slots[SLOT_SAMPLES], .observations = 1};
+    struct profile_sample sample;
+    if (!make_sample(chunk, type, slots, EVENT_TTSP, weight, &sample))
+        return;
+    jfr_note_delay(chunk, slots[SLOT_SAFEPOINT_ID], &sample);
+    jfr_keep_sample(chunk, &sample, 0);
+}
+
 static void take_summary(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
 {
     const struct jfr_type *summed = jfr_type_of(&chunk->constants.metadata, slots[SLOT_EVENT_TYPE]);
@@ -250,8 +260,15 @@ jfr_handler *const jfr_sample_handlers[SHAPE_COUNT] = {
     [SHAPE_MALLOC] = take_malloc,
     [SHAPE_NATIVE_LOCK] = take_timed,
     [SHAPE_METHOD_TRACE] = take_timed,
+    [SHAPE_SAFEPOINT_DELAY] = take_delay,
     [SHAPE_OTHER_EVENT] = take_timed,
     [SHAPE_FREE] = take_free,
+    [SHAPE_SAFEPOINT] = jfr_take_safepoint,
+    [SHAPE_SAFEPOINT_BEGIN] = jfr_take_safepoint,
+    [SHAPE_SAFEPOINT_SYNC] = jfr_take_safepoint,
+    [SHAPE_SAFEPOINT_WAIT] = jfr_take_safepoint,
+    [SHAPE_SAFEPOINT_END] = jfr_take_safepoint,
+    [SHAPE_VM_OPERATION] = jfr_take_safepoint,
     [SHAPE_SAMPLES_LOST] = take_loss,
     [SHAPE_SUMMARY] = take_summary,
     [SHAPE_VALUE_SUMMARY] = take_value_summary,

@@ -260,6 +260,20 @@ static const struct type types[] = {
         {"samples", "Samples", TYPE_INT, UNSIGNED},
         {"waited", "Time Waited", TYPE_LONG, FOR_TICKS},
         {"waiterStackTrace", "Stack Trace of the Waiters", TYPE_STACK_TRACE, POOLED})},
+    {"profiler.Window", "Profiling Window", TYPE_WINDOW, PROFILING, FIELDS(START_TIME, DURATION, EVENT_THREAD)},
+    {"kiln.Safepoint", "Safepoint", TYPE_SAFEPOINT, JVM, FIELDS(
+        START_TIME,
+        DURATION,
+        EVENT_THREAD,
+        {"safepointId", "Safepoint Identifier", TYPE_LONG, UNSIGNED},
+        {"timeToReach", "Time to Reach", TYPE_LONG, FOR_TICKS},
+        {"operation", "Operation", TYPE_SYMBOL, POOLED})},
+    {"kiln.SafepointDelay", "Thread Holding Up a Safepoint", TYPE_SAFEPOINT_DELAY, PROFILING, FIELDS(
+        START_TIME,
+        EVENT_THREAD,
+        STACK_TRACE,
+        {"samples", "Samples", TYPE_INT, UNSIGNED},
+        {"safepointId", "Safepoint Identifier", TYPE_LONG, UNSIGNED})},
     {"kiln.Counter", "Profiler Counter", TYPE_COUNTER, RECORDER, FIELDS(
         START_TIME,
         {"name", "Name", TYPE_SYMBOL, POOLED},

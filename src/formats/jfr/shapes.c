@@ -4,6 +4,7 @@
 
 #define SAMPLE_FIELDS "startTime", "sampledThread", "stackTrace", "state"
 #define EVENT_FIELDS "startTime", "eventThread", "stackTrace"
+#define SAFEPOINT_FIELDS "startTime", "duration", "operation", "safepoint", "timeToReach", "", "safepointId"
 
 /* Fields are in the order of their slots, with "" for a slot that stays empty. */
 static const struct {
@@ -21,9 +22,16 @@ static const struct {
     [SHAPE_RECORDING] = {"jdk.ActiveRecording", {"name"}},
     [SHAPE_SETTING] = {"jdk.ActiveSetting", {"id", "name", "value"}},
     [SHAPE_JVM] = {"jdk.JVMInformation", {"jvmName", "jvmVersion", "javaArguments", "pid", "jvmArguments"}},
+    [SHAPE_OPERATION_TYPE] = {"jdk.types.VMOperationType", {"type"}},
     [SHAPE_GC_NAME] = {"jdk.types.GCName", {"name"}},
     [SHAPE_GC_WHEN] = {"jdk.types.GCWhen", {"when"}},
     [SHAPE_HEAP_SPACE] = {"jdk.types.VirtualSpace", {"committedSize"}},
+    [SHAPE_SAFEPOINT] = {"kiln.Safepoint", {SAFEPOINT_FIELDS}},
+    [SHAPE_SAFEPOINT_BEGIN] = {"jdk.SafepointBegin", {SAFEPOINT_FIELDS}},
+    [SHAPE_SAFEPOINT_SYNC] = {"jdk.SafepointStateSynchronization", {SAFEPOINT_FIELDS}},
+    [SHAPE_SAFEPOINT_WAIT] = {"jdk.SafepointWaitBlocked", {SAFEPOINT_FIELDS}},
+    [SHAPE_SAFEPOINT_END] = {"jdk.SafepointEnd", {SAFEPOINT_FIELDS}},
+    [SHAPE_VM_OPERATION] = {"jdk.ExecuteVMOperation", {SAFEPOINT_FIELDS}},
     [SHAPE_COLLECTION] = {"jdk.GarbageCollection", {"startTime", "sumOfPauses", "gcId", "name"}},
     [SHAPE_GC_PHASE_PAUSE] = {"jdk.GCPhasePause", {"startTime", "duration", "gcId", "name"}},
     [SHAPE_GC_PAUSE] = {"kiln.GCPause", {"startTime", "duration", "gcId", "name"}},
@@ -54,6 +62,7 @@ static const struct {
     [SHAPE_MALLOC] = {"profiler.Malloc", {EVENT_FIELDS, "", "size", "", "address"}},
     [SHAPE_NATIVE_LOCK] = {"profiler.NativeLock", {EVENT_FIELDS, "", "", "duration"}},
     [SHAPE_METHOD_TRACE] = {"jdk.MethodTrace", {EVENT_FIELDS, "", "", "duration", "method"}},
+    [SHAPE_SAFEPOINT_DELAY] = {"kiln.SafepointDelay", {EVENT_FIELDS, "", "samples", "", "safepointId"}},
     [SHAPE_OTHER_EVENT] = {NULL, {EVENT_FIELDS, "", "", "duration"}},
     [SHAPE_FREE] = {"profiler.Free", {EVENT_FIELDS, "", "", "", "address"}},
     [SHAPE_SPAN] = {"profiler.Span", {EVENT_FIELDS, "", "", "duration", "tag"}},

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Stands for every thread that has no span of its own. */
+#define ANY_THREAD INT64_MIN
+
 struct span {
     int64_t thread;
     uint64_t start_ns, end_ns;
@@ -35,6 +38,10 @@ static void take_span(struct jfr_chunk *chunk, const struct jfr_type *type, cons
                         jfr_clock(&chunk->place.header, slots[SLOT_TIME]), 0};
     span.end_ns = span.start_ns + min_u64(duration_ns, UINT64_MAX - span.start_ns);
     if (thread)
+        buffer_append(&chunk->spans, &span, sizeof span);
+    /* The JVM's own threads work for the others: in a safepoint's window, it is those that matter. */
+    span.thread = ANY_THREAD;
+    if (thread && type->shape == SHAPE_WINDOW && !profile_thread(chunk->profile, thread)->java_id)
         buffer_append(&chunk->spans, &span, sizeof span);
 }
 
@@ -76,6 +83,21 @@ void jfr_spans_end(struct jfr_chunk *chunk)
     chunk->spans.size = (last + 1) * sizeof *spans;
 }
 
+/* The first that is not of an earlier thread, nor over by then. */
+static size_t find_span(const struct span *spans, size_t count, int64_t thread, uint64_t time_ns)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (spans[middle].thread < thread ||
+            (spans[middle].thread == thread && spans[middle].end_ns < time_ns))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 void jfr_keep_sample(struct jfr_chunk *chunk, const struct profile_sample *sample, uint64_t span_ns)
 {
     struct profile *profile = chunk->profile;
@@ -84,16 +106,12 @@ void jfr_keep_sample(struct jfr_chunk *chunk, const struct profile_sample *sampl
         return;
     }
     const struct span *spans = (const struct span *)chunk->spans.data;
-    size_t count = chunk->spans.size / sizeof *spans, low = 0;
+    size_t count = chunk->spans.size / sizeof *spans;
     int64_t thread = identity_of(profile, sample->thread);
-    for (size_t high = count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (spans[middle].thread < thread ||
-            (spans[middle].thread == thread && spans[middle].end_ns < sample->time_ns))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t first = find_span(spans, count, thread, 0);
+    if (first == count || spans[first].thread != thread)
+        thread = ANY_THREAD;
+    size_t low = find_span(spans, count, thread, sample->time_ns);
     /* The profile cuts a batch to its selected time, which is narrowed to each span in turn. */
     uint64_t from_ns = profile->from_ns, to_ns = profile->to_ns;
     uint64_t last_ns = sample->time_ns + (sample->weight.count > 1 ? span_ns : 0);

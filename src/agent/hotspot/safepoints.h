@@ -1,0 +1,40 @@
+/* What HotSpot shows of a safepoint: the functions that mark its phases, its operation, and the threads that
+ * it still waits for. */
+#pragma once
+
+#include "agent/hotspot/jvm.h"
+#include "agent/native/lookup.h"
+
+/* The VM thread calls a function at each of these moments. */
+enum safepoint_phase {
+    PHASE_BEGIN,
+    PHASE_REACHED,
+    PHASE_END,
+    PHASE_OPERATION, /* it has the VM_Operation among its arguments */
+    SAFEPOINT_PHASES
+};
+
+struct safepoint_functions {
+    struct matches of[SAFEPOINT_PHASES];
+    /* They were found without symbols. Then PHASE_OPERATION has none, and the others have some that only
+     * Java threads call. */
+    bool by_counters;
+    struct error no_symbols;
+};
+
+bool safepoint_functions_find(struct safepoint_functions *functions, const struct jvm *jvm,
+                              struct symbols *symbols, struct libraries *libraries, struct error *error);
+
+/* The `type` method in this virtual table if it is a VM_Operation's, else 0. */
+uintptr_t safepoint_operation_method(struct symbols *symbols, const struct library *libjvm, uintptr_t table);
+/* Appends the operation's name, as G1CollectFull, given that method. */
+void safepoint_operation_name(struct symbols *symbols, const struct library *libjvm, uintptr_t method,
+                              struct buffer *name);
+
+/* Whether the JVM describes all that the next two need. */
+bool safepoint_threads_known(const struct layout *layout);
+/* Signal-safe. Whether a safepoint has to wait for the thread: it runs Java code, or the JVM's own. */
+bool safepoint_thread_is_unsafe(const struct layout *layout, uintptr_t java_thread);
+/* Visits each thread that was told to stop and has not. Safe while threads come and go. */
+void safepoint_each_straggler(const struct layout *layout, void (*visit)(void *state, int tid, bool in_java),
+                              void *state);
