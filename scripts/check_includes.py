@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # A folder may include its own headers and those of lower rank.
-RANKS = {"base": 0, "options": 1, "profile": 2, "formats": 3, "agent": 4, "cli": 4}
+RANKS = {"base": 0, "options": 1, "profile": 2, "analysis": 3, "formats": 4, "agent": 5, "cli": 5}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 

@@ -4,7 +4,9 @@
 #include "base/util.h"
 #include "cli/messages.h"
 #include "formats/jfr/format.h"
+#include "formats/jfr/reader.h"
 #include "formats/render.h"
+#include "formats/reports/reports.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -86,7 +88,8 @@ static bool open_numbered(struct delivery *delivery, const struct options *optio
         return error_set(error, "this format is not for a terminal; give a file with -f");
     if (!delivery->is_jfr)
         return open_scratch(delivery, error);
-    delivery->options.view = (struct view_options){0}; /* the parser has warned of them */
+    delivery->options.view =
+        (struct view_options){.app = options->view.app}; /* the parser has warned of the rest */
     if (!delivery->output.regular)
         return open_scratch(delivery, error);
     delivery->recording = delivery->output.fd;
@@ -125,6 +128,26 @@ void delivery_trim(const struct delivery *delivery)
         (void)!ftruncate(delivery->recording, whole);
 }
 
+/* For a person who is watching. A failure here takes nothing from the profile. */
+static void show_findings(const struct delivery *delivery, const struct text_list *app)
+{
+    struct source source;
+    struct profile profile;
+    struct analysis analysis = {0};
+    struct buffer lines = {0};
+    struct error ignored;
+    if (profile_init(&profile, ANALYSIS_GRAIN_NS) &&
+        source_from_file(&source, delivery->recording, "the recording", &ignored) &&
+        jfr_read(&profile, &source, &ignored) && analysis_run(&analysis, &profile, app))
+        report_top_findings(&lines, &analysis);
+    if (analysis.findings.size && delivery->is_jfr && delivery->output.regular)
+        buffer_printf(&lines, "For evidence and advice: kiln analyze %s\n", delivery->options.file);
+    message_notice("", buffer_text(&lines));
+    buffer_free(&lines);
+    analysis_free(&analysis);
+    profile_free(&profile);
+}
+
 bool delivery_finish(struct delivery *delivery, struct error *error)
 {
     struct buffer caveats = {0}, digest = {0};
@@ -139,6 +162,8 @@ bool delivery_finish(struct delivery *delivery, struct error *error)
         error_set(error, "%s; %s was not written", error->text, delivery->options.file);
     }
     buffer_free(&digest);
+    if (done && progress_wanted() && !delivery->options.sampling.loop.length_ns)
+        show_findings(delivery, &delivery->options.view.app);
     buffer_free(&caveats);
     return done;
 }

@@ -1,9 +1,11 @@
 #include "base/io.h"
+#include "base/util.h"
 #include "cli/actions.h"
 #include "cli/convert.h"
 #include "cli/launch.h"
 #include "cli/messages.h"
 #include "cli/old_flags.h"
+#include "cli/report_command.h"
 #include "cli/signals.h"
 
 #include <errno.h>
@@ -16,6 +18,7 @@ static const char usage[] =
     "Usage: kiln [ACTION] [OPTIONS] TARGET\n"
     "       kiln [OPTIONS] -- COMMAND...\n"
     "       kiln convert [OPTIONS] INPUT... [OUTPUT]\n"
+    "       kiln analyze [OPTIONS] INPUT...\n"
     "\n"
     "Profiles a JVM. TARGET is a pid, a main class or jar as jps shows it, or the word jps for\n"
     "the only JVM. After -- comes a command to launch and profile to its end.\n"
@@ -97,6 +100,21 @@ static int run(struct options *options)
     return code;
 }
 
+static const struct {
+    const char *name;
+    int (*main)(int argc, char **argv);
+} subcommands[] = {
+    {"convert", convert_main},
+    {"analyze", analyze_main},
+};
+
+static int run_subcommand(int (*subcommand)(int argc, char **argv), int argc, char **argv)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return subcommand(argc, argv);
+}
+
 int main(int argc, char **argv)
 {
     /* A closed stream's number must not go to the output's file. Writing to it still fails. */
@@ -106,14 +124,13 @@ int main(int argc, char **argv)
 
     /* The links in compat/ give the command other names. */
     const char *name = argc ? basename(argv[0]) : "";
-    bool is_jfrconv = !strcmp(name, "jfrconv");
     if (!strcmp(name, "profiler.sh"))
         argc = old_flags_translate(argc, argv);
-    if (is_jfrconv || (argc > 1 && !strcmp(argv[1], "convert"))) {
-        signal(SIGPIPE, SIG_IGN);
-        signal(SIGXFSZ, SIG_IGN);
-        return is_jfrconv ? jfrconv_main(argc, argv) : convert_main(argc - 1, argv + 1);
-    }
+    if (!strcmp(name, "jfrconv"))
+        return run_subcommand(jfrconv_main, argc, argv);
+    for (size_t i = 0; argc > 1 && i < COUNT_OF(subcommands); i++)
+        if (!strcmp(argv[1], subcommands[i].name))
+            return run_subcommand(subcommands[i].main, argc - 1, argv + 1);
     struct options options;
     struct error error;
     int code = options_parse_command(&options, argc, argv, &error) ? run(&options)

@@ -343,6 +343,8 @@ static bool read_profile(struct reader *reader, struct error *error)
         tally_notice(&reader->tally, input,
                      "V8 samples by the clock: %" PRIu64 " samples are (idle), and no CPU time",
                      reader->idle);
+    if (!reader->tally.profile->facts.recorder)
+        reader->tally.profile->facts.recorder = profile_add_text(reader->tally.profile, "V8");
     reader->tally.profile->facts.duration_ns += (uint64_t)(reader->tally.value / AMOUNT_ONE);
     return tally_finish(&reader->tally, input, error);
 }

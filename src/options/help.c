@@ -33,3 +33,8 @@ void options_help_convert(struct buffer *text)
 {
     append_help(text, IN_CONVERT);
 }
+
+void options_help_report(struct buffer *text)
+{
+    append_help(text, IN_REPORT);
+}

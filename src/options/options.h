@@ -118,6 +118,7 @@ struct view_options {
     const char *event;  /* as "cpu" or "jdk.FileRead"; NULL: the recording's main one */
     const char *states; /* comma-separated thread states; NULL: all */
     struct text_list include, exclude;
+    struct text_list app; /* the packages that findings blame; none: a guess */
     bool threads, simple, norm, signatures, annotate, libraries, dot, lines, bci;
     bool total, reverse, inverted;
     const char *title;
@@ -152,6 +153,7 @@ struct options {
     /* From a command line only. */
     bool help, diff;
     struct reading_options reading;
+    const char *explain;       /* a shell command that takes a prompt */
     const char *library;       /* --libpath */
     struct text_list operands; /* the target, or convert's inputs and output */
     char **launch;             /* what follows "--", within argv; NULL: nothing */
@@ -170,6 +172,8 @@ bool options_parse_request(struct options *options, const char *keys, size_t siz
 bool options_parse_command(struct options *options, int argc, char **argv, struct error *error);
 /* The same for `convert [OPTIONS] OPERAND...`, where argv[0] is "convert". Operands are not checked. */
 bool options_parse_convert(struct options *options, int argc, char **argv, struct error *error);
+/* The same for `analyze`, `diff` and `trend`. */
+bool options_parse_report(struct options *options, int argc, char **argv, struct error *error);
 /* Whether the next word of a profiling command is the value of this one. */
 bool options_takes_value(const char *word);
 void options_free(struct options *options);
@@ -182,6 +186,7 @@ void options_write_request(struct buffer *keys, const struct options *options, e
 /* Each appends its part of --help: the options, a line each. */
 void options_help_command(struct buffer *text);
 void options_help_convert(struct buffer *text);
+void options_help_report(struct buffer *text);
 
 /* "start", "stop" and so on; "" for ACTION_NONE. */
 const char *options_action_name(enum action action);

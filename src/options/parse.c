@@ -83,6 +83,7 @@ void options_free(struct options *options)
     free(options->operands.items);
     free(options->sampling_keys.items);
     free(options->warnings.items);
+    free(options->view.app.items);
     free(options->view.include.items);
     free(options->view.exclude.items);
     *options = (struct options){0};
@@ -274,7 +275,9 @@ static bool parse_flag(struct parser *parser, int argc, char **argv, int *index)
     const struct option *option = find_option(parser->place, spelling);
     if (!option)
         return error_set(parser->error, "unknown option '%.100s'; kiln %s--help lists them", spelling,
-                         parser->place == IN_CONVERT ? "convert " : "");
+                         parser->place == IN_CONVERT  ? "convert "
+                         : parser->place == IN_REPORT ? "analyze "
+                                                      : "");
     if (option->value && !value && *index + 1 < argc)
         value = argv[++*index];
     return apply(parser, option, spelling, value);
@@ -298,7 +301,7 @@ static bool parse_words(struct options *options, enum option_place place, int ar
             ok = parser_append(&parser, &options->operands, word);
         }
     }
-    return ok && (place == IN_CONVERT || parser_finish(&parser));
+    return ok && (place != IN_COMMAND || parser_finish(&parser));
 }
 
 bool options_parse_command(struct options *options, int argc, char **argv, struct error *error)
@@ -309,4 +312,9 @@ bool options_parse_command(struct options *options, int argc, char **argv, struc
 bool options_parse_convert(struct options *options, int argc, char **argv, struct error *error)
 {
     return parse_words(options, IN_CONVERT, argc, argv, error);
+}
+
+bool options_parse_report(struct options *options, int argc, char **argv, struct error *error)
+{
+    return parse_words(options, IN_REPORT, argc, argv, error);
 }

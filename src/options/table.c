@@ -174,6 +174,7 @@ static bool set_version(struct parser *parser, const char *value)
     SAMPLING, .value = (unit), .value_optional = true, .set = option_set_measured, AT(sampling.event)
 #define SHAPE .places = IN_ALL, .group = GROUP_SHAPE
 #define CONVERT_SHAPE .places = IN_CONVERT, .group = GROUP_SHAPE
+#define SELECTING .places = IN_CONVERT | IN_REPORT, .group = GROUP_SHAPE
 #define CONVERT_EVENT .places = IN_CONVERT, .group = GROUP_EVENT
 #define CONVERT_PICTURE .places = IN_CONVERT, .group = GROUP_PICTURE
 #define PICTURE .places = IN_ALL, .group = GROUP_PICTURE
@@ -231,6 +232,12 @@ const struct option option_table[] = {
     {"output", .flag = 'o', .convert_flag = 'o', .places = IN_COMMAND | IN_CONVERT, .group = GROUP_OUTPUT,
      .value = "FORMAT", .set = set_text, AT(format),
      .help = "html, svg, tree, collapsed, flat[=N], traces[=N], jfr, pprof, pb.gz, otlp, speedscope"},
+    {"output", .flag = 'o', .places = IN_REPORT, .group = GROUP_OUTPUT, .value = "FORMAT", .set = set_text, AT(format),
+     .help = "text (default), markdown, json, prompt or html"},
+    {"file", .flag = 'f', .places = IN_REPORT, .group = GROUP_OUTPUT, .value = "PATH", .set = set_path, AT(file),
+     .help = "write here, not to stdout; its extension gives the format"},
+    {"explain", .places = IN_REPORT, .group = GROUP_OUTPUT, .value = "COMMAND", .set = set_text, AT(explain),
+     .help = "pipe the prompt to this shell command, and print its answer too"},
     {"diff", .places = IN_CONVERT, .group = GROUP_OUTPUT, .set = set_on, AT(diff),
      .help = "compare two inputs, BASE and NEW"},
 
@@ -251,13 +258,15 @@ const struct option option_table[] = {
     {"event", CONVERT_EVENT, .value = "NAME", .set = set_shown_event,
      .help = "any event with stacks, as jdk.FileRead or cycles"},
 
-    {"from", CONVERT_SHAPE, .value = "TIME", .set = set_text, AT(reading.from),
+    {"from", SELECTING, .value = "TIME", .set = set_text, AT(reading.from),
      .help = "ms after the start, -ms before the end, ms since 1970, or [DATE'T']hh:mm:ss"},
-    {"to", CONVERT_SHAPE, .value = "TIME", .set = set_text, AT(reading.to), .help = "the same for the end"},
-    {"latency", CONVERT_SHAPE, .value = "MS", .set = set_latency,
+    {"to", SELECTING, .value = "TIME", .set = set_text, AT(reading.to), .help = "the same for the end"},
+    {"latency", SELECTING, .value = "MS", .set = set_latency,
      .help = "keep only samples inside traced calls or spans at least this long"},
-    {"tag", CONVERT_SHAPE, .value = "TEXT", .set = set_text, AT(reading.tag),
+    {"tag", SELECTING, .value = "TEXT", .set = set_text, AT(reading.tag),
      .help = "keep only samples inside spans with this tag"},
+    {"app", .places = IN_ALL | IN_REPORT, .group = GROUP_SHAPE, .value = "PACKAGE", .set = add_text, AT(view.app),
+     .help = "the application's code, which findings blame; may be repeated"},
     {"state", .convert_flag = 's', CONVERT_SHAPE, .value = "LIST", .set = set_text, AT(view.states),
      .help = "keep only samples in these thread states"},
     {"threads", .flag = 't', .convert_flag = 't', SHAPE, .set = set_on, AT(view.threads),
@@ -297,7 +306,7 @@ const struct option option_table[] = {
      .set = set_log_level, .help = "debug, info (default), warn, error or none"},
     {"version", .flag = 'v', .places = IN_COMMAND, .group = GROUP_GENERAL, .set = set_version,
      .help = "kiln's version, or with a target that of the agent in it"},
-    {"help", .flag = 'h', .convert_flag = 'h', .places = IN_COMMAND | IN_CONVERT, .group = GROUP_GENERAL,
+    {"help", .flag = 'h', .convert_flag = 'h', .places = IN_COMMAND | IN_CONVERT | IN_REPORT, .group = GROUP_GENERAL,
      .set = set_on, AT(help), .help = "this text"},
     {"control", AGENT_ONLY, .value = "PATH", .set = set_path, AT(control)},
     {"log", AGENT_ONLY, .value = "PATH", .set = set_path, AT(log)},

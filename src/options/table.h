@@ -8,6 +8,7 @@ enum option_place {
     IN_AGENT = 1,
     IN_COMMAND = 2,
     IN_CONVERT = 4,
+    IN_REPORT = 8, /* analyze, diff and trend */
     IN_PROFILING = IN_AGENT | IN_COMMAND,
     IN_ALL = IN_PROFILING | IN_CONVERT,
 };

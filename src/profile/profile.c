@@ -33,7 +33,9 @@ const char *const counter_names[COUNTER_COUNT] = {
 
 /* One batch becomes at most this many samples, which bounds what a small input can cost. */
 enum {
-    MAX_PIECES = 256
+    MAX_PIECES = 256,
+    FINE_SAMPLES = 1 << 20, /* beyond these the grain doubles, */
+    FEWEST_BUCKETS = 256,   /* unless so few would be left */
 };
 
 #define TABLES(X) \
@@ -43,7 +45,8 @@ enum {
 
 bool profile_init(struct profile *profile, uint64_t time_grain_ns)
 {
-    *profile = (struct profile){.time_grain_ns = time_grain_ns, .to_ns = UINT64_MAX};
+    *profile =
+        (struct profile){.time_grain_ns = time_grain_ns, .coarsen_at = FINE_SAMPLES, .to_ns = UINT64_MAX};
     profile_add_text(profile, "");
     profile_add_method(profile, (struct profile_method){0});
     profile_add_frame(profile, (struct profile_frame){0});
@@ -134,6 +137,26 @@ static void add_to_bucket(struct profile *profile, struct profile_sample sample)
         add_weight(&((struct profile_sample *)profile->samples.items.data)[index].weight, sample.weight);
 }
 
+static void coarsen(struct profile *profile)
+{
+    struct interner fine = profile->samples;
+    const struct profile_sample *samples = (const struct profile_sample *)fine.items.data;
+    uint64_t first_ns = UINT64_MAX, last_ns = 0;
+    for (uint32_t i = 0; i < fine.count; i++) {
+        first_ns = min_u64(first_ns, samples[i].time_ns);
+        last_ns = max_u64(last_ns, samples[i].time_ns);
+    }
+    if (!fine.failed && (last_ns - first_ns) / profile->time_grain_ns >= 2 * (uint64_t)FEWEST_BUCKETS) {
+        profile->time_grain_ns *= 2;
+        profile->samples = (struct interner){0};
+        for (uint32_t i = 0; i < fine.count; i++)
+            add_to_bucket(profile, samples[i]);
+        interner_free(&fine);
+    }
+    profile->coarsen_at =
+        (uint32_t)min_u64(max_u64(FINE_SAMPLES, profile->samples.count * UINT64_C(5) / 4), UINT32_MAX);
+}
+
 static uint64_t scale(uint64_t value, uint64_t part, uint64_t whole)
 {
     return (uint64_t)((unsigned __int128)value * part / whole);
@@ -197,6 +220,8 @@ void profile_add_sample(struct profile *profile, const struct profile_sample *sa
     add_weight(&event->total, sample->weight);
     event->truncated += flags & PROFILE_STACK_TRUNCATED ? sample->weight.count : 0;
     event->broken += flags & PROFILE_STACK_BROKEN ? sample->weight.count : 0;
+    if (profile->time_grain_ns && profile->samples.count > profile->coarsen_at)
+        coarsen(profile);
     if (profile->time_grain_ns && span_ns && sample->weight.count > 1)
         spread(profile, sample, span_ns);
     else

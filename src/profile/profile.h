@@ -171,7 +171,8 @@ struct profile_facts {
 };
 
 struct profile {
-    uint64_t time_grain_ns;
+    uint64_t time_grain_ns;     /* doubles while a long recording is read, to bound its memory */
+    uint32_t coarsen_at;        /* a number of samples */
     struct selection selection; /* set it after profile_init, before reading */
     unsigned selected; /* the SELECTS_ that readers have applied; clear it to ask about the next input */
     uint64_t from_ns, to_ns; /* the selected time of the input that is being read */
@@ -236,6 +237,12 @@ enum event_kind profile_main_event(const struct profile *profile);
 /* Appends what a reader of the profile should know, each a line that ends in '\n' and has no other control
  * character. */
 void profile_caveats(const struct profile *profile, struct buffer *lines);
+
+/* Whether its times are since 1970, and not since some machine's start. */
+static inline bool profile_is_dated(const struct profile *profile)
+{
+    return profile->facts.start_ns > UINT64_C(946684800) * 1000000000; /* the year 2000 */
+}
 
 /* Valid UTF-8, which may hold control characters. */
 static inline const char *profile_string(const struct profile *profile, uint32_t id)

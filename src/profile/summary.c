@@ -1,6 +1,7 @@
 #include "profile/summary.h"
 
 #include "base/util.h"
+#include "base/words.h"
 #include "profile/names.h"
 
 #include <inttypes.h>
@@ -8,38 +9,6 @@
 
 #define OTHER_EVENTS " samples too"
 #define HOW_TO_SHOW ", which `kiln convert "
-
-/* Up to two decimals. The arithmetic is in integers, since %f follows the locale. */
-static void append_ratio(struct buffer *text, uint64_t amount, uint64_t unit)
-{
-    unsigned __int128 hundredths = ((unsigned __int128)amount * 100 + unit / 2) / unit;
-    unsigned fraction = (unsigned)(hundredths % 100);
-    buffer_printf(text, "%" PRIu64, (uint64_t)(hundredths / 100));
-    if (fraction % 10)
-        buffer_printf(text, ".%02u", fraction);
-    else if (fraction)
-        buffer_printf(text, ".%u", fraction / 10);
-}
-
-static void append_time(struct buffer *text, uint64_t ns)
-{
-    static const struct {
-        uint64_t least, size;
-        const char *symbol;
-    } units[] = {
-        {7200 * NS_PER_S, 3600 * NS_PER_S, "h"},
-        {120 * NS_PER_S, 60 * NS_PER_S, "min"},
-        {NS_PER_S, NS_PER_S, "s"},
-        {NS_PER_MS, NS_PER_MS, "ms"},
-        {NS_PER_US, NS_PER_US, "us"},
-        {0, 1, "ns"},
-    };
-    size_t i = 0;
-    while (ns < units[i].least)
-        i++;
-    append_ratio(text, ns, units[i].size);
-    buffer_printf(text, " %s", units[i].symbol);
-}
 
 static struct buffer *add_fact(struct summary *summary, const char *label)
 {
@@ -73,7 +42,7 @@ static void describe_event(struct summary *summary, const struct view *view)
     if (event->mixed_intervals)
         buffer_append_text(add_fact(summary, "Interval"), "mixed");
     else if (event->interval && event->unit == UNIT_NS)
-        append_time(add_fact(summary, "Interval"), event->interval);
+        buffer_append_text(add_fact(summary, "Interval"), words_time(event->interval).text);
     else if (event->interval)
         buffer_printf(add_fact(summary, "Interval"), "%" PRIu64 " %s", event->interval,
                       unit_names[event->unit]);
@@ -95,7 +64,8 @@ static void describe_states(struct summary *summary, const struct view *view)
         if (!view->state_values[state])
             continue;
         buffer_append_text(text, text->size ? ", " : "");
-        append_ratio(text, basis_points(view->state_values[state], view->total.value), 100);
+        buffer_append_text(
+            text, words_decimal(basis_points(view->state_values[state], view->total.value) / 100.0, 2).text);
         buffer_printf(text, "%% %s", names[state]);
     }
 }
@@ -198,11 +168,11 @@ bool summary_build(struct summary *summary, const struct view *view)
         describe_event(summary, view);
     describe_states(summary, view);
     if (profile->facts.duration_ns)
-        append_time(add_fact(summary, "Duration"), profile->facts.duration_ns);
+        buffer_append_text(add_fact(summary, "Duration"), words_time(profile->facts.duration_ns).text);
     if (view->options->min_width > 0 && view->total.value) {
         struct buffer *text = add_fact(summary, "Left out");
         buffer_append_text(text, "frames under ");
-        append_ratio(text, (uint64_t)(view->options->min_width * 100 + 0.999), 100);
+        buffer_append_text(text, words_decimal(view->options->min_width + 0.00499, 2).text);
         buffer_append_byte(text, '%');
     }
     if (profile->facts.recorder)

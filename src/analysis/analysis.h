@@ -1,0 +1,66 @@
+/* What a profile says: first of the recording itself, then of the program. The same profile always gives the
+ * same analysis. Every text in it is valid UTF-8, on one line, and may hold any markup. */
+#pragma once
+
+#include "analysis/lens.h"
+
+/* For profile_init: intervals need the samples' times. */
+#define ANALYSIS_GRAIN_NS (100 * UINT64_C(1000000))
+
+struct rule;
+
+/* A finding, which has a rule, or a hot spot. */
+struct finding {
+    const struct rule *rule;
+    enum lens_kind lens;
+    struct site site; /* with its most costly line */
+    struct sum sum;
+    struct share share; /* of the lens's total */
+    double gain;        /* the share of all the work that a fix could save, by which findings are ranked */
+    struct buffer rows; /* the uint32_t indexes of its rows in the lens, the heaviest first */
+    struct buffer evidence, callers; /* lines, each ending in '\n' */
+    struct buffer advice;            /* terminated */
+};
+
+struct warning {
+    const char *id;     /* as "few-samples" */
+    struct buffer text; /* terminated; ends with a command */
+};
+
+struct analysis {
+    const struct profile *profile;
+    struct code code;
+    struct lenses lenses;
+    enum lens_kind main_lens;                   /* LENS_KINDS where nothing was recorded */
+    uint64_t running_samples;                   /* of the main lens's event */
+    struct buffer warnings, findings, hotspots; /* of those structs, the most important first */
+    struct buffer minor; /* what the rules saw that is too small, or too unsure, to be a finding */
+    bool failed;
+};
+
+/* `app` has the packages of --app. The profile outlives the analysis. False when memory ran out. Call
+ * analysis_free whatever the result. */
+bool analysis_run(struct analysis *analysis, const struct profile *profile, const struct text_list *app);
+void analysis_free(struct analysis *analysis);
+
+/* "kiln 0.1.0", "the JDK's Flight Recorder" or "an unknown recorder". */
+const char *analysis_recorder(const struct analysis *analysis);
+/* The pauses of one kind, added up. */
+struct pause_totals {
+    uint64_t count, total_ns, longest_ns;
+};
+struct pause_totals analysis_pauses(const struct analysis *analysis, enum pause_kind kind);
+
+#define FOR_EACH_IN(type, item, buffer) \
+    for (type *item = (type *)(buffer)->data; item && item < (type *)((buffer)->data + (buffer)->size); \
+         item++)
+
+static inline const struct lens *analysis_lens(const struct analysis *analysis, enum lens_kind kind)
+{
+    return &analysis->lenses.all[kind];
+}
+
+static inline size_t findings_count(const struct buffer *findings)
+{
+    return findings->size / sizeof(struct finding);
+}

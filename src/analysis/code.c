@@ -1,0 +1,191 @@
+#include "analysis/code.h"
+
+#include "analysis/known_code.h"
+#include "profile/filter.h"
+#include "profile/names.h"
+#include "profile/stable_names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    PASSING_REACH = 8 /* a filter is to blame only for what it calls itself */
+};
+
+bool globs_match(const char *const *globs, const char *name)
+{
+    for (; *globs; globs++)
+        if ((**globs == '*' || **globs == *name) && glob_matches(*globs, name))
+            return true;
+    return false;
+}
+
+uint32_t code_add_name(struct code *code, const char *name)
+{
+    return interner_add(&code->names, name, strlen(name), 1);
+}
+
+/* `package` may be a class too, or a glob. */
+static bool is_in(const char *name, const char *package)
+{
+    size_t length = strlen(package);
+    while (length && (package[length - 1] == '.' || package[length - 1] == '/'))
+        length--;
+    size_t same = 0;
+    while (same < length && name[same] == (package[same] == '/' ? '.' : package[same]))
+        same++;
+    return same == length ? !name[same] || strchr(".$:", name[same]) : glob_matches(package, name);
+}
+
+static bool is_java(const struct profile *profile, uint32_t frame)
+{
+    const struct profile_frame *facts = profile_frame(profile, frame);
+    const struct profile_method *method = profile_method(profile, facts->method);
+    return method->descriptor || (method->holder && facts->type != FRAME_NATIVE && facts->type != FRAME_CPP &&
+                                  facts->type != FRAME_KERNEL);
+}
+
+static enum origin guess_origin(const struct code *code, uint32_t frame, const char *name)
+{
+    const struct profile *profile = code->profile;
+    const struct profile_method *method = profile_method(profile, profile_frame(profile, frame)->method);
+    if (globs_match(known_wrappers, name))
+        return ORIGIN_NONE;
+    if (profile_frame(profile, frame)->type == FRAME_KERNEL || (code->is_jvm && !is_java(profile, frame)))
+        return ORIGIN_NATIVE;
+    if (globs_match(known_platforms, name))
+        return ORIGIN_PLATFORM;
+    if (code->is_jvm)
+        return globs_match(known_libraries, name) ? ORIGIN_LIBRARY : ORIGIN_APP;
+    /* py-spy's text has the file in the name. */
+    const char *file = method->file     ? profile_string(profile, method->file)
+                       : method->holder ? profile_string(profile, method->holder)
+                                        : name;
+    return globs_match(known_library_files, file)    ? ORIGIN_LIBRARY
+           : globs_match(known_platform_files, file) ? ORIGIN_PLATFORM
+                                                     : ORIGIN_APP;
+}
+
+/* A program that is a known library itself, as Kafka and javac are, is the application all the same. */
+static void package_of_main(const struct profile *profile, struct buffer *package)
+{
+    const char *name = profile_string(profile, profile->facts.main_class), *end = name;
+    name +=
+        strchr(name, '/') && !strstr(name, ".jar") ? strcspn(name, "/") + 1 : 0; /* after a module's name */
+    bool is_launcher =
+        globs_match(GLOBS("*Launcher", "*.jar", "org.apache.catalina.*", "org.eclipse.jetty.*", "org.jboss.*",
+                          "org.openjdk.jmh.*", "*.gradle.*", "*.surefire.*", "*junit*", "*.launcher.*"),
+                    name);
+    end = name;
+    for (int parts = strncmp(name, "com.sun.", 8) ? 3 : 4; parts-- && strchr(end, '.');)
+        end = strchr(end, '.') + 1;
+    buffer_append(package, name, is_launcher ? 0 : (size_t)(end - name));
+}
+
+static enum origin origin_of(const struct code *code, uint32_t frame, const struct text_list *app,
+                             const char *main_package)
+{
+    const char *name = code_name(code, code_of(code, frame)->name);
+    enum origin origin = guess_origin(code, frame, name);
+    if (origin == ORIGIN_NONE)
+        return origin;
+    for (size_t i = 0; i < app->count; i++)
+        if (is_in(name, app->items[i]))
+            return ORIGIN_APP;
+    if (app->count)
+        return origin == ORIGIN_APP ? ORIGIN_LIBRARY : origin;
+    return origin != ORIGIN_NATIVE && *main_package && is_in(name, main_package) ? ORIGIN_APP : origin;
+}
+
+static bool name_methods(struct code *code)
+{
+    const struct profile *profile = code->profile;
+    struct buffer name = {0};
+    for (uint32_t frame = 0; frame < profile->frames.count; frame++) {
+        struct method_facts *method = &code->methods[profile_frame(profile, frame)->method];
+        if (method->name)
+            continue;
+        name.size = 0;
+        name_frame(&name, profile, frame, &(struct view_options){.norm = true}, true);
+        name_flatten(&name, 0);
+        name_stabilise(&name);
+        const char *text = buffer_text(&name);
+        method->name = code_add_name(code, text);
+        for (const struct known_clue *known = known_clues; known->clues; known++)
+            method->clues |= globs_match(known->globs, text) ? known->clues : 0;
+        code->clues |= method->clues;
+        code->is_jvm |= !strncmp(text, "java.", 5) || !strncmp(text, "jdk.", 4) || !strcmp(text, "call_stub");
+    }
+    bool named = !name.failed;
+    buffer_free(&name);
+    return named;
+}
+
+bool code_build(struct code *code, const struct profile *profile, const struct text_list *app)
+{
+    *code = (struct code){.profile = profile,
+                          .methods = calloc(profile->methods.count, sizeof *code->methods),
+                          .is_jvm = profile->facts.jvm_name || profile->facts.has_counters};
+    code_add_name(code, "");
+    if (!code->methods || !name_methods(code))
+        return false;
+    struct buffer package = {0};
+    package_of_main(profile, &package);
+    for (uint32_t frame = 0; frame < profile->frames.count; frame++) {
+        struct method_facts *method = &code->methods[profile_frame(profile, frame)->method];
+        if (!method->known)
+            method->origin = origin_of(code, frame, app, buffer_text(&package));
+        method->known = true;
+    }
+    buffer_free(&package);
+    return !code->names.failed;
+}
+
+void code_free(struct code *code)
+{
+    interner_free(&code->names);
+    free(code->methods);
+}
+
+struct stack_clues code_clues(const struct code *code, struct profile_stack stack)
+{
+    struct stack_clues clues = {0};
+    bool on_top = true;
+    for (uint32_t i = 0; i < stack.depth; i++) {
+        const struct method_facts *method = code_of(code, stack.frames[i]);
+        clues.all |= method->clues;
+        clues.top |= on_top ? method->clues : 0;
+        on_top &= method->origin != ORIGIN_APP;
+    }
+    return clues;
+}
+
+uint32_t code_blame(const struct code *code, struct profile_stack stack, uint32_t from)
+{
+    uint32_t best = stack.depth;
+    enum origin best_origin = ORIGIN_NONE;
+    for (uint32_t i = from; i < stack.depth && best_origin != ORIGIN_APP; i++) {
+        const struct method_facts *method = code_of(code, stack.frames[i]);
+        if (method->origin > best_origin && !(method->clues & CLUE_PASSES && i - from > PASSING_REACH)) {
+            best = i;
+            best_origin = method->origin;
+        }
+    }
+    return best;
+}
+
+struct site code_site(struct code *code, struct profile_stack stack, uint32_t from)
+{
+    uint32_t at = code_blame(code, stack, from);
+    if (at < stack.depth && code_of(code, stack.frames[at])->origin > ORIGIN_NATIVE)
+        return (struct site){code_of(code, stack.frames[at])->name,
+                             profile_frame(code->profile, stack.frames[at])->line};
+    unsigned clues = code_clues(code, stack).all;
+    const char *name = clues & CLUE_GC     ? "[gc]"
+                       : clues & CLUE_JIT  ? "[jit]"
+                       : clues & CLUE_OURS ? "[profiler]"
+                                           : NULL;
+    if (!name && at < stack.depth)
+        return (struct site){code_of(code, stack.frames[at])->name, 0};
+    return (struct site){code_add_name(code, name ? name : "[no stack]"), 0};
+}

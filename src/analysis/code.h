@@ -1,0 +1,79 @@
+/* What the names of a profile's methods tell: whose code each is, and what a thread in it is doing. */
+#pragma once
+
+#include "options/options.h"
+#include "profile/profile.h"
+
+enum origin {
+    ORIGIN_NONE,     /* no code: [unknown], a lambda's wrapper, a stub that only passes a call on */
+    ORIGIN_NATIVE,   /* the kernel, the JVM and C libraries, in a JVM's profile */
+    ORIGIN_PLATFORM, /* the JDK, or another language's own library */
+    ORIGIN_LIBRARY,
+    ORIGIN_APP,
+};
+
+enum clue {
+    CLUE_WAITS = 1 << 0, /* a thread in it is off the CPU */
+    CLUE_SLEEPS = 1 << 1,
+    CLUE_IO = 1 << 2,
+    CLUE_FOR_WORK = 1 << 3, /* what waits above it waits for something to do */
+    CLUE_FOR_LOCK = 1 << 4,
+    CLUE_FOR_OTHERS = 1 << 5, /* for a pool's resource, or for another service */
+    CLUE_GC = 1 << 6,
+    CLUE_JIT = 1 << 7,
+    CLUE_DEBUGGER = 1 << 8,
+    CLUE_OURS = 1 << 9,    /* the profiler's own */
+    CLUE_PASSES = 1 << 10, /* the application's, but every request goes through it */
+};
+
+struct method_facts {
+    uint32_t name; /* in `names` */
+    uint16_t clues;
+    uint8_t origin;
+    bool known;
+};
+
+struct code {
+    const struct profile *profile;
+    struct interner names; /* dotted, on one line, and the same from run to run; 0 is "" */
+    struct method_facts *methods;
+    bool is_jvm;
+    unsigned clues; /* of all methods */
+};
+
+/* `app` has the packages of --app; with none they are guessed. False when memory ran out. Call code_free
+ * whatever the result. */
+bool code_build(struct code *code, const struct profile *profile, const struct text_list *app);
+void code_free(struct code *code);
+uint32_t code_add_name(struct code *code, const char *name);
+
+static inline const char *code_name(const struct code *code, uint32_t name)
+{
+    return name < code->names.count ? interner_item(&code->names, name) : "";
+}
+
+static inline const struct method_facts *code_of(const struct code *code, uint32_t frame)
+{
+    return &code->methods[profile_frame(code->profile, frame)->method];
+}
+
+/* A method, by its name, and the line in it, or 0. */
+struct site {
+    uint32_t name;
+    int32_t line;
+};
+
+/* The clues of all its frames, and of those above the application's last. */
+struct stack_clues {
+    unsigned all, top;
+};
+struct stack_clues code_clues(const struct code *code, struct profile_stack stack);
+/* The frame that is to blame for what happens at frame `from`: the nearest of the application's towards the
+ * root, else of a library's, else of the platform's. `stack.depth` for none. */
+uint32_t code_blame(const struct code *code, struct profile_stack stack, uint32_t from);
+/* That frame's site, or a name such as [gc] for the JVM's own work. */
+struct site code_site(struct code *code, struct profile_stack stack, uint32_t from);
+
+/* Whether any of the globs, which end with NULL, matches. */
+bool globs_match(const char *const *globs, const char *name);
+#define GLOBS(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -1,0 +1,168 @@
+#include "analysis/findings.h"
+
+#include "profile/names.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct weighed {
+    uint64_t key;
+    double weight;
+};
+
+static void weigh(struct interner *weights, uint64_t key, double weight)
+{
+    uint32_t index = interner_add(weights, &key, sizeof key, sizeof weight);
+    if (!weights->failed)
+        ((struct weighed *)weights->items.data)[index].weight += weight;
+}
+
+void gathering_add(struct gathering *gathering, const struct analysis *analysis, const struct rule *rule,
+                   enum lens_kind lens, uint32_t row, struct site site)
+{
+    uint64_t key = (uint64_t)(uint32_t)(uintptr_t)rule << 32 | site.name,
+             place = map_get(&gathering->places, key);
+    if (!place) {
+        buffer_append(&gathering->findings,
+                      &(struct finding){.rule = rule, .lens = lens, .site.name = site.name},
+                      sizeof(struct finding));
+        place = findings_count(&gathering->findings);
+        gathering->findings.failed = gathering->findings.failed || !map_put(&gathering->places, key, place);
+    }
+    if (gathering->findings.failed)
+        return;
+    struct finding *finding = (struct finding *)gathering->findings.data + place - 1;
+    const struct sum *sum = &lens_row(analysis_lens(analysis, lens), row)->sum;
+    sum_add(&finding->sum, sum);
+    buffer_append(&finding->rows, &row, sizeof row);
+    if (site.line > 0)
+        weigh(&gathering->lines, (place - 1) << 32 | (uint32_t)site.line, sum->value);
+}
+
+static int heavier_row(const void *a, const void *b, void *lens)
+{
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    double difference = lens_row(lens, right)->sum.value - lens_row(lens, left)->sum.value;
+    return difference != 0 ? (difference > 0) - (difference < 0) : (left > right) - (left < right);
+}
+
+static int more_important(const void *a, const void *b)
+{
+    const struct finding *left = a, *right = b;
+    double difference =
+        right->gain != left->gain ? right->gain - left->gain : right->share.value - left->share.value;
+    return difference != 0 ? (difference > 0) - (difference < 0)
+                           : (left->site.name > right->site.name) - (left->site.name < right->site.name);
+}
+
+void findings_rank(struct buffer *findings)
+{
+    if (findings->size)
+        qsort(findings->data, findings_count(findings), sizeof(struct finding), more_important);
+}
+
+struct buffer gathering_end(struct gathering *gathering, struct analysis *analysis)
+{
+    struct buffer findings = gathering->findings;
+    /* Until the end `gain` is the weight of the heaviest line. */
+    FOR_EACH_IN (const struct weighed, line, &gathering->lines.items) {
+        struct finding *finding = (struct finding *)findings.data + (line->key >> 32);
+        if (!gathering->lines.failed && line->weight > finding->gain) {
+            finding->gain = line->weight;
+            finding->site.line = (int32_t)line->key;
+        }
+    }
+    FOR_EACH_IN (struct finding, finding, &findings) {
+        struct lens *lens = &analysis->lenses.all[finding->lens];
+        finding->gain = 0;
+        finding->share = sum_share(&finding->sum, &lens->total);
+        if (finding->rows.size)
+            qsort_r(finding->rows.data, finding->rows.size / sizeof(uint32_t), sizeof(uint32_t), heavier_row,
+                    lens);
+        analysis->failed |= finding->rows.failed;
+    }
+    findings_rank(&findings);
+    analysis->failed |= findings.failed || gathering->lines.failed;
+    map_free(&gathering->places);
+    interner_free(&gathering->lines);
+    *gathering = (struct gathering){0};
+    return findings;
+}
+
+void finding_free(struct finding *finding)
+{
+    buffer_free(&finding->rows);
+    buffer_free(&finding->evidence);
+    buffer_free(&finding->callers);
+    buffer_free(&finding->advice);
+}
+
+void findings_free(struct buffer *findings)
+{
+    FOR_EACH_IN (struct finding, finding, findings)
+        finding_free(finding);
+    buffer_free(findings);
+}
+
+void finding_note(struct finding *finding, const char *format, ...)
+{
+    char line[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    size_t kept = size < (int)sizeof line ? (size_t)size : sizeof line - 1;
+    while (kept < (size_t)size && kept && line[kept - 1] & 0x80) /* no half of a character */
+        kept--;
+    buffer_append(&finding->evidence, line, kept);
+    buffer_append_byte(&finding->evidence, '\n');
+}
+
+void ranking_add(struct ranking *ranking, uint32_t name, double weight)
+{
+    ranking->total += weight;
+    if (name)
+        weigh(&ranking->weights, name, weight);
+}
+
+struct ranked ranking_take(struct ranking *ranking)
+{
+    struct weighed *best = NULL;
+    FOR_EACH_IN (struct weighed, item, &ranking->weights.items)
+        best = !ranking->weights.failed && item->weight > (best ? best->weight : 0) ? item : best;
+    if (!best)
+        return (struct ranked){0};
+    struct ranked ranked = {(uint32_t)best->key, best->weight / ranking->total};
+    best->weight = 0;
+    return ranked;
+}
+
+void ranking_append(struct ranking *ranking, const struct analysis *analysis, struct buffer *text)
+{
+    struct ranked next;
+    for (int i = 0; i < 3 && (next = ranking_take(ranking)).name && (!i || next.share >= 0.05); i++)
+        buffer_printf(text, "%s%s (%s)", i ? ", " : "", code_name(&analysis->code, next.name),
+                      words_percent(next.share).text);
+    text->failed |= ranking->weights.failed;
+    interner_free(&ranking->weights);
+}
+
+struct words lens_words(const struct lens *lens, double value)
+{
+    uint64_t whole = value < 0x1p63 ? (uint64_t)value : UINT64_MAX;
+    return lens->unit == UNIT_NS      ? words_time(whole)
+           : lens->unit == UNIT_BYTES ? words_bytes(whole)
+                                      : words_count(whole);
+}
+
+uint32_t class_name(struct analysis *analysis, uint32_t top_class)
+{
+    struct buffer name = {0};
+    name_class(&name, profile_string(analysis->profile, top_class), &(struct view_options){.norm = true},
+               true);
+    name_flatten(&name, 0);
+    uint32_t id = code_add_name(&analysis->code, buffer_text(&name));
+    buffer_free(&name);
+    return id;
+}

@@ -1,0 +1,88 @@
+#include "analysis/known_code.h"
+
+/* clang-format off */
+const char *const known_wrappers[] = {
+    "[unknown]", "[truncated]", "[break_*", "break_*", "unknown", "unknown_Java", "(root)", "Interpreter", "call_stub",
+    "*$$Lambda*", "*LambdaForm$*", "java.lang.invoke.*$Holder.*",
+    "*$$FastClassBy*", "*$Proxy*", "vtable *", "itable *", "I2C/C2I*", NULL};
+
+const char *const known_platforms[] = {
+    "java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*", "kotlin.*", "scala.*", "clojure.*", "groovy.*",
+    "org.codehaus.groovy.*", "System.*", "Microsoft.*", "runtime.*", "(garbage collector)", "(program)", "(idle)", NULL};
+
+const char *const known_libraries[] = {
+    "jakarta.*", "kotlinx.*", "akka.*", "reactor.*", "rx.*", "okhttp3.*", "okio.*", "retrofit2.*", "feign.*", "ognl.*",
+    "freemarker.*", "javassist.*", "liquibase.*", "oracle.*", "redis.clients.*", "ch.qos.*", "net.bytebuddy.*",
+    "net.sf.*", "software.amazon.*", "tools.jackson.*", "datadog.*", "one.profiler.*", "kiln.*",
+    "com.amazonaws.*", "com.codahale.*", "com.ctc.*", "com.datadoghq.*", "com.datastax.*", "com.esotericsoftware.*",
+    "com.fasterxml.*", "com.github.benmanes.*", "com.google.common.*", "com.google.gson.*", "com.google.inject.*",
+    "com.google.protobuf.*", "com.hazelcast.*", "com.intellij.rt.*", "com.lmax.*", "com.mchange.*", "com.microsoft.*",
+    "com.mongodb.*", "com.mysql.*", "com.rabbitmq.*", "com.zaxxer.*",
+    "io.grpc.*", "io.ktor.*", "io.lettuce.*", "io.micrometer.*", "io.micronaut.*", "io.netty.*", "io.opentelemetry.*",
+    "io.prometheus.*", "io.pyroscope.*", "io.quarkus.*", "io.reactivex.*", "io.smallrye.*", "io.undertow.*", "io.vertx.*",
+    "org.antlr.*", "org.apache.*", "org.aspectj.*", "org.attoparser.*", "org.bouncycastle.*", "org.bson.*", "org.codehaus.*",
+    "org.eclipse.*", "org.ehcache.*", "org.flywaydb.*", "org.glassfish.*", "org.gradle.*", "org.h2.*", "org.hibernate.*",
+    "org.hsqldb.*", "org.jboss.*", "org.joda.*", "org.jooq.*", "org.json.*", "org.junit.*", "org.mariadb.*",
+    "org.mozilla.*", "org.objectweb.*", "org.openjdk.jmh.*", "org.postgresql.*", "org.slf4j.*", "org.springframework.*",
+    "org.sqlite.*", "org.thymeleaf.*", "org.unbescape.*", "org.xerial.*", "org.xnio.*", "org.yaml.*", NULL};
+
+const char *const known_platform_files[] = {
+    "node:*", "internal/*", "native *", "<frozen *", "*/go/src/*", "*/rustc/*", "*kernel.kallsyms*", "*vmlinux*",
+    "*libc.so*", "*libc-2*", "*libm.so*", "*libpthread*", "*libstdc++*", "*ld-linux*", "*ld-musl*", "*vdso*",
+    "*/lib/python*", NULL};
+
+const char *const known_library_files[] = {"*node_modules/*", "*site-packages/*", "*dist-packages/*", "*/pkg/mod/*", NULL};
+
+const struct known_clue known_clues[] = {
+    {CLUE_WAITS, GLOBS(
+        "*.Unsafe.park", "java.lang.Object.wait*", "java.lang.VirtualThread.park*", "sun.nio.ch.EPoll*.wait",
+        "sun.nio.ch.EPoll*.epollWait", "sun.nio.ch.KQueue*.poll", "*.SubSelector.poll0", "*$SubSelector.poll0", "sun.nio.ch.WEPoll.wait",
+        "java.lang.ref.Reference.waitForReferencePendingList", "java.lang.ProcessHandleImpl.waitForProcessExit0",
+        "io.netty.channel.epoll.Native.epollWait*", "*pthread_cond_wait*", "*pthread_cond_timedwait*", "*epoll_wait",
+        "*epoll_pwait*", "*__psynch_cvwait", "*semaphore_wait_trap", "kevent", "(idle)", "*WaitHandle.Wait*",
+        "*Monitor.Wait*", "*LowLevelLifoSemaphore.Wait*", "*Thread.Join*")},
+    {CLUE_WAITS | CLUE_SLEEPS, GLOBS("java.lang.Thread.sleep*", "*nanosleep*", "*System.Threading.Thread.Sleep*")},
+    {CLUE_WAITS | CLUE_IO, GLOBS(
+        "sun.nio.ch.Net.poll", "sun.nio.ch.Net.accept", "sun.nio.ch.Net.connect0", "sun.nio.ch.*.accept0",
+        "sun.nio.ch.NioSocketImpl.park", "java.net.SocketInputStream.socketRead0", "java.net.PlainSocketImpl.socket*",
+        "java.net.*.lookupAllHostAddr", "sun.nio.ch.*.force0", "java.io.FileDescriptor.sync*")},
+    {CLUE_IO, GLOBS(
+        "java.io.FileInputStream.read*", "java.io.FileOutputStream.write*", "java.io.RandomAccessFile.*",
+        "java.net.SocketOutputStream.socketWrite*", "sun.nio.ch.*Dispatcher*.*read*", "sun.nio.ch.*Dispatcher*.*write*")},
+    {CLUE_FOR_WORK, GLOBS(
+        "java.util.concurrent.ThreadPoolExecutor.getTask", "java.util.concurrent.ForkJoinPool.awaitWork",
+        "java.util.concurrent.ForkJoinPool.deactivate", "java.util.concurrent.DelayScheduler.loop",
+        "java.util.concurrent.*Queue.take*", "java.util.concurrent.*Deque.take*", "java.util.concurrent.*Queue.poll*",
+        "java.util.concurrent.*Deque.poll*", "java.util.TimerThread.mainLoop", "java.lang.Thread.join",
+        "java.util.concurrent.*.awaitTermination", "java.lang.ref.Reference$ReferenceHandler.run",
+        "java.lang.ref.ReferenceQueue.remove*", "java.lang.ProcessHandleImpl.waitForProcessExit0",
+        "java.lang.VirtualThread.takeVirtualThreadListToUnblock", "sun.nio.ch.SelectorImpl.*elect", "sun.nio.ch.Poller.*",
+        "sun.nio.ch.EPollPort*", "sun.nio.fs.*Watch*", "java.net.ServerSocket.accept", "sun.nio.ch.ServerSocketChannelImpl.accept",
+        "jdk.jfr.internal.*", "io.netty.channel.epoll.Native.epollWait*", "io.netty.util.HashedWheelTimer*.waitForNextTick",
+        "org.apache.tomcat.*ThreadPoolExecutor.getTask", "org.apache.catalina.core.StandardServer.await",
+        "org.eclipse.jetty.*.idleJobPoll", "org.eclipse.jetty.*.reservedWait", "org.eclipse.jetty.*.waitForTask",
+        "org.jboss.threads.EnhancedQueueExecutor*.park", "kotlinx.coroutines.scheduling.*Worker.park",
+        "org.apache.kafka.*.ShutdownableThread.run", "sun.rmi.transport.tcp.TCPTransport.handleMessages",
+        "(idle)", "*LowLevelLifoSemaphore.Wait*")},
+    {CLUE_FOR_LOCK, GLOBS(
+        "java.util.concurrent.locks.Reentrant*Lock*.lock*", "java.util.concurrent.locks.Reentrant*Lock*.tryLock",
+        "java.util.concurrent.locks.StampedLock.acquire*", "ObjectMonitor::enter*", "ObjectMonitor::EnterI",
+        "ObjectSynchronizer::enter*", "SharedRuntime::complete_monitor_locking_C", "InterpreterRuntime::monitorenter*")},
+    {CLUE_FOR_OTHERS, GLOBS(
+        "com.zaxxer.hikari.*.getConnection", "*.GenericObjectPool.borrowObject", "*.ConnectionPool.borrowConnection",
+        "com.mchange.*.checkoutResource", "*PoolingHttpClientConnectionManager*", "java.util.concurrent.Semaphore.*cquire*",
+        "org.postgresql.*.execute*", "com.mysql.*.execute*", "oracle.jdbc.*.execute*", "org.mariadb.*.execute*",
+        "com.microsoft.sqlserver.*.execute*", "org.h2.*Remote.execute*", "redis.clients.jedis.Connection.*",
+        "com.mongodb.*.sendAndReceive*", "sun.net.www.*.HttpClient.parseHTTP*", "jdk.internal.net.http.HttpClientImpl.send",
+        "okhttp3.*RealCall.execute", "org.apache.h*.HttpRequestExecutor.*", "io.grpc.stub.ClientCalls.blocking*",
+        "java.net.Socket.connect", "java.net.InetAddress.getAllByName*", "reactor.core.publisher.*.block*")},
+    {CLUE_GC, GLOBS(
+        "ConcurrentGCThread::run", "GCTaskThread::run", "GangWorker::*", "WorkerThread::run", "VM_G1*::doit",
+        "VM_*Collect*::doit", "VM_ParallelGC*::doit", "(garbage collector)")},
+    {CLUE_JIT, GLOBS("CompileBroker::compiler_thread_loop", "CompileBroker::invoke_compiler_on_method")},
+    {CLUE_DEBUGGER, GLOBS("com.intellij.rt.debugger.*", "debugLoop_run", "libjdwp.*")},
+    {CLUE_OURS, GLOBS("collector_round", "collector_end", "wall_tick*", "Profiler::timerLoop", "WallClock::timerLoop")},
+    {CLUE_PASSES, GLOBS("*.doFilter", "*.doFilterInternal")},
+    {0, NULL},
+};
+/* clang-format on */

@@ -1,0 +1,14 @@
+/* What kiln knows of other people's code, as globs over dotted names. */
+#pragma once
+
+#include "analysis/code.h"
+
+struct known_clue {
+    unsigned clues;
+    const char *const *globs;
+};
+
+extern const struct known_clue known_clues[]; /* up to one with no clues */
+extern const char *const known_wrappers[], *const known_platforms[], *const known_libraries[];
+/* Over the source files and shared libraries of other languages. */
+extern const char *const known_platform_files[], *const known_library_files[];

@@ -1,0 +1,120 @@
+/* Waits for locks and for others, and what the lock's holder was doing. */
+#include "analysis/rule.h"
+
+#include <string.h>
+
+/* Of all the work; and in threads that wait on average, since a nearly idle program has little work. */
+#define LEAST_GAIN 0.05
+#define LEAST_THREADS 0.05
+
+bool is_lock_wait(struct analysis *analysis, const struct row *row)
+{
+    (void)analysis;
+    return row->activity == DOING_BLOCK;
+}
+
+bool is_wait(struct analysis *analysis, const struct row *row)
+{
+    (void)analysis;
+    return row->activity != DOING_RUN;
+}
+
+bool judge_wait(struct analysis *analysis, struct finding *finding)
+{
+    const struct lens *lens = analysis_lens(analysis, finding->lens);
+    uint64_t duration_ns = analysis->profile->facts.duration_ns;
+    if (lens->unit != UNIT_NS || !duration_ns)
+        return finding->gain >= LEAST_GAIN;
+    double threads = finding->sum.value / (double)duration_ns;
+    finding_note(finding, "Threads waited %s in all: on average %s of them at a time",
+                 lens_words(lens, finding->sum.value).text, words_decimal(threads, threads < 1 ? 2 : 1).text);
+    return finding->gain >= LEAST_GAIN && threads >= LEAST_THREADS;
+}
+
+/* What the holders did, by the method to blame and by whether they ran. */
+struct holding {
+    struct ranking sites;
+    double sleeping, io;
+};
+
+static void add_holder(struct analysis *analysis, struct holding *holding, uint32_t stack, double weight)
+{
+    unsigned clues = analysis->lenses.stack_clues[stack].top;
+    ranking_add(&holding->sites, code_site(&analysis->code, profile_stack(analysis->profile, stack), 0).name,
+                weight);
+    holding->sleeping += clues & CLUE_SLEEPS ? weight : 0;
+    holding->io += clues & (CLUE_IO | CLUE_FOR_OTHERS) ? weight : 0;
+}
+
+static void find_recorded_holders(struct analysis *analysis, const struct finding *finding,
+                                  struct holding *holding)
+{
+    const struct profile *profile = analysis->profile;
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = profile_sample(profile, i);
+        if (sample->event == EVENT_LOCK_OWNER && sample->detail && sample->detail < profile->stacks.count &&
+            code_site(&analysis->code, profile_stack(profile, sample->detail), 0).name == finding->site.name)
+            add_holder(analysis, holding, sample->stack, (double)sample->weight.value);
+    }
+}
+
+/* Threads that are in the waiters' method and do not wait for a lock are likely to hold it. */
+static void find_likely_holders(struct analysis *analysis, const struct finding *finding,
+                                struct holding *holding)
+{
+    const struct lens *lens = analysis_lens(analysis, LENS_WORK);
+    for (uint32_t i = 0; i < lens->rows.count; i++) {
+        const struct row *row = lens_row(lens, i);
+        struct profile_stack stack = profile_stack(analysis->profile, row->stack);
+        uint32_t at = 0;
+        while (at < stack.depth && code_of(&analysis->code, stack.frames[at])->name != finding->site.name)
+            at++;
+        if (at < stack.depth && row->activity != DOING_BLOCK)
+            add_holder(analysis, holding, row->stack, row->sum.value);
+    }
+}
+
+static void note_holders(struct analysis *analysis, struct finding *finding)
+{
+    struct holding holding = {0};
+    find_recorded_holders(analysis, finding, &holding);
+    bool recorded = holding.sites.total > 0;
+    if (!recorded)
+        find_likely_holders(analysis, finding, &holding);
+    double total = holding.sites.total;
+    if (!(total > 0)) {
+        finding_note(finding, "The lock's owner was not recorded; kiln -e lock records it");
+        return;
+    }
+    buffer_append_text(&finding->evidence,
+                       recorded ? "The lock's owner was in "
+                                : "The owner was not recorded; the threads that got past the lock were in ");
+    ranking_append(&holding.sites, analysis, &finding->evidence);
+    buffer_append_byte(&finding->evidence, '\n');
+    bool sleeps = holding.sleeping >= holding.io;
+    double share = (sleeps ? holding.sleeping : holding.io) / total;
+    if (share < 0.2)
+        return;
+    finding_note(finding, "%s %s for %s of that time", recorded ? "It was" : "They were",
+                 sleeps ? "asleep (Thread.sleep)" : "in I/O", words_percent(share).text);
+    buffer_printf(&finding->advice, "Here, first take the %s out from under the lock.",
+                  sleeps ? "sleep" : "I/O");
+}
+
+bool judge_lock(struct analysis *analysis, struct finding *finding)
+{
+    if (!judge_wait(analysis, finding))
+        return false;
+    const struct lens *lens = analysis_lens(analysis, finding->lens);
+    struct ranking classes = {0};
+    FOR_EACH_IN (const uint32_t, index, &finding->rows)
+        ranking_add(&classes, class_name(analysis, lens_row(lens, *index)->top_class),
+                    lens_row(lens, *index)->sum.value);
+    if (classes.weights.count) {
+        buffer_append_text(&finding->evidence, "The lock is a ");
+        ranking_append(&classes, analysis, &finding->evidence);
+        buffer_append_byte(&finding->evidence, '\n');
+    }
+    note_holders(analysis, finding);
+    return true;
+}

@@ -1,0 +1,83 @@
+/* Rules about the heap. */
+#include "analysis/rule.h"
+
+#define LEAST_PAUSED 0.05
+#define LEAST_GC_CPU 0.2
+
+/* The CPU samples of the collector's threads, as one finding. */
+static struct buffer gather_collectors(struct analysis *analysis, const struct rule *rule)
+{
+    const struct lens *cpu = analysis_lens(analysis, LENS_CPU);
+    struct gathering gathering = {0};
+    struct site site = {code_add_name(&analysis->code, "[gc]"), 0};
+    for (uint32_t i = 0; i < cpu->rows.count; i++)
+        if (analysis->lenses.stack_clues[lens_row(cpu, i)->stack].all & CLUE_GC)
+            gathering_add(&gathering, analysis, rule, LENS_CPU, i, site);
+    return gathering_end(&gathering, analysis);
+}
+
+static struct buffer gather_allocators(struct analysis *analysis, const struct rule *rule)
+{
+    const struct lens *alloc = analysis_lens(analysis, LENS_ALLOC);
+    struct gathering gathering = {0};
+    for (uint32_t i = 0; i < alloc->rows.count; i++)
+        gathering_add(
+            &gathering, analysis, rule, LENS_ALLOC, i,
+            code_site(&analysis->code, profile_stack(analysis->profile, lens_row(alloc, i)->stack), 0));
+    return gathering_end(&gathering, analysis);
+}
+
+static void note_allocations(struct analysis *analysis, struct finding *finding,
+                             const struct buffer *allocators)
+{
+    const struct lens *alloc = analysis_lens(analysis, LENS_ALLOC);
+    uint64_t duration_ns = analysis->profile->facts.duration_ns;
+    struct ranking classes = {0}, sites = {0};
+    for (uint32_t i = 0; i < alloc->rows.count; i++)
+        ranking_add(&classes, class_name(analysis, lens_row(alloc, i)->top_class),
+                    lens_row(alloc, i)->sum.value);
+    FOR_EACH_IN (const struct finding, allocator, allocators)
+        ranking_add(&sites, allocator->site.name, allocator->sum.value);
+    if (duration_ns && alloc->unit == UNIT_BYTES)
+        finding_note(finding, "The program allocates %s a second",
+                     lens_words(alloc, alloc->total.value * 1e9 / (double)duration_ns).text);
+    buffer_append_text(&finding->evidence, "Top classes: ");
+    ranking_append(&classes, analysis, &finding->evidence);
+    buffer_append_text(&finding->evidence, "\nTop sites: ");
+    ranking_append(&sites, analysis, &finding->evidence);
+    buffer_append_byte(&finding->evidence, '\n');
+}
+
+void find_gc_pressure(struct analysis *analysis, const struct rule *rule)
+{
+    struct pause_totals pauses = analysis_pauses(analysis, PAUSE_GC);
+    uint64_t duration_ns = analysis->profile->facts.duration_ns;
+    struct buffer collectors = gather_collectors(analysis, rule),
+                  allocators = gather_allocators(analysis, rule);
+    struct finding *collector = (struct finding *)collectors.data,
+                   *allocator = (struct finding *)allocators.data;
+    struct share cpu = collector ? collector->share : (struct share){0};
+    double paused = duration_ns ? (double)pauses.total_ns / (double)duration_ns : 0;
+    struct finding *finding = allocator ? allocator : collector;
+    if (finding) {
+        if (pauses.count)
+            finding_note(finding, "%s GC pauses stopped the program for %s of the time; the longest took %s",
+                         words_count(pauses.count).text, words_percent(paused).text,
+                         words_time(pauses.longest_ns).text);
+        if (collector)
+            finding_note(finding, "The collector's threads took %s of %s", words_percent(cpu.value).text,
+                         analysis_lens(analysis, LENS_CPU)->measure);
+        if (allocator)
+            note_allocations(analysis, finding, &allocators);
+        else
+            buffer_append_text(&finding->advice,
+                               "Allocations were not recorded; kiln -e cpu,alloc shows the sites.");
+        double running = collector ? share_of_work(analysis, collector->sum.value) : 0;
+        finding->gain = paused > running ? paused : running;
+        rule_report(analysis, finding,
+                    (paused >= LEAST_PAUSED && pauses.count >= 3) || cpu.low >= LEAST_GC_CPU);
+        *finding = (struct finding){0};
+    }
+    findings_free(&collectors);
+    findings_free(&allocators);
+}

@@ -1,0 +1,46 @@
+/* A rule recognises one fault of programs. A new one is a row in rules.c. */
+#pragma once
+
+#include "analysis/findings.h"
+
+enum {
+    MOST_RULES = 64
+};
+
+/* A stack shows a rule's fault if one of its `signs` is above the application's last frame. Of several such
+ * signs the one nearest that frame counts, so that a cost has one cause: a map that grows inside a logger is
+ * logging. */
+struct rule {
+    const char *id, *title, *advice;
+    enum lens_kind lenses[2]; /* the first of them that was recorded; LENS_CPU is only ever first */
+    const char *const *signs; /* globs; or NULL, and then `takes` or `find` decides alone */
+    const char *const *needs, *const *unless; /* above the application's last frame as well */
+    bool own_time;                            /* what the sign calls in a library is that library's cost */
+    bool steady;                              /* only if it lasts to the recording's end */
+    double least_share;                       /* which the interval's low end must reach; 0 for the default */
+
+    /* Each may be NULL. A further test of a row: */
+    bool (*takes)(struct analysis *analysis, const struct row *row);
+    /* Adds evidence to a finding, and may change its gain and add to its advice. False makes it minor. */
+    bool (*judge)(struct analysis *analysis, struct finding *finding);
+    /* For a rule that looks at the whole recording: calls rule_report for what it finds. */
+    void (*find)(struct analysis *analysis, const struct rule *rule);
+};
+
+extern const struct rule rules[];
+extern const size_t rule_count;
+
+/* LENS_KINDS if none of its lenses was recorded. */
+enum lens_kind rule_lens(const struct analysis *analysis, const struct rule *rule);
+/* Takes the finding over, and gives it the rule's advice. */
+void rule_report(struct analysis *analysis, struct finding *finding, bool stands);
+/* The share of all the work, running or waiting, that so many nanoseconds of threads' time are. */
+double share_of_work(const struct analysis *analysis, double ns);
+
+/* locks.c */
+bool is_lock_wait(struct analysis *analysis, const struct row *row);
+bool judge_lock(struct analysis *analysis, struct finding *finding);
+bool is_wait(struct analysis *analysis, const struct row *row);
+bool judge_wait(struct analysis *analysis, struct finding *finding);
+/* memory.c */
+void find_gc_pressure(struct analysis *analysis, const struct rule *rule);

@@ -1,0 +1,177 @@
+/* An analysis for programs. Fields may be added to a schema, and never changed. */
+#include "formats/json.h"
+
+#include "analysis/rule.h"
+#include "formats/reports/phrases.h"
+#include "formats/reports/reports.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MOST_STACKS = 3
+};
+
+static void put_text(struct buffer *out, const char *key, const char *text)
+{
+    buffer_printf(out, "\"%s\": ", key);
+    json_append_string(out, text);
+    buffer_append_text(out, ", ");
+}
+
+static void put_lines(struct buffer *out, const char *key, const struct buffer *lines)
+{
+    buffer_printf(out, "\"%s\": [", key);
+    const char *line = (const char *)lines->data, *end;
+    for (size_t left = lines->size; left && (end = memchr(line, '\n', left));
+         left -= (size_t)(end + 1 - line), line = end + 1) {
+        buffer_append_text(out, left == lines->size ? "\"" : ", \"");
+        json_append_escaped(out, line, (size_t)(end - line));
+        buffer_append_byte(out, '"');
+    }
+    buffer_append_text(out, "], ");
+}
+
+/* Not recorded is null, never 0. */
+static void put_event(struct buffer *out, const char *name, const struct profile_event *event)
+{
+    json_append_string(out, name);
+    if (!event->recorded) {
+        buffer_printf(out, ": {\"recorded\": false, \"samples\": null, \"total\": null, \"unit\": \"%s\"}",
+                      unit_names[event->unit]);
+        return;
+    }
+    bool counted = event->total.count && !event->total.value;
+    buffer_printf(out,
+                  ": {\"recorded\": true, \"samples\": %" PRIu64 ", \"total\": %" PRIu64 ", \"unit\": \"%s\"",
+                  event->total.count, counted ? event->total.count : event->total.value,
+                  counted ? "samples" : unit_names[event->unit]);
+    if (event->interval && !event->mixed_intervals)
+        buffer_printf(out, ", \"interval\": %" PRIu64, event->interval);
+    buffer_append_byte(out, '}');
+}
+
+static void put_events(struct buffer *out, const struct analysis *analysis)
+{
+    static const char *const pause_names[PAUSE_KINDS] = {[PAUSE_GC] = "gc", [PAUSE_SAFEPOINT] = "safepoint"};
+    const struct profile *profile = analysis->profile;
+    buffer_append_text(out, "\"events\": {");
+    for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++) {
+        struct profile_event event = profile->facts.events[kind];
+        const char *name = profile_event_name(profile, kind);
+        if (kind < EVENT_NAMED && (!event.recorded || event.counter)) {
+            bool in_bytes = kind == EVENT_ALLOC || kind == EVENT_LIVE || kind == EVENT_NATIVEMEM;
+            buffer_append_text(out, "\n   ");
+            put_event(out, event_types[kind].name,
+                      &(struct profile_event){.unit = in_bytes ? UNIT_BYTES : UNIT_NS});
+            buffer_append_byte(out, ',');
+        }
+        if (event.recorded) {
+            buffer_append_text(out, "\n   ");
+            put_event(out, name, &event);
+            buffer_append_byte(out, ',');
+        }
+    }
+    for (enum pause_kind kind = 0; kind < PAUSE_KINDS; kind++) {
+        struct pause_totals pauses = analysis_pauses(analysis, kind);
+        buffer_append_text(out, kind ? ",\n   " : "\n   ");
+        put_event(out, pause_names[kind],
+                  &(struct profile_event){.recorded = profile->facts.has_pauses[kind],
+                                          .total = {pauses.count, pauses.count, pauses.total_ns}});
+    }
+    buffer_append_byte(out, '}');
+}
+
+void report_recording_as_json(struct buffer *out, const struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    buffer_append_byte(out, '{');
+    put_text(out, "recorder", profile->facts.recorder ? analysis_recorder(analysis) : "unknown");
+    buffer_append_text(out, profile_is_dated(profile) ? "\"start\": \"" : "\"start\": null");
+    if (profile_is_dated(profile)) {
+        phrase_start(out, profile);
+        buffer_append_byte(out, '"');
+    }
+    buffer_printf(out, ", \"duration_s\": %s, ",
+                  profile->facts.duration_ns ? words_decimal((double)profile->facts.duration_ns / 1e9, 6).text
+                                             : "null");
+    if (analysis->main_lens < LENS_KINDS)
+        put_text(out, "event",
+                 profile_event_name(profile, analysis_lens(analysis, analysis->main_lens)->event));
+    if (analysis_lens(analysis, LENS_CPU)->event < EVENT_KINDS)
+        buffer_printf(out, "\"running_samples\": %" PRIu64 ",", analysis->running_samples);
+    for (int ids = 0; ids < 2; ids++) {
+        const char *before = ids ? "" : "\n   ";
+        buffer_printf(out, "\n  \"%s\": [", ids ? "warning_ids" : "warnings");
+        FOR_EACH_IN (const struct warning, warning, &analysis->warnings) {
+            buffer_append_text(out, before);
+            json_append_string(out, ids ? warning->id : (const char *)warning->text.data);
+            before = ids ? ", " : ",\n   ";
+        }
+        buffer_append_text(out, "],");
+    }
+    buffer_append_text(out, "\n  ");
+    put_events(out, analysis);
+    buffer_append_byte(out, '}');
+}
+
+static void put_stacks(struct buffer *out, const struct analysis *analysis, const struct finding *finding)
+{
+    struct buffer stacks = {0};
+    const struct row *row;
+    for (size_t i = 0; i < MOST_STACKS && (row = finding_row(analysis, finding, i)); i++) {
+        phrase_stack(&stacks, analysis, finding, row, " < ");
+        buffer_append_byte(&stacks, '\n');
+    }
+    put_lines(out, "stacks", &stacks);
+    out->failed |= stacks.failed;
+    buffer_free(&stacks);
+}
+
+static void put_finding(struct buffer *out, const struct analysis *analysis, const struct finding *finding)
+{
+    buffer_append_byte(out, '{');
+    if (finding->rule) {
+        put_text(out, "rule", finding->rule->id);
+        put_text(out, "title", finding->rule->title);
+    }
+    put_text(out, "event",
+             profile_event_name(analysis->profile, analysis_lens(analysis, finding->lens)->event));
+    put_text(out, "site", code_name(&analysis->code, finding->site.name));
+    if (finding->site.line > 0)
+        buffer_printf(out, "\"line\": %" PRId32 ", ", finding->site.line);
+    buffer_printf(out, "\"share\": %s, \"interval\": [%s, %s],\n   ",
+                  words_decimal(finding->share.value, 5).text, words_decimal(finding->share.low, 5).text,
+                  words_decimal(finding->share.high, 5).text);
+    put_lines(out, "evidence", &finding->evidence);
+    if (finding->rule) {
+        put_text(out, "advice", (const char *)finding->advice.data);
+        put_stacks(out, analysis, finding);
+        buffer_printf(out, "\"gain\": %s, ", words_decimal(finding->gain, 5).text);
+    } else {
+        put_lines(out, "callers", &finding->callers);
+    }
+    buffer_printf(out, "\"samples\": %" PRIu64 "}", finding->sum.samples);
+}
+
+static void put_findings(struct buffer *out, const struct analysis *analysis, const char *key,
+                         const struct buffer *findings)
+{
+    const char *before = "\n  ";
+    buffer_printf(out, ",\n \"%s\": [", key);
+    FOR_EACH_IN (const struct finding, finding, findings) {
+        buffer_append_text(out, before);
+        put_finding(out, analysis, finding);
+        before = ",\n  ";
+    }
+    buffer_append_byte(out, ']');
+}
+
+void report_as_json(struct buffer *out, const struct analysis *analysis)
+{
+    buffer_append_text(out, "{\"schema\": 1,\n \"recording\": ");
+    report_recording_as_json(out, analysis);
+    put_findings(out, analysis, "findings", &analysis->findings);
+    put_findings(out, analysis, "hotspots", &analysis->hotspots);
+    buffer_append_text(out, "}\n");
+}

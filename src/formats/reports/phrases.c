@@ -1,0 +1,173 @@
+#include "formats/reports/phrases.h"
+
+#include "base/util.h"
+#include "base/words.h"
+#include "profile/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    LEAF_FRAMES = 3,
+    SITE_FRAMES = 2, /* above the site; as many follow it */
+};
+
+void phrase_site(struct buffer *out, const struct analysis *analysis, struct site site)
+{
+    buffer_append_text(out, code_name(&analysis->code, site.name));
+    if (site.line > 0)
+        buffer_printf(out, ":%" PRId32, site.line);
+}
+
+void phrase_share(struct buffer *out, const struct analysis *analysis, const struct finding *finding)
+{
+    buffer_printf(out, "%s (%s to %s) of %s", words_percent(finding->share.value).text,
+                  words_percent(finding->share.low).text, words_percent(finding->share.high).text,
+                  analysis_lens(analysis, finding->lens)->measure);
+}
+
+const struct row *finding_row(const struct analysis *analysis, const struct finding *finding, size_t index)
+{
+    if (index >= finding->rows.size / sizeof(uint32_t))
+        return NULL;
+    return lens_row(analysis_lens(analysis, finding->lens), ((const uint32_t *)finding->rows.data)[index]);
+}
+
+void phrase_stack(struct buffer *out, const struct analysis *analysis, const struct finding *finding,
+                  const struct row *row, const char *between)
+{
+    struct profile_stack stack = profile_stack(analysis->profile, row->stack);
+    uint32_t site = 0, shown = 0, last = 0;
+    while (site < stack.depth && code_of(&analysis->code, stack.frames[site])->name != finding->site.name)
+        site++;
+    site = site < stack.depth ? site : 0;
+    for (uint32_t i = 0; i < stack.depth && i <= max_u64(site + SITE_FRAMES, LEAF_FRAMES); i++) {
+        const struct method_facts *method = code_of(&analysis->code, stack.frames[i]);
+        if ((shown >= LEAF_FRAMES && i + SITE_FRAMES < site) || (method->origin == ORIGIN_NONE && i != site))
+            continue;
+        if (shown++)
+            buffer_printf(out, "%s%s%s", between, i - last > 1 && i <= site ? "..." : "",
+                          i - last > 1 && i <= site ? between : "");
+        phrase_site(out, analysis,
+                    (struct site){method->name, profile_frame(analysis->profile, stack.frames[i])->line});
+        last = i;
+    }
+    if (!shown)
+        buffer_append_text(out, "[no stack]");
+}
+
+void phrase_start(struct buffer *out, const struct profile *profile)
+{
+    time_t seconds = (time_t)(profile->facts.start_ns / NS_PER_S);
+    struct tm at = {0};
+    gmtime_r(&seconds, &at);
+    buffer_printf(out, "%04d-%02d-%02dT%02d:%02d:%02dZ", at.tm_year + 1900, at.tm_mon + 1, at.tm_mday,
+                  at.tm_hour, at.tm_min, at.tm_sec);
+}
+
+static void end_line(struct buffer *lines, size_t start)
+{
+    name_flatten(lines, start);
+    buffer_append_byte(lines, '\n');
+}
+
+static void describe_event(struct buffer *lines, const struct analysis *analysis, enum event_kind kind)
+{
+    const struct profile *profile = analysis->profile;
+    const struct profile_event *event = &profile->facts.events[kind];
+    const struct lens *cpu = analysis_lens(analysis, LENS_CPU), *work = analysis_lens(analysis, LENS_WORK);
+    size_t start = lines->size;
+    buffer_printf(lines, "Event %s: ", profile_event_name(profile, kind));
+    if (!event->total.count)
+        buffer_append_text(lines, "recorded, and there were none");
+    else
+        buffer_printf(lines, "%s sample%s", words_count(event->total.count).text,
+                      event->total.count == 1 ? "" : "s");
+    if (event->interval && !event->mixed_intervals) {
+        struct words interval = event->unit == UNIT_NS      ? words_time(event->interval)
+                                : event->unit == UNIT_BYTES ? words_bytes(event->interval)
+                                                            : words_count(event->interval);
+        buffer_printf(lines, ", one every %s", interval.text);
+    }
+    if (event->engine)
+        buffer_printf(lines, ", by %s", profile_string(profile, event->engine));
+    if (event->total.count && work->event == kind) {
+        uint64_t running = 0;
+        for (uint32_t i = 0; i < work->rows.count; i++)
+            running += lens_row(work, i)->activity == DOING_RUN ? lens_row(work, i)->sum.samples : 0;
+        buffer_printf(lines,
+                      "; %s of running threads, %s of threads that wait with work to do, %s of idle ones",
+                      words_count(running).text, words_count(work->total.samples - running).text,
+                      words_count(work->idle.samples).text);
+    } else if (event->total.count && cpu->event == kind) {
+        buffer_append_text(lines, "; all of running threads");
+    } else if (event->total.value && (event->unit == UNIT_NS || event->unit == UNIT_BYTES)) {
+        buffer_printf(lines, "; %s in all",
+                      (event->unit == UNIT_NS ? words_time : words_bytes)(event->total.value).text);
+    }
+    end_line(lines, start);
+}
+
+static void describe_pauses(struct buffer *lines, const struct analysis *analysis, enum pause_kind kind,
+                            const char *label)
+{
+    struct pause_totals pauses = analysis_pauses(analysis, kind);
+    if (pauses.count)
+        buffer_printf(lines, "%s: %s, %s in all, the longest %s\n", label, words_count(pauses.count).text,
+                      words_time(pauses.total_ns).text, words_time(pauses.longest_ns).text);
+    else if (analysis->profile->facts.has_pauses[kind])
+        buffer_printf(lines, "%s: recorded, and there were none\n", label);
+}
+
+static void describe_absent(struct buffer *lines, const struct profile *profile)
+{
+    static const enum event_kind usual[] = {EVENT_CPU,  EVENT_WALL, EVENT_ALLOC,
+                                            EVENT_LIVE, EVENT_LOCK, EVENT_NATIVEMEM};
+    const char *before = "Not recorded, so unknown: ";
+    size_t start = lines->size;
+    for (size_t i = 0; i <= COUNT_OF(usual); i++) {
+        if (i < COUNT_OF(usual) ? profile->facts.events[usual[i]].recorded
+                                : profile->facts.has_pauses[PAUSE_GC])
+            continue;
+        buffer_printf(lines, "%s%s", before, i < COUNT_OF(usual) ? event_types[usual[i]].name : "gc");
+        before = ", ";
+    }
+    if (lines->size > start)
+        end_line(lines, start);
+}
+
+void phrase_recording(struct buffer *lines, const struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    const struct profile_facts *facts = &profile->facts;
+    size_t start = lines->size;
+    buffer_printf(lines, "Recorder: %.100s", analysis_recorder(analysis));
+    end_line(lines, start);
+    if (facts->main_class || facts->jvm_name) {
+        start = lines->size;
+        const char *version = profile_string(profile, facts->jvm_version);
+        const char *name = profile_string(profile, facts->jvm_name);
+        version += strncmp(version, name, strlen(name)) ? 0 : strlen(name) + !!version[strlen(name)];
+        buffer_printf(lines, "Program: %s%s%s ", profile_string(profile, facts->main_class),
+                      facts->main_class ? ", on " : "", name);
+        for (size_t i = 0; version[i] && strncmp(version + i, " for ", 5) != 0;
+             i++) /* the JDK adds how it was built */
+            buffer_append_byte(lines, (uint8_t)version[i]);
+        end_line(lines, start);
+    }
+    buffer_printf(lines, "Duration: %s",
+                  facts->duration_ns ? words_time(facts->duration_ns).text : "unknown");
+    if (profile_is_dated(profile)) {
+        buffer_append_text(lines, ", from ");
+        phrase_start(lines, profile);
+    }
+    buffer_append_byte(lines, '\n');
+    for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
+        if (facts->events[kind].recorded)
+            describe_event(lines, analysis, kind);
+    describe_pauses(lines, analysis, PAUSE_GC, "GC pauses");
+    describe_pauses(lines, analysis, PAUSE_SAFEPOINT, "Safepoints");
+    if (analysis->code.is_jvm && !analysis->lenses.mode_unknown)
+        describe_absent(lines, profile);
+}
