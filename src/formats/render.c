@@ -135,6 +135,8 @@ bool render_with_digest(int recording, int output, const struct options *options
     struct profile profile;
     bool done = profile_init(&profile, 0) || error_set(error, NO_MEMORY);
     profile.selection.without_lines = format_is_without_lines(options);
+    profile.selection.by_latency = options->reading.by_latency && format != &jfr_format;
+    profile.selection.latency_ns = options->reading.latency_ns;
     done = done && jfr_read(&profile, &source, error);
     shown.view.threads |= done && profile_setting(&profile, "threads");
     done = done && render_profile(&profile, output, &shown, NULL, caveats, error);

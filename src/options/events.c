@@ -43,6 +43,8 @@ static bool add_event(struct parser *parser, const char *name, size_t length)
         return event_of(parser, row)->on = true;
     if (!option_find_word(wall, 1, name, length))
         return parser->wall = true;
+    if (option_is_method(name, length))
+        return option_add_method(parser, name, length);
     int engine = option_find_word(engines, COUNT_OF(engines), name, length);
     if (engine < 0)
         return error_set(parser->error,
@@ -114,6 +116,8 @@ static bool apply_interval(struct parser *parser, const struct measured *first)
     struct sampling_options *sampling = &parser->options->sampling;
     const char *value = parser->interval;
     parser->spelling = parser->place == IN_COMMAND ? "-i" : "interval";
+    if (sampling->methods.counts)
+        return option_set_call_interval(parser, value);
     if (sampling->cpu)
         return parse_period(parser, value, &sampling->cpu_interval_ns);
     if (parser->wall && !sampling->wall_interval_ns)
@@ -135,7 +139,7 @@ static bool apply_interval(struct parser *parser, const struct measured *first)
 static void imply_all(struct parser *parser)
 {
     struct sampling_options *sampling = &parser->options->sampling;
-    if (!sampling->cpu)
+    if (!sampling->cpu && !sampling->methods.counts)
         sampling->cpu = CPU_BEST;
     parser->wall = true;
     for (const struct measured *row = measured; row < measured + COUNT_OF(measured); row++) {
@@ -154,8 +158,11 @@ bool parser_finish_events(struct parser *parser, bool choosing)
     struct sampling_options *sampling = &parser->options->sampling;
     if (sampling->all && !choosing)
         imply_all(parser);
+    if (sampling->cpu && sampling->methods.counts)
+        return error_set(parser->error, "-e takes one of cpu, a perf event and Java methods; to record calls "
+                                        "beside the others, use --trace");
     const struct measured *first = NULL;
-    unsigned count = (sampling->cpu != CPU_OFF) + parser->wall;
+    unsigned count = (sampling->cpu || sampling->methods.counts) + parser->wall;
     for (const struct measured *row = measured + COUNT_OF(measured); row-- > measured;) {
         count += event_of(parser, row)->on;
         first = event_of(parser, row)->on ? row : first;
@@ -164,7 +171,7 @@ bool parser_finish_events(struct parser *parser, bool choosing)
         parser->options->view.event = first ? first->name : parser->wall ? "wall" : "cpu";
     if (choosing && !count && sampling->windows.ttsp)
         parser->options->view.event = "ttsp";
-    if (!count && !(sampling->windows.ttsp && !sampling->windows.nostop))
+    if (!count && !sampling->methods.times && !(sampling->windows.ttsp && !sampling->windows.nostop))
         sampling->cpu = CPU_BEST;
     if (parser->interval && !apply_interval(parser, first))
         return false;

@@ -16,6 +16,7 @@ enum {
     OPTIONS_TTSP_INTERVAL_NS = 1000000,
     OPTIONS_FUNCTION_SIZE = 256,
     OPTIONS_DURATION_S = 60,
+    OPTIONS_MOST_METHODS = 32,
     OPTIONS_CHUNK_BYTES = 100 << 20,
     OPTIONS_CHUNK_BYTES_MIN = 256 << 10, /* well above the metadata and facts that each chunk repeats */
     OPTIONS_CHUNK_S = 3600,
@@ -88,6 +89,20 @@ struct window_options {
     uint64_t ttsp_interval_ns;
 };
 
+/* Java methods whose calls are counted (-e Class.method) or timed (--trace). */
+struct method_rules {
+    struct method_rule {
+        uint16_t pattern;                 /* as given; like the next three, an offset in `text` */
+        uint16_t holder, name, signature; /* its globs; the last may be empty */
+        bool times;
+        uint64_t threshold_ns;
+    } all[OPTIONS_MOST_METHODS];
+    uint16_t count, text_size;
+    bool counts, times; /* some rule does */
+    uint64_t interval;  /* one in so many counted calls is sampled; 0: each */
+    char text[6144];
+};
+
 /* What to record. Plain values: it can be copied. */
 struct sampling_options {
     enum cpu_engine cpu;
@@ -95,6 +110,7 @@ struct sampling_options {
     uint64_t wall_interval_ns; /* 0: no wall clock */
     struct measured_event alloc, lock, nativemem, nativelock;
     struct window_options windows;
+    struct method_rules methods;
     uint64_t timeout_ns; /* 0: none */
     struct period loop;
     uint64_t chunk_bytes, chunk_ns, memory_limit; /* 0: not given */

@@ -207,6 +207,9 @@ const struct option option_table[] = {
     {"nostop", SAMPLING, .set = set_on, AT(sampling.windows.nostop),
      .help = "mark those windows in the recording, and sample outside them too"},
 
+    {"trace", SAMPLING, .value = "METHOD", .set = option_set_trace,
+     .help = "time the calls of my.Class.method, or with :50ms after it the slow ones; may be repeated"},
+
     {"duration", .flag = 'd', .places = IN_COMMAND, .group = GROUP_SAMPLING, .value = "TIME", .set = option_set_duration,
      .help = "how long to profile when there is no action (60s)"},
     {"timeout", SAMPLING, .value = "TIME", .set = option_set_timeout,
@@ -261,7 +264,7 @@ const struct option option_table[] = {
     {"from", SELECTING, .value = "TIME", .set = set_text, AT(reading.from),
      .help = "ms after the start, -ms before the end, ms since 1970, or [DATE'T']hh:mm:ss"},
     {"to", SELECTING, .value = "TIME", .set = set_text, AT(reading.to), .help = "the same for the end"},
-    {"latency", SELECTING, .value = "MS", .set = set_latency,
+    {"latency", .places = IN_ALL | IN_REPORT, .group = GROUP_SHAPE, .value = "MS", .set = set_latency,
      .help = "keep only samples inside traced calls or spans at least this long"},
     {"tag", SELECTING, .value = "TEXT", .set = set_text, AT(reading.tag),
      .help = "keep only samples inside spans with this tag"},
@@ -320,8 +323,6 @@ const struct option option_table[] = {
     ABSENT(IN_PROFILING, "nofree"),
     ABSENT(IN_PROFILING, "leak"),
     ABSENT(IN_PROFILING, "tail"),
-
-    ABSENT(IN_PROFILING, "trace"),
 
     ABSENT(IN_PROFILING, "sched"),
     ABSENT(IN_PROFILING, "signal"),

@@ -84,6 +84,12 @@ bool parser_each_part(struct parser *parser, const char *list,
 /* Letters of either case match. Gives -1 for none. */
 int option_find_word(const char *const *words, size_t count, const char *text, size_t length);
 
+/* Java methods (methods.c). */
+bool option_is_method(const char *name, size_t length);
+bool option_add_method(struct parser *parser, const char *name, size_t length);
+bool option_set_trace(struct parser *parser, const char *value);
+bool option_set_call_interval(struct parser *parser, const char *value);
+
 /* Which events to record, and how often (events.c). */
 bool option_set_event(struct parser *parser, const char *value);
 bool option_set_interval(struct parser *parser, const char *value);

@@ -10,6 +10,7 @@ struct jvm {
     JavaVM *vm;
     jvmtiEnv *jvmti;
     jvmtiEventCallbacks callbacks;
+    _Atomic bool exiting;
 
     struct layout layout;
     bool has_layout;

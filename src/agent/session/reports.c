@@ -59,6 +59,7 @@ void report_events(struct buffer *text)
     buffer_append_text(
         text,
         "Basic events:\n  cpu\n  alloc\n  nativemem\n  lock\n  nativelock\n  wall\n  itimer\n  ctimer\n");
+    buffer_append_text(text, "Java method calls:\n  ClassName.methodName\n");
     if (cpu_perf_allowed(false, &denial))
         buffer_append_text(text, "Perf events:\n  cpu-clock\n");
     else if (cpu_perf_allowed(true, &denial))

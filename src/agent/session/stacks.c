@@ -169,13 +169,27 @@ static size_t within_depth(const struct jfr_frame *frames, size_t count, uint32_
     return count;
 }
 
+static void hide_top(struct buffer *frames, size_t count)
+{
+    size_t size = count * sizeof(struct jfr_frame);
+    if (size < frames->size) {
+        frames->size -= size;
+        memmove(frames->data, frames->data + size, frames->size);
+    }
+}
+
 static uint64_t name_stack(struct stacks *stacks, const uint64_t *entries, uint32_t count,
                            enum walk_stop stop)
 {
     unsigned facts = 0;
     stacks->frames.size = 0;
+    bool hides = count && entry_kind(entries[count - 1]) == ENTRY_MARK &&
+                 entry_subject(entries[count - 1]) == MARK_HIDE_TOP;
+    count -= hides;
     for (uint32_t i = 0; i < count; i++)
         facts |= add_entry(stacks, entries[i]);
+    if (hides)
+        hide_top(&stacks->frames, entry_bci(entries[count]));
     if (stop >= FIRST_BREAK || !count)
         add_label(stacks, stop >= FIRST_BREAK ? break_name(stop) : "no_Java_frame");
 

@@ -87,6 +87,13 @@ bool shot_take_sleeper(struct shot *shot, struct sampler *sampler, struct sample
 /* Records any sample for the shot's thread. Its `entries` must be of the cache that this lane has. */
 void shot_record_as(const struct shot *shot, struct sampler *sampler, struct sample sample,
                     const uint64_t *entries, const void *payload, size_t size);
+/* Leaves so many frames, inlined ones too, off the top of the stack. */
+static inline void shot_hide_top(struct shot *shot, uint16_t frames)
+{
+    if (shot->trace.count < shot->trace.capacity)
+        shot->sample.entry_count = (uint16_t)++shot->trace.count;
+    shot->trace.entries[shot->trace.count - 1] = entry_make(ENTRY_MARK, MARK_HIDE_TOP, frames);
+}
 /* Records the stack as one sample, and a copy of `payload` for that source. */
 void shot_record_for(const struct shot *shot, struct sampler *sampler, uint8_t source, const void *payload,
                      size_t size);

@@ -42,6 +42,7 @@ enum entry_kind {
 enum mark {
     MARK_GAP,       /* frames are missing here, and the walk went on below them */
     MARK_UNSAMPLED, /* CPU time that the thread's clock shows and no sample saw */
+    MARK_HIDE_TOP,  /* no frame: its bci says how many at the top are a hook's own */
 };
 
 enum {

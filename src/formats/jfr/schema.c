@@ -130,6 +130,12 @@ static const struct type types[] = {
 
     {"jdk.ExecutionSample", "Method Profiling Sample", TYPE_EXECUTION_SAMPLE, PROFILING, FIELDS(SAMPLE_FIELDS)},
     {"profiler.WallClockSample", "Wall Clock Sample", TYPE_WALL_CLOCK_SAMPLE, PROFILING, FIELDS(BATCH_FIELDS)},
+    {"jdk.MethodTrace", "Method Trace", TYPE_METHOD_TRACE, PROFILING, FIELDS(
+        START_TIME,
+        DURATION,
+        EVENT_THREAD,
+        STACK_TRACE,
+        {"method", "Method", TYPE_METHOD, POOLED})},
     {"jdk.ActiveRecording", "Recording", TYPE_ACTIVE_RECORDING, RECORDER, FIELDS(
         START_TIME,
         {"id", "Id", TYPE_LONG, 0},
