@@ -67,7 +67,7 @@ def test_every_shape_of_method_is_traced_and_behaves_as_before(start_jvm):
     assert "*$Late.call matches no method yet" in started.stderr
     order(jvm, "shapes", "late")
     stacks = stop(jvm)
-    assert leaves(stacks.having("Calls.obey").where(lambda s: len(s) <= 4)) == {
+    assert leaves(stacks.having("Calls.obey").where(lambda s: "loadClass" not in str(s))) == {
         "Calls.loopsToStart": 1,
         "Calls.chooses": 4,
         "Calls.compareTo": 1,
@@ -107,8 +107,8 @@ def test_classes_are_restored_and_running_frames_stay_whole(start_jvm):
     def holding():
         kiln("start", "-e", "wall", "-i", "5ms", jvm.pid)
         wait_until(lambda: metrics(kiln("metrics", jvm.pid).stdout)["samples_wall"] > 100)
-        stacks = stop(jvm, "--bci").having("Semaphore")
-        assert all(stack[0].startswith("java/lang/Thread.run") for stack in stacks), stacks
+        stacks = stop(jvm, "--bci").having("acquireUninterruptibly")
+        assert stacks.share("java/lang/Thread.run", "Calls.hold") == 1, stacks
         return {frame for frame in stacks.frames() if "Calls.hold" in frame}
 
     order(jvm, "hold")
@@ -126,6 +126,34 @@ def test_classes_are_restored_and_running_frames_stay_whole(start_jvm):
     assert leaves(stop(jvm)) == {"Calls.counted": 3}
     order(jvm, "hold")
     assert holding() == original
+
+
+@pytest.mark.slow
+def test_sessions_come_and_go_under_busy_threads(start_jvm, tmp_path):
+    """The threads are virtual where the JDK has them, and overflow their stacks in a traced method."""
+    path = tmp_path / "exit.jfr"
+    jvm = start_jvm("Calls", "churn")
+    rules = ["--trace", "Calls.*:1ms", "--trace", "java.lang.*Thread.*:1h", "-e", "Calls.counted", "-i", "50"]
+    for _ in range(8):
+        kiln("start", *rules, "--wall", "5ms", jvm.pid)
+        wait_until(lambda: metrics(kiln("metrics", jvm.pid).stdout)["samples_trace"] > 20)
+        result = kiln("stop", "-o", "collapsed", jvm.pid)
+        assert set(leaves(collapsed(result.stdout))) == {"Calls.counted"}
+        assert "not re" not in result.stderr
+    kiln("start", *rules, "-f", path, jvm.pid)
+    order(jvm, "pairs 500")
+    assert jvm.wait() == 0 and "Exception" not in jvm.stderr
+    assert convert(path).having("Calls.main")
+
+
+@pytest.mark.jdks("default")
+def test_resume_adds_to_the_calls(start_jvm):
+    jvm = start_jvm("Calls")
+    for action, total in ("start", 3), ("resume", 6):
+        kiln(action, "--trace", "Calls.first", jvm.pid)
+        order(jvm, "pairs 3")
+        assert leaves(stop(jvm)) == {"Calls.first": total}
+        order(jvm, "pairs 3")
 
 
 @pytest.mark.jdks("default")

@@ -4,6 +4,7 @@ import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.Properties;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.locks.LockSupport;
 
 /** Makes known calls at each line of its input, or for each argument, and times some of them itself. */
 public class Calls implements Comparable<Calls> {
@@ -149,6 +150,32 @@ public class Calls implements Comparable<Calls> {
         }
     }
 
+    static int overflow(int depth) {
+        return overflow(depth + 1) + 1;
+    }
+
+    static void churn() {
+        for (int round = 0; ; round++) {
+            pairs(20);
+            LockSupport.parkNanos(200_000);
+            try {
+                sink += round % 100 == 0 ? overflow(0) : 0;
+            } catch (StackOverflowError e) {
+                sink++;
+            }
+        }
+    }
+
+    static void startChurning() throws Exception {
+        try {
+            Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, (Runnable) Calls::churn);
+        } catch (NoSuchMethodException e) {
+            Thread thread = new Thread(Calls::churn);
+            thread.setDaemon(true);
+            thread.start();
+        }
+    }
+
     static void obey(String[] words) throws Exception {
         switch (words[0]) {
             case "pairs":
@@ -160,6 +187,10 @@ public class Calls implements Comparable<Calls> {
                 break;
             case "requests":
                 requests();
+                break;
+            case "churn":
+                startChurning();
+                startChurning();
                 break;
             case "late":
                 Late.call();
