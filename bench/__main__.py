@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import maven
-from bench import converter, first_attach, idle_pool, javac, locks, sample_cost
+from bench import converter, first_attach, idle_pool, javac, locks, method_calls, sample_cost
 from bench.lab import KILN, BadRun, Lab
 from bench.table import Figures, Results, markdown
 from cache import Unavailable
@@ -26,6 +26,7 @@ class Row(NamedTuple):
 ROWS = {
     "sample": Row(sample_cost.one_round, sample_cost.PROFILERS, 5),
     "javac": Row(javac.one_round, javac.PROFILERS, 3),
+    "methods": Row(method_calls.one_round, method_calls.PROFILERS, 3),
     "idle": Row(idle_pool.one_round, idle_pool.PROFILERS, 3),
     "attach": Row(first_attach.one_round, first_attach.PROFILERS, 3),
     "lock": Row(locks.one_round, locks.PROFILERS, 5),

@@ -33,11 +33,18 @@ def convert(path, *options):
     return collapsed(kiln("convert", "-o", "collapsed", *options, path, "-").stdout)
 
 
+def jni_warnings(jvm):
+    """JDK 8's launcher earns some of its own."""
+    return re.findall(r"(?:WARNING|\[warning).*(?<!CallStaticObjectMethod)$", jvm.stdout, re.M)
+
+
 def leaves(stacks):
     return {leaf: stacks.where(lambda s, leaf=leaf: s[-1] == leaf).total() for *_, leaf in stacks}
 
 
-@pytest.mark.parametrize("walker", [[], pytest.param(["-F", "agct"], marks=pytest.mark.slow)], ids=["vm", "agct"])
+@pytest.mark.parametrize(
+    "walker", [[], pytest.param(["-F", "agct"], marks=pytest.mark.slow)], ids=["vm", "agct"]
+)
 def test_calls_are_counted_exactly(start_jvm, walker):
     jvm = start_jvm("Calls", "pairs 10", options=["-Xbatch"])
     kiln("start", *walker, "-e", "Calls.counted", jvm.pid)
@@ -78,7 +85,7 @@ def test_every_shape_of_method_is_traced_and_behaves_as_before(start_jvm):
     assert stop(jvm, "--lines").having(f"Calls.chooses:{line_of('chooses')}").total() == 1
     order(jvm, "shapes")
     assert re.findall("^sum .*", jvm.stdout, re.M) == ["sum 221 false"] * 3
-    assert "WARNING" not in jvm.stdout
+    assert not jni_warnings(jvm)
 
 
 def test_slow_calls_are_timed_and_select_the_samples_inside_them(start_jvm, tmp_path):
@@ -190,41 +197,44 @@ def test_bad_options(options, message):
     assert message in kiln(*options.split(), "no-such-jvm", status=None).stderr
 
 
-def class_file(name, code, version=49, spare_constants=0):
-    """A class whose one method is `public static int run(int)`."""
-    texts = [name, "java/lang/Object", "run", "(I)I", "Code"]
+def class_file(name, code, version=49, spare_constants=0, constructor=b"\x2a\xb7\0\x0b\xb1"):
+    """A class with `public static int run(int)` and a constructor. Constant 11 is Object's constructor."""
+    texts = [name, "java/lang/Object", "run", "(I)I", "Code", "<init>", "()V"]
     pool = b"".join(struct.pack(">BH", 1, len(text)) + text.encode() for text in texts)
-    pool += struct.pack(">BHBH", 7, 1, 7, 2) + b"\3\0\0\0\0" * spare_constants
-    body = struct.pack(">HHI", 2, 2, len(code)) + code + bytes(4)
-    head = struct.pack(">IHHH", 0xCAFEBABE, 3 * (version == 45), version, 8 + spare_constants)
-    members = struct.pack(">11HI", 0x21, 6, 7, 0, 0, 1, 9, 3, 4, 1, 5, len(body))
-    return head + pool + members + body + bytes(2)
+    pool += struct.pack(">BHBHBHHBHH", 7, 1, 7, 2, 12, 6, 7, 10, 9, 10) + b"\3\0\0\0\0" * spare_constants
+    head = struct.pack(">IHHH", 0xCAFEBABE, 3 * (version == 45), version, 12 + spare_constants)
+    members = struct.pack(">6H", 0x21, 8, 9, 0, 0, 2)
+    for *method, body in (9, 3, 4, code), (1, 6, 7, constructor):
+        members += struct.pack(">5HIHHI", *method, 1, 5, len(body) + 12, 2, 2, len(body)) + body + bytes(4)
+    return head + pool + members + bytes(2)
 
 
 def test_odd_classes_are_traced_or_left_alone_and_reported(start_jvm, tmp_path):
     give = b"\x1a\xac"  # iload_0, ireturn
     subroutine = b"\xa8\0\5" + give + b"\x4c\x84\0\0\xa9\1"  # jsr; astore_1, iinc, ret
     far = b"\x1a\x9a\x7f\xff" + give + bytes(32762) + give  # ifne, over a return
+    forked = b"\x03\x99\0\x08" + b"\x2a\xb7\0\x0b\xb1" * 2  # either of two calls of super()
     classes = {
+        "Forked": (class_file("OddForked", give, constructor=forked), "no single call of super"),
         "Ancient": (class_file("OddAncient", subroutine, version=45), None),
         "Unmapped": (class_file("OddUnmapped", subroutine, version=50), None),
         "Far": (class_file("OddFar", far), "jumps would exceed"),
         "Long": (class_file("OddLong", bytes(65530) + give), "exceed 64 KB"),
         "Hot": (class_file("OddHot", bytes(7995) + give), "no longer be compiled"),
-        "Full": (class_file("OddFull", give, spare_constants=65527), "constant pool is full"),
+        "Full": (class_file("OddFull", give, spare_constants=65523), "constant pool is full"),
         "Boxed": (class_file("OddBoxed", give, version=52), "class loader hides"),
     }
     orders = []
     for name, (content, _) in classes.items():
         (tmp_path / name).write_bytes(content)
         orders.append(f"{'sandbox' if name == 'Boxed' else 'load'} {tmp_path / name}")
-    jvm = start_jvm("Calls", *orders, options=[*CHECKED, agentpath("start,trace=Odd*.run")])
+    jvm = start_jvm("Calls", *orders, options=[*CHECKED, agentpath("start,trace=Odd*.*")])
     assert re.findall("^result (.*)", jvm.stdout, re.M) == ["3"] * len(classes)
     result = kiln("stop", "-o", "collapsed", jvm.pid)
-    assert leaves(collapsed(result.stdout)) == {"OddAncient.run": 1, "OddUnmapped.run": 1}
+    assert leaves(collapsed(result.stdout)) == {f"Odd{name}.run": 1 for name in list(classes)[:3]}
     for name, (_, refusal) in classes.items():
         assert bool(refusal) == bool(re.search(f"Odd{name}.* not recorded: .*{refusal}", result.stderr))
-    assert "would not restore" not in result.stderr and "WARNING" not in jvm.stdout
+    assert "would not restore" not in result.stderr and not jni_warnings(jvm)
 
 
 def verify(run_jvm, tmp_path, rules, *arguments):
@@ -275,7 +285,9 @@ def test_a_loop_rewrites_a_class_once_and_loses_no_call(start_jvm, tmp_path):
 @pytest.mark.consumers
 def test_other_tools_read_traced_calls(run_jvm, tmp_path, jdk, jfr_tool, peer_converter):
     path, output = tmp_path / "calls.jfr", tmp_path / "peer.collapsed"
-    run_jvm("Calls", "pairs 7", options=[agentpath(f"start,event=Calls.first,trace=Calls.counted,file={path}")])
+    run_jvm(
+        "Calls", "pairs 7", options=[agentpath(f"start,event=Calls.first,trace=Calls.counted,file={path}")]
+    )
     printed = run(*jfr_tool, "print", "--json", "--events", "jdk.MethodTrace", path).stdout
     events = [event["values"] for event in json.loads(printed)["recording"]["events"]]
     assert [event["stackTrace"]["frames"][0]["method"]["name"] for event in events] == ["counted"] * 15

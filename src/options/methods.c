@@ -33,7 +33,8 @@ static bool add_rule(struct parser *parser, const char *pattern, struct method_r
         (*signature && !strpbrk(signature, ")*")))
         return parser_refuse(parser, pattern, METHOD_FORM ", with any signature as (ILjava/lang/String;)V");
     if (rules->count == OPTIONS_MOST_METHODS || rules->text_size + 2 * length + 5 > sizeof rules->text)
-        return error_set(parser->error, "too many Java methods are named; give at most %d, and use * for more",
+        return error_set(parser->error,
+                         "too many Java methods are named; give at most %d, and use * for more",
                          OPTIONS_MOST_METHODS);
     rule.pattern = keep(rules, pattern, length, "");
     rule.holder = keep(rules, pattern, (size_t)(dot - pattern), "");

@@ -159,7 +159,8 @@ static void interpret(const uint8_t *code, uint64_t seed, struct buffer *log)
             at += take_switch(code, at, &seed);
         else if (opcode == OP_GOTO_W)
             at += s4(code + at + 1);
-        else if (opcode == OP_GOTO || ((opcode == OP_IFEQ || opcode == OP_IFNONNULL) && random_below(&seed, 2)))
+        else if (opcode == OP_GOTO ||
+                 ((opcode == OP_IFEQ || opcode == OP_IFNONNULL) && random_below(&seed, 2)))
             at += s2(code + at + 1);
         else if (opcode == OP_BIPUSH || opcode == OP_LLOAD || opcode == OP_LSTORE)
             at += 2;
@@ -233,7 +234,8 @@ static bool rewrite(const struct buffer *class, size_t size, struct probe probe,
 {
     const char *cause;
     out->size = 0;
-    return class_rewrite(class->data, size, &(struct rewrite_plan){"H", 1, &probe, choose, report}, out, &cause);
+    return class_rewrite(class->data, size, &(struct rewrite_plan){"H", 1, &probe, choose, report}, out,
+                         &cause);
 }
 
 TEST(a_method_takes_the_same_path_and_its_tables_follow)

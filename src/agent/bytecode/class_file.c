@@ -146,8 +146,9 @@ static uint16_t add(struct class_file *file, enum constant_tag tag, uint64_t num
     if (text)
         buffer_append(added, text, number);
     uint16_t index = 0;
-    uint32_t id =
-        added->failed ? 0 : interner_add(&file->known, added->data + start, added->size - start, sizeof index);
+    uint32_t id = added->failed
+                      ? 0
+                      : interner_add(&file->known, added->data + start, added->size - start, sizeof index);
     if (added->failed || file->known.failed)
         return cursor_fail(&file->in, NO_MEMORY);
     char *slot = (char *)interner_item(&file->known, id) + (added->size - start);

@@ -65,7 +65,8 @@ static uint64_t measure_switch(struct cursor *in, struct instruction *instructio
     int64_t first = (int32_t)read_number(in, 4);
     int64_t cases = is_table ? (int32_t)read_number(in, 4) - first + 1 : first;
     instruction->cases = (uint32_t)cases;
-    return cases < 0 ? 0 : 1 + padding(instruction->at) + (uint64_t)(is_table ? 12 + 4 * cases : 8 + 8 * cases);
+    return cases < 0 ? 0
+                     : 1 + padding(instruction->at) + (uint64_t)(is_table ? 12 + 4 * cases : 8 + 8 * cases);
 }
 
 /* Steps to the next instruction, and leaves the cursor after its opcode. */

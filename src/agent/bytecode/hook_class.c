@@ -36,7 +36,8 @@ static void put_method(struct class_file *file, struct buffer *out, uint16_t acc
 }
 
 /* With `jumps`, its last instruction is the target of one. */
-static void put_code(struct class_file *file, struct buffer *out, const uint8_t *code, uint8_t size, bool jumps)
+static void put_code(struct class_file *file, struct buffer *out, const uint8_t *code, uint8_t size,
+                     bool jumps)
 {
     size_t place = attribute_begin(out, constant_add_text(file, "Code"));
     put_u2(out, SLOTS);

@@ -1,5 +1,5 @@
-/* The verifier's frames. Each is given as a change to the one before, and our local comes after all others, so
- * a frame whose locals change is written in full. */
+/* The verifier's frames. Each is given as a change to the one before, and our local comes after all others,
+ * so a frame whose locals change is written in full. */
 #include "agent/bytecode/class_file.h"
 
 #include <string.h>

@@ -119,7 +119,8 @@ static void describe(struct jfr_writer *writer, const struct method_rules *rules
     if (rules->counts) {
         jfr_write_setting(writer, "event", list_patterns(rules, false, &text));
         jfr_write_setting(writer, "engine", "bytecode");
-        buffer_printf(lines, "Sampling 1 in %" PRIu64 " calls of %s\n", current.interval, buffer_text(&text));
+        buffer_printf(lines, "Counting calls of %s, a sample for every %" PRIu64 "\n", buffer_text(&text),
+                      current.interval);
         text.size = 0;
         buffer_printf(&text, "%" PRIu64, current.interval);
         jfr_write_setting(writer, "interval", buffer_text(&text));
@@ -208,9 +209,10 @@ static void stop(void *state)
     struct tracer *tracer = state;
     gate_close(&gate);
     if (!trace_classes_restore(tracer->host->jvm, &tracer->rules))
-        jfr_write_notice(tracer->host->writer, monotonic_ns(),
-                         "The JVM would not restore every traced class; such a class keeps its calls of kiln's "
-                         "hooks, which now record nothing");
+        jfr_write_notice(
+            tracer->host->writer, monotonic_ns(),
+            "The JVM would not restore every traced class; such a class keeps its calls of kiln's "
+            "hooks, which now record nothing");
 }
 
 static void destroy(void *state)

@@ -25,8 +25,8 @@ static struct {
 
 static struct gate gate; /* to the struct trace_rules */
 
-/* Every loader should leave java.* to the JVM's own, but a sandbox may allow only the names that it knows. The
- * JVM is about to ask it for the superclass in the same way. */
+/* Every loader should leave java.* to the JVM's own, but a sandbox may allow only the names that it knows.
+ * The JVM is about to ask it for the superclass in the same way. */
 static bool sees_hook(JNIEnv *env, jobject loader)
 {
     if (!loader)
@@ -124,8 +124,8 @@ static bool install_hook(JNIEnv *env, struct trace_natives natives)
         return false;
     char dotted[sizeof shared.hook];
     snprintf(dotted, sizeof dotted, "java.kiln.%s", strrchr(shared.hook, '/') + 1);
-    shared.for_name = (*env)->GetStaticMethodID(env, class, "forName",
-                                                "(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
+    shared.for_name = (*env)->GetStaticMethodID(
+        env, class, "forName", "(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
     jstring name = shared.for_name ? (*env)->NewStringUTF(env, dotted) : NULL;
     shared.class_class = name ? (*env)->NewGlobalRef(env, class) : NULL;
     shared.hook_name = shared.class_class ? (*env)->NewGlobalRef(env, name) : NULL;
@@ -162,7 +162,8 @@ static const char *name_of(jclass class, char **signature)
 }
 
 /* A class that is not linked yet does not tell, and may have one. */
-static bool has_chosen_method(const struct jvm *jvm, struct trace_rules *rules, jclass class, const char *holder)
+static bool has_chosen_method(const struct jvm *jvm, struct trace_rules *rules, jclass class,
+                              const char *holder)
 {
     jvmtiEnv *jvmti = shared.jvmti;
     jint count, access;
@@ -190,8 +191,9 @@ static bool is_wanted(const struct jvm *jvm, struct trace_rules *rules, jclass c
     char *signature;
     const char *name = name_of(class, &signature);
     jboolean modifiable = JNI_FALSE;
-    bool wanted = name && !(*shared.jvmti)->IsModifiableClass(shared.jvmti, class, &modifiable) && modifiable &&
-                  trace_rules_want_class(rules, name) && has_chosen_method(jvm, rules, class, name);
+    bool wanted = name && !(*shared.jvmti)->IsModifiableClass(shared.jvmti, class, &modifiable) &&
+                  modifiable && trace_rules_want_class(rules, name) &&
+                  has_chosen_method(jvm, rules, class, name);
     jvm_free(jvm, signature);
     return wanted;
 }

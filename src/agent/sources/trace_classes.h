@@ -10,8 +10,8 @@ struct trace_natives {
     void(JNICALL *record)(JNIEnv *env, jclass class, jlong start_ns, jlong duration_ns, jint token);
 };
 
-/* On a Java thread. Rewrites the loaded classes that the rules want, and those that are loaded from now on, so
- * that they pass `token` to the natives. */
+/* On a Java thread. Rewrites the loaded classes that the rules want, and those that are loaded from now on,
+ * so that they pass `token` to the natives. */
 bool trace_classes_rewrite(struct jvm *jvm, struct trace_rules *rules, struct trace_natives natives,
                            uint16_t token, struct error *error);
 /* Follows that, whatever its result. No other thread uses the rules afterwards. False if a class keeps its
