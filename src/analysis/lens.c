@@ -43,8 +43,10 @@ static enum activity by_stack(const struct lenses *lenses, const struct profile_
     if (clues & CLUE_FOR_WORK && !(clues & CLUE_FOR_OTHERS))
         return DOING_NOTHING;
     if (sample->event == EVENT_LOCK && !(clues & CLUE_FOR_OTHERS)) /* the JDK records every park */
-        return strstr(profile_string(lenses->code->profile, sample->top_class), "Lock") ? DOING_BLOCK
-                                                                                        : DOING_NOTHING;
+        return sample->state != STATE_WAITING ||
+                       strstr(profile_string(lenses->code->profile, sample->top_class), "Lock")
+                   ? DOING_BLOCK
+                   : DOING_NOTHING;
     return sample->state == STATE_IO || clues & CLUE_IO ? DOING_IO : DOING_WAIT;
 }
 
