@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import maven
-from bench import converter, first_attach, idle_pool, javac, locks, method_calls, sample_cost
+from bench import converter, first_attach, idle_pool, javac, locks, method_calls, native_memory, sample_cost
 from bench.lab import KILN, BadRun, Lab
 from bench.table import Figures, Results, markdown
 from cache import Unavailable
@@ -30,6 +30,7 @@ ROWS = {
     "idle": Row(idle_pool.one_round, idle_pool.PROFILERS, 3),
     "attach": Row(first_attach.one_round, first_attach.PROFILERS, 3),
     "lock": Row(locks.one_round, locks.PROFILERS, 5),
+    "nativemem": Row(native_memory.one_round, native_memory.PROFILERS, 3),
     "convert": Row(converter.one_round, converter.PROFILERS, 3),
     "huge": Row(converter.huge_round, (KILN,), 1, by_default=False),
 }

@@ -1,7 +1,9 @@
 # What the benchmarks need beside the product.
-add_library(floor MODULE EXCLUDE_FROM_ALL bench/floor.c)
-target_include_directories(floor SYSTEM PRIVATE $<TARGET_PROPERTY:kiln_agent,INTERFACE_SYSTEM_INCLUDE_DIRECTORIES>)
-set_target_properties(floor PROPERTIES LIBRARY_OUTPUT_DIRECTORY bench)
+foreach(name floor pairs)
+  add_library(${name} MODULE EXCLUDE_FROM_ALL bench/${name}.c)
+  target_include_directories(${name} SYSTEM PRIVATE $<TARGET_PROPERTY:kiln_agent,INTERFACE_SYSTEM_INCLUDE_DIRECTORIES>)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY bench)
+endforeach()
 
 # Linked as the command is, so that the two start equally fast.
 add_executable(attach EXCLUDE_FROM_ALL bench/attach.c)
@@ -9,4 +11,4 @@ target_link_libraries(attach PRIVATE kiln_cli)
 target_link_options(attach PRIVATE $<TARGET_PROPERTY:kiln,LINK_OPTIONS>)
 set_target_properties(attach PROPERTIES RUNTIME_OUTPUT_DIRECTORY bench)
 
-add_custom_target(bench_tools DEPENDS floor attach)
+add_custom_target(bench_tools DEPENDS floor pairs attach)

@@ -13,7 +13,6 @@
 
 #define QUIET_NS (500 * NS_PER_MS) /* a shorter conversion shows no progress */
 #define REDRAW_NS (200 * NS_PER_MS)
-#define DEFAULT_TAIL 0.1
 
 struct reading {
     const struct options *options;
@@ -79,8 +78,7 @@ static bool begin(struct reading *reading, const struct options *options, struct
                       .tag = wanted->tag,
                       .leak = wanted->leak,
                       .without_lines = format_is_without_lines(options),
-                      .tail_per_10k =
-                          (uint32_t)((wanted->has_tail ? wanted->tail : DEFAULT_TAIL) * 10000 + 0.5)},
+                      .tail_per_10k = options_tail_per_10k(wanted)},
     };
     if (!needs_date(reading))
         return parse_times(reading, 0, error);

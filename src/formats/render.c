@@ -134,6 +134,8 @@ bool render_with_digest(int recording, int output, const struct options *options
         shown.view.min_width = 0;
     struct profile profile;
     bool done = profile_init(&profile, 0) || error_set(error, NO_MEMORY);
+    profile.selection.leak = options->reading.leak;
+    profile.selection.tail_per_10k = options_tail_per_10k(&options->reading);
     profile.selection.without_lines = format_is_without_lines(options);
     profile.selection.by_latency = options->reading.by_latency && format != &jfr_format;
     profile.selection.latency_ns = options->reading.latency_ns;

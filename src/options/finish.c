@@ -32,6 +32,30 @@ static bool finish_all_user(struct parser *parser)
     return warn_unused(parser, flags ? "--all-user" : "alluser", "without the event cpu or cpu-clock");
 }
 
+/* Before the events, since --leak turns one on. */
+static bool begin_leak(struct parser *parser)
+{
+    struct options *options = parser->options;
+    options->sampling.leak = options->reading.leak && parser_records(parser);
+    options->sampling.nativemem.on |= options->sampling.leak;
+    return !(options->sampling.leak && options->sampling.no_free) ||
+           error_set(parser->error, "a leak cannot be told without the calls of free; leave out %snofree",
+                     parser->place == IN_COMMAND ? "--" : "");
+}
+
+static bool finish_leak(struct parser *parser)
+{
+    const struct options *options = parser->options;
+    bool flags = parser->place == IN_COMMAND;
+    if (options->reading.leak && strcmp(options->view.event, "nativemem") != 0)
+        return error_set(parser->error, "only nativemem has leaks; leave out the other event");
+    if (options->reading.has_tail && !options->reading.leak &&
+        !warn_unused(parser, flags ? "--tail" : "tail", flags ? "without --leak" : "without leak"))
+        return false;
+    return !options->sampling.no_free || options->sampling.nativemem.on || !parser_records(parser) ||
+           warn_unused(parser, flags ? "--nofree" : "nofree", "without the event nativemem");
+}
+
 static bool finish_deadline(struct parser *parser)
 {
     struct options *options = parser->options;
@@ -79,7 +103,8 @@ static bool warn_unused_groups(struct parser *parser)
 bool parser_finish(struct parser *parser)
 {
     parser->options->sampling.threads = parser->options->view.threads;
-    return parser_finish_loop(parser) && parser_finish_events(parser, reports(parser->options)) &&
+    return parser_finish_loop(parser) && begin_leak(parser) &&
+           parser_finish_events(parser, reports(parser->options)) && finish_leak(parser) &&
            parser_finish_windows(parser) && finish_all_user(parser) && finish_deadline(parser) &&
            (parser->is_request || warn_unused_groups(parser));
 }

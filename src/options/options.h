@@ -111,6 +111,8 @@ struct sampling_options {
     struct measured_event alloc, lock, nativemem, nativelock;
     struct window_options windows;
     struct method_rules methods;
+    bool no_free;        /* nativemem records no frees */
+    bool leak;           /* --leak was given at the start, so no address may be given up */
     uint64_t timeout_ns; /* 0: none */
     struct period loop;
     uint64_t chunk_bytes, chunk_ns, memory_limit; /* 0: not given */
@@ -153,6 +155,12 @@ struct reading_options {
     uint64_t latency_ns;
     double tail; /* a share of the recording, from 0 to 1 */
 };
+
+/* As struct selection has it. */
+static inline uint32_t options_tail_per_10k(const struct reading_options *reading)
+{
+    return reading->has_tail ? (uint32_t)(reading->tail * 10000 + 0.5) : 1000;
+}
 
 struct options {
     enum action action;

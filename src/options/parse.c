@@ -255,6 +255,8 @@ void options_write_request(struct buffer *keys, const struct options *options, e
             buffer_printf(keys, "timeout=%" PRIu64 "ns%c", options->sampling.timeout_ns, 0);
         if (options->sampling.threads)
             buffer_printf(keys, "threads%c", 0);
+        if (options->sampling.leak)
+            buffer_printf(keys, "leak%c", 0);
     }
     if (file)
         buffer_printf(keys, "file=%s%c", file, 0);

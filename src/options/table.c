@@ -173,6 +173,7 @@ static bool set_version(struct parser *parser, const char *value)
 #define MEASURED(event, unit) \
     SAMPLING, .value = (unit), .value_optional = true, .set = option_set_measured, AT(sampling.event)
 #define SHAPE .places = IN_ALL, .group = GROUP_SHAPE
+#define PROFILING_SHAPE .places = IN_PROFILING, .group = GROUP_SHAPE
 #define CONVERT_SHAPE .places = IN_CONVERT, .group = GROUP_SHAPE
 #define SELECTING .places = IN_CONVERT | IN_REPORT, .group = GROUP_SHAPE
 #define CONVERT_EVENT .places = IN_CONVERT, .group = GROUP_EVENT
@@ -193,6 +194,7 @@ const struct option option_table[] = {
     {"lock", MEASURED(lock, "TIME"), .help = "record waits for locks: each one over TIME, and a sample of the rest (10us)"},
 
     {"nativemem", MEASURED(nativemem, "SIZE"), .help = "sample malloc, one call for about every SIZE bytes (0: each)"},
+    {"nofree", SAMPLING, .set = set_on, AT(sampling.no_free), .help = "with --nativemem, record no calls of free"},
     {"nativelock", MEASURED(nativelock, "TIME"), .help = "record waits for pthread locks, as --lock does (10us)"},
 
     {"all", SAMPLING, .set = set_on, AT(sampling.all),
@@ -291,6 +293,9 @@ const struct option option_table[] = {
      .help = "group stacks by the kind of work: [gc], [jit], [class_load] and so on"},
     {"skip", CONVERT_SHAPE, .value = "N", .set = set_skip, .help = "drop N frames at the root"},
     {"grain", CONVERT_SHAPE, .value = "N", .set = set_grain, .help = "round each stack to whole grains of N samples"},
+    {"leak", PROFILING_SHAPE, .set = set_leak, AT(reading.leak), .help = "show native memory that was not freed"},
+    {"tail", PROFILING_SHAPE, .value = "SHARE", .set = set_tail,
+     .help = "with --leak, leave out the end of the recording (10%)"},
     {"total", SHAPE, .set = set_on, AT(view.total), .help = "count time or bytes, not samples"},
     {"samples", SHAPE, .set = set_off, AT(view.total), .help = "count samples (default)"},
 
@@ -319,10 +324,6 @@ const struct option option_table[] = {
 #define ABSENT(where, text) {text, .places = (where)}
     ABSENT(IN_PROFILING, "live"),
     ABSENT(IN_PROFILING, "tlab"),
-
-    ABSENT(IN_PROFILING, "nofree"),
-    ABSENT(IN_PROFILING, "leak"),
-    ABSENT(IN_PROFILING, "tail"),
 
     ABSENT(IN_PROFILING, "sched"),
     ABSENT(IN_PROFILING, "signal"),

@@ -68,6 +68,24 @@ static void append_intervals(const struct profile *profile, struct buffer *lines
     }
 }
 
+static void append_leak_losses(const struct profile *profile, struct buffer *lines)
+{
+    uint64_t blocks = profile->facts.counters[COUNTER_blocks_unfollowed],
+             frees = profile->facts.counters[COUNTER_frees_lost];
+    if (profile->selection.leak && blocks)
+        buffer_printf(
+            lines,
+            "%" PRIu64
+            " sampled blocks are left out, since too many were in use; use a longer interval (--nativemem)\n",
+            blocks);
+    if (profile->selection.leak && frees)
+        buffer_printf(
+            lines,
+            "%" PRIu64
+            " frees were lost, and their blocks may show as leaks; use a longer interval (--nativemem)\n",
+            frees);
+}
+
 void profile_caveats(const struct profile *profile, struct buffer *lines)
 {
     const uint64_t *counters = profile->facts.counters;
@@ -108,5 +126,6 @@ void profile_caveats(const struct profile *profile, struct buffer *lines)
     share_line(
         lines, coarsened, samples, "samples",
         "have only approximate times, to bound the recording's size; record to a .jfr file to keep all");
+    append_leak_losses(profile, lines);
     append_intervals(profile, lines);
 }

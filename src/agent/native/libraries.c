@@ -24,6 +24,7 @@ struct libraries {
     struct map images; /* by image_key, unloaded ones too */
     struct loader_counts counts;
     unsigned pass;
+    atomic_bool refreshing;
 };
 
 /* One pass over the loader's list. The loader holds its lock meanwhile, and an allocator that takes
@@ -215,10 +216,18 @@ static bool scan(struct libraries *libraries)
 
 void libraries_refresh(struct libraries *libraries)
 {
+    enum {
+        MOST_TRIES = 200
+    };
+    /* The caller may hold the loader's lock, which the other thread needs. */
+    for (int tries = 0; atomic_exchange(&libraries->refreshing, true); usleep(100))
+        if (++tries == MOST_TRIES)
+            return;
     struct loader_counts counts = {0};
     dl_iterate_phdr(read_counts, &counts);
     if (counts.loads != libraries->counts.loads || counts.unloads != libraries->counts.unloads)
         scan(libraries);
+    libraries->refreshing = false;
 }
 
 struct libraries *libraries_create(void)

@@ -23,7 +23,8 @@ struct libraries;
 struct libraries *libraries_create(void);
 /* Once no handler can be inside libraries_find. */
 void libraries_destroy(struct libraries *libraries);
-/* Catches up with dlopen and dlclose; next to free when there were none. One thread at a time. */
+/* Catches up with dlopen and dlclose; next to free when there were none. From any thread, but it gives up
+ * if another keeps it waiting. */
 void libraries_refresh(struct libraries *libraries);
 /* Signal-safe, also during a refresh. The loaded library whose code holds `pc`, or NULL, as for one that was
  * loaded since the last refresh. It peeks, to see that the library is still there. */

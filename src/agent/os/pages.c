@@ -3,6 +3,8 @@
 #include "base/util.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -36,6 +38,20 @@ void pages_prepare(void *page)
     }; /* from Linux 5.14 */
     madvise(page, LARGE_PAGE, MADV_HUGEPAGE);
     madvise(page, LARGE_PAGE, POPULATE_WRITE);
+}
+
+void pages_clear(void *pages, size_t size)
+{
+    if (madvise(pages, size, MADV_DONTNEED)) /* as under mlockall */
+        memset(pages, 0, size);
+}
+
+/* The kernel adds 0 to the word atomically, and compares it with what makes no second wake-up likely. */
+bool pages_writable(uintptr_t address)
+{
+    uint32_t nobody = 0;
+    return syscall(SYS_futex, &nobody, FUTEX_WAKE_OP_PRIVATE, 0, NULL, address,
+                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0x7ad)) >= 0;
 }
 
 void pages_unmap(void *pages, size_t size)

@@ -3,7 +3,7 @@
 #include "agent/os/pages.h"
 
 /* They start in this order, and stop in the opposite one. */
-#define SOURCES(X) X(trace) X(windows) X(ttsp) X(lock)
+#define SOURCES(X) X(trace) X(windows) X(ttsp) X(lock) X(nativemem) X(nativelock)
 
 #define X(name) extern const struct source_type name##_source;
 SOURCES(X)

@@ -120,6 +120,16 @@ bool shot_take_sleeper(struct shot *shot, struct sampler *sampler, struct sample
     return true;
 }
 
+bool shot_take_empty(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
+                     struct sample sample)
+{
+    if (!shot_begin(shot, sampler, thread))
+        return false;
+    shot_end(shot, thread, sample, 0);
+    shot->lane->walks--;
+    return true;
+}
+
 static size_t words_of(size_t size)
 {
     return (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);

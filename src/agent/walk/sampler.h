@@ -94,6 +94,9 @@ static inline void shot_hide_top(struct shot *shot, uint16_t frames)
         shot->sample.entry_count = (uint16_t)++shot->trace.count;
     shot->trace.entries[shot->trace.count - 1] = entry_make(ENTRY_MARK, MARK_HIDE_TOP, frames);
 }
+/* Takes a lane and walks nothing: the shot is of `sample`, with no entries. */
+bool shot_take_empty(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
+                     struct sample sample);
 /* Records the stack as one sample, and a copy of `payload` for that source. */
 void shot_record_for(const struct shot *shot, struct sampler *sampler, uint8_t source, const void *payload,
                      size_t size);

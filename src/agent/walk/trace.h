@@ -15,7 +15,7 @@
     X(stack, "the next frame is not above this one in the thread's stack") \
     X(continuation, "the rest of a virtual thread's stack is frozen in the heap") \
     X(cache_full, "the site cache filled before it could be renewed") \
-    X(unsafe, "the thread blocks SIGSEGV, or is on a small signal stack") \
+    X(unsafe, "the thread blocks SIGSEGV, or has too little stack left for a walk") \
     X(signal_blocked, "the thread did not take the sampling signal") \
     X(agct, "AsyncGetCallTrace gave no stack")
 

@@ -36,6 +36,7 @@ enum event_kind jfr_kind_of(const struct jfr_chunk *chunk, const struct jfr_type
     case SHAPE_MALLOC:
         return EVENT_NATIVEMEM;
     case SHAPE_NATIVE_LOCK:
+    case SHAPE_NATIVE_LOCK_SAMPLE:
         return EVENT_NATIVELOCK;
     case SHAPE_SAFEPOINT_DELAY:
         return EVENT_TTSP;
@@ -167,7 +168,8 @@ void jfr_choose_events(struct jfr_chunk *chunk)
         if (chunk->how[kind].recorded)
             mention(chunk, kind, kind);
     chunk->has_samples |= has(chunk, SHAPE_SUMMARY) || has(chunk, SHAPE_VALUE_SUMMARY);
-    chunk->has_frees |= has(chunk, SHAPE_FREE);
+    const struct jfr_type *frees = chunk->constants.metadata.by_shape[SHAPE_FREE];
+    chunk->has_frees |= frees && (frees->present || (frees->enabled && chunk->recorder == RECORDER_KILN));
     skip_unless(chunk, SHAPE_FREE, selection->leak);
     skip_unless(chunk, SHAPE_SAMPLES_LOST, chunk->wanted[EVENT_CPU_TIME]);
     skip_unless(chunk, SHAPE_EXECUTION_SAMPLE,

@@ -55,7 +55,7 @@ struct jfr_chunk {
     } unnamed; /* the JDK's "GC Pause", until its collection tells the collector */
 
     /* Of the whole input. */
-    bool has_samples, has_frees;
+    bool has_samples, has_frees, has_summed_blocks;
     uint64_t cpu_time_lost;
     struct interner other_events; /* the names of those that only --event can show */
     struct buffer spans;          /* spans.c's */

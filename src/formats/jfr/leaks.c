@@ -11,7 +11,7 @@ struct address {
 
 void jfr_leaks_note(struct jfr_chunk *chunk, uint64_t address, const struct profile_sample *sample)
 {
-    if (sample->time_ns > chunk->profile->to_ns)
+    if (sample->time_ns > chunk->profile->to_ns || (!address && chunk->recorder == RECORDER_KILN))
         return;
     struct interner *addresses = &chunk->addresses;
     uint32_t id = interner_add(addresses, &address, sizeof address, sizeof(struct address) - sizeof address);
@@ -21,6 +21,11 @@ void jfr_leaks_note(struct jfr_chunk *chunk, uint64_t address, const struct prof
     if (sample->time_ns >= latest->time_ns)
         *latest = (struct address){address,       sample->time_ns, sample->weight.value,
                                    sample->stack, sample->thread,  sample->event};
+}
+
+static void add_notice(struct profile *profile, const char *text)
+{
+    profile_add_notice(profile, profile_add_text(profile, text));
 }
 
 void jfr_leaks_end(struct jfr_chunk *chunk)
@@ -40,7 +45,10 @@ void jfr_leaks_end(struct jfr_chunk *chunk)
             jfr_keep_sample(chunk, &sample, 0);
     }
     if (chunk->addresses.count && !chunk->has_frees)
-        profile_add_notice(profile,
-                           profile_add_text(profile, "The recording has no calls of free, so --leak takes "
-                                                     "every allocation for a leak; record without nofree"));
+        add_notice(profile,
+                   "The recording has no calls of free, so --leak takes every allocation for a leak; "
+                   "record without nofree");
+    if (chunk->has_summed_blocks)
+        add_notice(profile, "--leak leaves out the later allocations, which were added up to bound the "
+                            "recording's size; record to a .jfr file, or give --leak to start");
 }

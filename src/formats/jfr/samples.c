@@ -1,6 +1,8 @@
 /* From a chunk's events to the profile's samples, counters and notices. */
 #include "formats/jfr/chunk.h"
 
+#include "base/chance.h"
+
 #include <string.h>
 
 /* Sampled events pass `weight` with the value 0, and are weighed by their interval. False where the sample is
@@ -92,6 +94,10 @@ static void take_value_summary(struct jfr_chunk *chunk, const struct jfr_type *t
         !make_sample(chunk, type, slots, event, (struct profile_weight){count, count, slots[SLOT_DETAIL]},
                      &sample))
         return;
+    if (event == EVENT_NATIVEMEM && chunk->profile->selection.leak) {
+        chunk->has_summed_blocks = true;
+        return;
+    }
     struct profile_event *facts = &chunk->profile->facts.events[event];
     uint64_t before = facts->total.count;
     sample.top_class = jfr_resolve_class(&chunk->constants, jfr_value(type, slots, SLOT_CLASS));
@@ -179,18 +185,6 @@ static void take_datadog_object(struct jfr_chunk *chunk, const struct jfr_type *
                  max_u64(slots[SLOT_AMOUNT], rounded((double)slots[SLOT_AMOUNT] * weight)));
 }
 
-/* Where each byte has one chance in `interval`, a sample stands for size / (1 - exp(-size / interval)) bytes.
- * The agent has no libm: the chance is taken for a small part of the object, which is then doubled. */
-static uint64_t unbiased_bytes(uint64_t size, uint64_t interval)
-{
-    if (!size || !interval || size / interval > 40)
-        return size;
-    double part = (double)size / (double)interval / 0x1p16, chance = part * (1 - part / 2 * (1 - part / 3));
-    for (int i = 0; i < 16; i++)
-        chance *= 2 - chance;
-    return rounded((double)size / chance);
-}
-
 static void take_live_object(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
 {
     add_measured(chunk, type, slots, unbiased_bytes(slots[SLOT_AMOUNT], chunk->how[EVENT_LIVE].interval));
@@ -259,6 +253,7 @@ jfr_handler *const jfr_sample_handlers[SHAPE_COUNT] = {
     [SHAPE_LOCK_OWNER] = take_lock_owner,
     [SHAPE_MALLOC] = take_malloc,
     [SHAPE_NATIVE_LOCK] = take_timed,
+    [SHAPE_NATIVE_LOCK_SAMPLE] = take_timed,
     [SHAPE_METHOD_TRACE] = take_timed,
     [SHAPE_SAFEPOINT_DELAY] = take_delay,
     [SHAPE_OTHER_EVENT] = take_timed,

@@ -73,6 +73,9 @@ struct type {
     {"sampledThread", "Thread", TYPE_THREAD, POOLED}, \
     STACK_TRACE, \
     {"state", "Thread State", TYPE_THREAD_STATE, POOLED}
+#define BLOCK_FIELDS START_TIME, EVENT_THREAD, STACK_TRACE, {"address", "Address", TYPE_LONG, UNSIGNED | ADDRESS}
+#define NATIVE_LOCK_FIELDS \
+    START_TIME, DURATION, EVENT_THREAD, STACK_TRACE, {"address", "Lock Address", TYPE_LONG, UNSIGNED | ADDRESS}
 #define BATCH_FIELDS \
     SAMPLE_FIELDS, \
     {"samples", "Samples", TYPE_INT, UNSIGNED}, \
@@ -136,6 +139,14 @@ static const struct type types[] = {
         EVENT_THREAD,
         STACK_TRACE,
         {"method", "Method", TYPE_METHOD, POOLED})},
+    {"profiler.Malloc", "malloc", TYPE_MALLOC, PROFILING, FIELDS(
+        BLOCK_FIELDS,
+        {"size", "Size", TYPE_LONG, UNSIGNED | BYTES})},
+    {"profiler.Free", "free", TYPE_FREE, PROFILING, FIELDS(BLOCK_FIELDS)},
+    {"profiler.NativeLock", "Native Lock", TYPE_NATIVE_LOCK, PROFILING, FIELDS(NATIVE_LOCK_FIELDS)},
+    {"kiln.NativeLockSample", "Short Wait for a Native Lock", TYPE_NATIVE_LOCK_SAMPLE, PROFILING, FIELDS(
+        NATIVE_LOCK_FIELDS,
+        {"weight", "Time That It Stands For", TYPE_LONG, FOR_TICKS})},
     {"jdk.ActiveRecording", "Recording", TYPE_ACTIVE_RECORDING, RECORDER, FIELDS(
         START_TIME,
         {"id", "Id", TYPE_LONG, 0},

@@ -61,6 +61,7 @@ static const struct {
                           {EVENT_FIELDS, "lockClass", "samples", "waited", "waiterStackTrace"}},
     [SHAPE_MALLOC] = {"profiler.Malloc", {EVENT_FIELDS, "", "size", "", "address"}},
     [SHAPE_NATIVE_LOCK] = {"profiler.NativeLock", {EVENT_FIELDS, "", "", "duration"}},
+    [SHAPE_NATIVE_LOCK_SAMPLE] = {"kiln.NativeLockSample", {EVENT_FIELDS, "", "", "weight"}},
     [SHAPE_METHOD_TRACE] = {"jdk.MethodTrace", {EVENT_FIELDS, "", "", "duration", "method"}},
     [SHAPE_SAFEPOINT_DELAY] = {"kiln.SafepointDelay", {EVENT_FIELDS, "", "samples", "", "safepointId"}},
     [SHAPE_OTHER_EVENT] = {NULL, {EVENT_FIELDS, "", "", "duration"}},

@@ -57,6 +57,7 @@ enum jfr_shape {
     SHAPE_LOCK_OWNER,
     SHAPE_MALLOC,
     SHAPE_NATIVE_LOCK,
+    SHAPE_NATIVE_LOCK_SAMPLE,
     SHAPE_METHOD_TRACE,
     SHAPE_SAFEPOINT_DELAY,
     SHAPE_OTHER_EVENT, /* any that has no shape of its own */

@@ -1,0 +1,129 @@
+#include "agent/sources/native_calls.h"
+
+#include "agent/os/pages.h"
+#include "base/clock.h"
+#include "base/hash.h"
+
+struct caller callers[CALLERS];
+
+/* Nothing tells when a thread has ended, so places are never given up, only taken over. */
+struct caller *caller_find(uintptr_t owner, size_t home)
+{
+    enum {
+        PLACES = 8
+    };
+    for (size_t i = 0; i < PLACES; i++) {
+        struct caller *caller = &callers[(home + i) % CALLERS];
+        uintptr_t found = atomic_load_explicit(&caller->owner, memory_order_relaxed);
+        if (found == owner || (!found && atomic_compare_exchange_strong(&caller->owner, &found, owner)))
+            return caller;
+    }
+    struct caller *caller = &callers[(home + hash_mix(owner, monotonic_ns()) % PLACES) % CALLERS];
+    caller->owner = owner;
+    return caller;
+}
+
+uint64_t caller_random(struct caller *caller)
+{
+    if (!caller->random)
+        caller->random = hash_mix((uintptr_t)caller, monotonic_ns());
+    caller->random += 0x9e3779b97f4a7c15;
+    return hash_mix(hash_mix(caller->random, 0), 0);
+}
+
+void *visitor_enter(struct visitor *visitor, struct gate *gate)
+{
+    struct hooked_source *source = gate_enter(gate);
+    if (!source)
+        return NULL;
+    visitor->thread = source_caller(source->host, &visitor->stranger);
+    bool is_known = visitor->thread != &visitor->stranger;
+    if (!is_known && getpid() != source->process) {
+        gate_open(gate, NULL);
+        gate_leave(gate);
+        return NULL;
+    }
+    visitor->is_ours =
+        is_known && ((struct thread *)((char *)visitor->thread - offsetof(struct thread, sampled)))->ours;
+    return source;
+}
+
+/* For a walk, and the signal frame of a fault in it. A stack ends in a guard page. */
+static bool has_room(struct caller *caller, int tid)
+{
+    enum {
+        ROOM = 16 << 10,
+        PAGE = 4096
+    };
+    uintptr_t high = (uintptr_t)__builtin_frame_address(0) & -(uintptr_t)PAGE, low = high - ROOM;
+    bool overlaps = caller->tid == tid && high >= caller->stack_low && low <= caller->stack_high;
+    for (uintptr_t page = high - PAGE; page >= low; page -= PAGE)
+        if (!(overlaps && page >= caller->stack_low && page <= caller->stack_high) && !pages_writable(page))
+            return false;
+    caller->stack_low = overlaps ? min_u64(caller->stack_low, low) : low;
+    caller->stack_high = overlaps ? max_u64(caller->stack_high, high) : high;
+    caller->tid = tid;
+    return true;
+}
+
+/* A walk recovers from faults, but a thread that blocks their signals would die of one. */
+static bool take_unblocked(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
+                           const struct native_call *call, enum event_kind event)
+{
+    sigset_t faults, before;
+    sigemptyset(&faults);
+    sigaddset(&faults, SIGSEGV);
+    sigaddset(&faults, SIGBUS);
+    pthread_sigmask(SIG_UNBLOCK, &faults, &before);
+    struct machine machine = arch_machine_at(call);
+    bool taken = shot_take_here(shot, sampler, thread, &machine, event);
+    if (sigismember(&before, SIGSEGV) || sigismember(&before, SIGBUS))
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return taken;
+}
+
+bool visitor_take(struct shot *shot, const struct visitor *visitor, struct caller *caller,
+                  struct sampler *sampler, const struct native_call *call, enum event_kind event)
+{
+    if (has_room(caller, visitor->thread->tid))
+        return take_unblocked(shot, sampler, visitor->thread, call, event);
+    return shot_take_empty(shot, sampler, visitor->thread,
+                           (struct sample){.time_ns = monotonic_ns(), .event = event, .stop = BREAK_unsafe});
+}
+
+bool hooked_source_start(struct hooked_source *source, struct gate *gate, const struct hook_set *set,
+                         const struct measured_event *event, struct error *error)
+{
+    source->process = getpid();
+    gate_open(gate, source);
+    if (hooks_add(set, source->host->libraries))
+        return true;
+    gate_close(gate);
+    error_set(error, "no library's calls of %s could be hooked; let the process use mprotect and futex",
+              set->functions->name);
+    if (event->implied)
+        jfr_write_notice(source->host->writer, monotonic_ns(), error->text);
+    return event->implied;
+}
+
+void hooked_source_stop(struct gate *gate, const struct hook_set *set)
+{
+    gate_close(gate);
+    hooks_remove(set);
+}
+
+void hooked_source_round(struct hooked_source *source, enum round round)
+{
+    struct hook_troubles troubles = hooks_refresh(round != ROUND_PLAIN);
+    struct jfr_writer *writer = source->host->writer;
+    if (troubles.refused && !source->told.refused)
+        jfr_write_notice(writer, monotonic_ns(),
+                         "Some libraries could not be hooked, and their calls of malloc or waits for native "
+                         "locks are missing");
+    if (troubles.taken_over && !source->told.taken_over)
+        jfr_write_notice(writer, monotonic_ns(),
+                         "Another profiler replaced kiln's hooks, so calls of malloc or waits for native "
+                         "locks may be missing; start kiln after it");
+    /* After a copy the recording may go on in another file. */
+    source->told = round == ROUND_COPY ? (struct hook_troubles){0} : troubles;
+}
