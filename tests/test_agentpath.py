@@ -91,7 +91,7 @@ def test_a_timeout_writes_the_profile_and_the_jvm_goes_on(start_jvm, tmp_path):
     [
         ("start,file=p.html,intervall=1ms", "intervall"),
         ("start,file=p.html,interval=soon", "soon"),
-        ("start,file=p.html,event=heat", "heat"),
+        ("start,file=p.html,event=cache-mises", "did you mean cache-misses"),
         ("start,file=p.html,alloc=1x", "alloc"),
         ("start,file=missing/p.html", "missing"),
         ("start,file=.", "directory"),

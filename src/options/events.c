@@ -34,10 +34,32 @@ static const struct measured *find_measured(const char *name, size_t length)
     return NULL;
 }
 
+/* Each of these is recorded as jdk.ExecutionSample, so a session has room for one. */
+static bool add_engine(struct parser *parser, enum cpu_engine engine, const char *text, size_t length)
+{
+    struct sampling_options *sampling = &parser->options->sampling;
+    struct perf_spec spec;
+    const char *name = parser_keep(parser, text, length);
+    if (name && !strcmp(name, "task-clock")) /* the same, for one thread */
+        engine = CPU_PERF;
+    if (!name || (engine == CPU_COUNTER && !perf_spec_parse(&spec, name, parser->error)))
+        return false;
+    bool counted = sampling->cpu == CPU_COUNTER, counts = engine == CPU_COUNTER;
+    if (sampling->cpu && (sampling->cpu != engine || (counts && strcmp(name, sampling->perf_event) != 0)))
+        return error_set(parser->error, "%s and %s %s; give one",
+                         counted ? sampling->perf_event : engines[sampling->cpu], name,
+                         counted || counts ? "cannot be sampled together" : "both sample CPU time");
+    sampling->cpu = engine;
+    if (counts) {
+        memcpy(sampling->perf_event, name, length + 1);
+        parser->perf_interval = spec.interval;
+    }
+    return true;
+}
+
 static bool add_event(struct parser *parser, const char *name, size_t length)
 {
     static const char *const wall[] = {"wall"};
-    enum cpu_engine *cpu = &parser->options->sampling.cpu;
     const struct measured *row = find_measured(name, length);
     if (row)
         return event_of(parser, row)->on = true;
@@ -46,20 +68,19 @@ static bool add_event(struct parser *parser, const char *name, size_t length)
     if (option_is_method(name, length))
         return option_add_method(parser, name, length);
     int engine = option_find_word(engines, COUNT_OF(engines), name, length);
-    if (engine < 0)
-        return error_set(parser->error,
-                         "the event '%.*s' is not supported by this version; kiln list shows those that are",
-                         (int)min_u64(length, 100), name);
-    if (*cpu && *cpu != (enum cpu_engine)engine)
-        return error_set(parser->error, "%s and %s both sample CPU time; give one", engines[*cpu],
-                         engines[engine]);
-    *cpu = (enum cpu_engine)engine;
-    return true;
+    return add_engine(parser, engine < 0 ? CPU_COUNTER : (enum cpu_engine)engine, name, length);
 }
 
 bool option_set_event(struct parser *parser, const char *value)
 {
-    return parser_each_part(parser, value, add_event);
+    for (;; value++) {
+        size_t length = perf_spec_length(value);
+        if (!add_event(parser, value, length))
+            return false;
+        value += length;
+        if (!*value)
+            return true;
+    }
 }
 
 /* 0 asks for the default. */
@@ -74,6 +95,12 @@ static bool parse_period(struct parser *parser, const char *value, uint64_t *ns)
     }
     return (value[strlen(value) - 1] | 0x20) != 'm' ||
            parser_warn(parser, "%s %s is in minutes; write ms for milliseconds", parser->spelling, value);
+}
+
+static bool parse_count(struct parser *parser, const char *value, uint64_t *count)
+{
+    return (units_parse_size(value, count) && *count <= UINT64_C(1) << 40) ||
+           parser_refuse(parser, value, "a number of events, such as 1000 or 1m");
 }
 
 static bool parse_measure(struct parser *parser, const struct measured *row, const char *value)
@@ -118,6 +145,8 @@ static bool apply_interval(struct parser *parser, const struct measured *first)
     parser->spelling = parser->place == IN_COMMAND ? "-i" : "interval";
     if (sampling->methods.counts)
         return option_set_call_interval(parser, value);
+    if (sampling->cpu == CPU_COUNTER)
+        return parse_count(parser, value, &sampling->cpu_interval_ns);
     if (sampling->cpu)
         return parse_period(parser, value, &sampling->cpu_interval_ns);
     if (parser->wall && !sampling->wall_interval_ns)
@@ -177,7 +206,8 @@ bool parser_finish_events(struct parser *parser, bool choosing)
         return false;
 
     if (sampling->cpu && !sampling->cpu_interval_ns)
-        sampling->cpu_interval_ns = OPTIONS_CPU_INTERVAL_NS;
+        sampling->cpu_interval_ns =
+            sampling->cpu == CPU_COUNTER ? parser->perf_interval : OPTIONS_CPU_INTERVAL_NS;
     if (parser->wall && !sampling->wall_interval_ns)
         sampling->wall_interval_ns = OPTIONS_WALL_INTERVAL_NS;
     for (const struct measured *row = measured; row < measured + COUNT_OF(measured); row++)

@@ -26,10 +26,11 @@ static bool finish_all_user(struct parser *parser)
 {
     struct sampling_options *sampling = &parser->options->sampling;
     bool flags = parser->place == IN_COMMAND;
-    if (!sampling->all_user || sampling->cpu == CPU_BEST || sampling->cpu == CPU_PERF)
+    if (!sampling->all_user || options_allow_perf(sampling))
         return true;
     sampling->all_user = false;
-    return warn_unused(parser, flags ? "--all-user" : "alluser", "without the event cpu or cpu-clock");
+    return warn_unused(parser, flags ? "--all-user" : "alluser",
+                       "without the event cpu or cpu-clock, or a perf event");
 }
 
 /* Before the events, since --leak turns one on. */
@@ -105,6 +106,6 @@ bool parser_finish(struct parser *parser)
     parser->options->sampling.threads = parser->options->view.threads;
     return parser_finish_loop(parser) && begin_leak(parser) &&
            parser_finish_events(parser, reports(parser->options)) && finish_leak(parser) &&
-           parser_finish_windows(parser) && finish_all_user(parser) && finish_deadline(parser) &&
-           (parser->is_request || warn_unused_groups(parser));
+           parser_finish_windows(parser) && finish_all_user(parser) && parser_finish_tuning(parser) &&
+           finish_deadline(parser) && (parser->is_request || warn_unused_groups(parser));
 }

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "options/perf_spec.h"
 
 enum {
     OPTIONS_DEPTH_DEFAULT = 2048,
@@ -41,6 +42,7 @@ enum cpu_engine {
     CPU_PERF, /* -e cpu-clock */
     CPU_CTIMER,
     CPU_ITIMER,
+    CPU_COUNTER, /* a perf event that is no clock */
 };
 
 enum cstack {
@@ -54,6 +56,10 @@ enum cstack {
 enum feature {
     FEATURE_STATS = 1, /* time each walk */
     FEATURE_AGCT = 2,  /* walk with AsyncGetCallTrace although the layout is known */
+    FEATURE_VTABLE = 4,
+    FEATURE_COMPTASK = 8,
+    FEATURE_PCADDR = 16,
+    FEATURES_OF_FRAMES = FEATURE_VTABLE | FEATURE_COMPTASK | FEATURE_PCADDR,
 };
 
 enum log_level {
@@ -103,11 +109,23 @@ struct method_rules {
     char text[6144];
 };
 
+struct tid_range {
+    int first, last;
+};
+
+/* The only threads that the wall clock samples. */
+struct thread_filter {
+    bool on;
+    size_t count;
+    struct tid_range ranges[64];
+};
+
 /* What to record. Plain values: it can be copied. */
 struct sampling_options {
     enum cpu_engine cpu;
-    uint64_t cpu_interval_ns;
-    uint64_t wall_interval_ns; /* 0: no wall clock */
+    char perf_event[PERF_NAME_SIZE]; /* for CPU_COUNTER */
+    uint64_t cpu_interval_ns;        /* for CPU_COUNTER, a number of events */
+    uint64_t wall_interval_ns;       /* 0: no wall clock */
     struct measured_event alloc, lock, nativemem, nativelock;
     struct window_options windows;
     struct method_rules methods;
@@ -121,6 +139,10 @@ struct sampling_options {
     unsigned features;
     bool all; /* --all: it has turned the events on already */
     bool all_user;
+    bool sched, record_cpu, has_target_cpu, unbatched, monotonic_ticks;
+    int target_cpu;
+    int cpu_signal, wall_signal; /* 0: any that is free */
+    struct thread_filter filter;
     bool threads; /* -t was given at the start, so that stop and dump keep threads apart too */
 };
 
@@ -129,6 +151,11 @@ static inline bool options_have_windows(const struct sampling_options *options)
 {
     const struct window_options *windows = &options->windows;
     return (windows->ttsp || *windows->begin || *windows->end) && !windows->nostop;
+}
+
+static inline bool options_allow_perf(const struct sampling_options *sampling)
+{
+    return sampling->cpu == CPU_BEST || sampling->cpu == CPU_PERF || sampling->cpu == CPU_COUNTER;
 }
 
 /* Which samples to show, and how. */

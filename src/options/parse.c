@@ -219,14 +219,26 @@ static bool check_whole_name(const struct options *options, const char *text, st
     return error_set(error, "the file '%.100s' seems cut short; " COMMA_CURE, options->file);
 }
 
+/* The commas in a PMU's descriptor, and those between thread ids, do not end a key. */
+static size_t agent_key_length(const char *key)
+{
+    size_t length = strncmp(key, "event=", strlen("event=")) ? 0 : strlen("event=");
+    while (length && key[length += perf_spec_length(key + length)] == '+')
+        length++;
+    length += strcspn(key + length, ",");
+    if (!strncmp(key, "filter=", strlen("filter=")))
+        while (key[length] && key[length + 1] >= '0' && key[length + 1] <= '9')
+            length += 1 + strcspn(key + length + 1, ",");
+    return length;
+}
+
 static bool parse_keys(struct options *options, const char *keys, size_t size, char separator,
                        struct error *error)
 {
     struct parser parser = parser_begin(options, IN_AGENT, error);
     parser.is_request = !separator;
     for (size_t at = 0, length; at < size; at += length + 1) {
-        const char *end = memchr(keys + at, separator, size - at);
-        length = end ? (size_t)(end - keys) - at : size - at;
+        length = separator ? agent_key_length(keys + at) : strnlen(keys + at, size - at);
         if (length && !parse_key(&parser, keys + at, length))
             return false;
     }

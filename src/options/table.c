@@ -16,7 +16,7 @@ static const char *const levels[] = {[LOG_DEBUG] = "debug",
                                      [LOG_ERROR] = "error",
                                      [LOG_NONE] = "none"};
 /* In the order of the bits of enum feature. */
-static const char *const features[] = {"stats", "agct"};
+static const char *const features[] = {"stats", "agct", "vtable", "comptask", "pcaddr"};
 
 static bool set_on(struct parser *parser, const char *value)
 {
@@ -74,7 +74,7 @@ static bool add_feature(struct parser *parser, const char *name, size_t length)
     int bit = option_find_word(features, COUNT_OF(features), name, length);
     if (bit < 0)
         return error_set(parser->error,
-                         "the feature '%.*s' is not supported by this version; give stats or agct",
+                         "there is no feature '%.*s'; give vtable, comptask, pcaddr, stats or agct",
                          (int)min_u64(length, 100), name);
     parser->options->sampling.features |= 1U << bit;
     return true;
@@ -186,7 +186,7 @@ const struct option option_table[] = {
     {"event", .flag = 'e', SAMPLING, .value = "EVENT", .set = option_set_event,
      .help = "cpu (default), wall, alloc, lock, several as cpu,alloc, or any that kiln list shows"},
     {"interval", .flag = 'i', SAMPLING, .value = "TIME", .set = option_set_interval,
-     .help = "time between samples of the main event (cpu 10ms, wall 50ms)"},
+     .help = "time between samples of the main event (cpu 10ms, wall 50ms); for a perf event, a count"},
     {"wall", SAMPLING, .value = "TIME", .value_optional = true, .set = option_set_wall,
      .help = "sample the wall clock at this interval, alone or beside -e cpu"},
     {"alloc", MEASURED(alloc, "SIZE"), .help = "sample allocations, one for about every SIZE bytes (512k)"},
@@ -228,9 +228,19 @@ const struct option option_table[] = {
     {"cstack", SAMPLING, .value = "MODE", .set = set_cstack,
      .help = "native frames: vm (default), vmx, dwarf, fp or no"},
     {"features", .flag = 'F', SAMPLING, .value = "LIST", .set = set_features,
-     .help = "stats: time the stack walks; agct: walk with AsyncGetCallTrace"},
+     .help = "more frames: vtable, comptask, pcaddr; stats times the walks; agct is the JVM's walker"},
     {"all-user", "alluser", SAMPLING, .set = set_on, AT(sampling.all_user),
      .help = "perf events count user mode only"},
+    {"target-cpu", SAMPLING, .value = "N", .set = option_set_target_cpu, .help = "perf events count on this CPU only"},
+    {"record-cpu", SAMPLING, .set = set_on, AT(sampling.record_cpu), .help = "group stacks by the CPU that they ran on"},
+    {"sched", SAMPLING, .set = set_on, AT(sampling.sched), .help = "group stacks by scheduling policy"},
+    {"filter", SAMPLING, .value = "TIDS", .set = option_set_filter,
+     .help = "the wall clock samples only these threads, as 120-127,132"},
+    {"nobatch", SAMPLING, .set = set_on, AT(sampling.unbatched),
+     .help = "record each wall-clock sample as a jdk.ExecutionSample"},
+    {"signal", SAMPLING, .value = "NUM", .set = option_set_signal, .help = "sample by this signal, or by two as CPU/WALL"},
+    {"clock", SAMPLING, .value = "SOURCE", .set = option_set_clock,
+     .help = "monotonic: the recording's ticks are those of System.nanoTime"},
 
     {"file", .flag = 'f', .places = IN_PROFILING, .group = GROUP_OUTPUT, .value = "PATH", .set = set_path, AT(file),
      .help = "write here, not to stdout; %p is the pid, %t the time, %{NAME} a variable"},
@@ -324,14 +334,6 @@ const struct option option_table[] = {
 #define ABSENT(where, text) {text, .places = (where)}
     ABSENT(IN_PROFILING, "live"),
     ABSENT(IN_PROFILING, "tlab"),
-
-    ABSENT(IN_PROFILING, "sched"),
-    ABSENT(IN_PROFILING, "signal"),
-    ABSENT(IN_PROFILING, "clock"),
-    ABSENT(IN_PROFILING, "filter"),
-    ABSENT(IN_PROFILING, "nobatch"),
-    ABSENT(IN_PROFILING, "target-cpu"),
-    ABSENT(IN_PROFILING, "record-cpu"),
 
     ABSENT(IN_PROFILING, "proc"),
     ABSENT(IN_PROFILING, "jfrsync"),

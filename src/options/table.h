@@ -54,6 +54,7 @@ struct parser {
     const char *given_besides_event;   /* the same for GROUP_SAMPLING without -e */
     const char *given_besides_threads; /* and for GROUP_SHAPE and GROUP_PICTURE without -t */
     bool wall;
+    uint64_t perf_interval; /* the default of the perf event */
     const char *interval;   /* as given to -i, whose unit depends on the event; or NULL */
     unsigned own_intervals; /* a bit for each measured event whose own option gave its interval */
     uint64_t duration_ns;   /* 0: not given */
@@ -89,6 +90,14 @@ bool option_is_method(const char *name, size_t length);
 bool option_add_method(struct parser *parser, const char *name, size_t length);
 bool option_set_trace(struct parser *parser, const char *value);
 bool option_set_call_interval(struct parser *parser, const char *value);
+
+/* Options that narrow or mark samples (tuning.c). */
+bool option_set_signal(struct parser *parser, const char *value);
+bool option_set_clock(struct parser *parser, const char *value);
+bool option_set_target_cpu(struct parser *parser, const char *value);
+bool option_set_filter(struct parser *parser, const char *value);
+/* Once the events are known. */
+bool parser_finish_tuning(struct parser *parser);
 
 /* Which events to record, and how often (events.c). */
 bool option_set_event(struct parser *parser, const char *value);

@@ -128,4 +128,7 @@ void profile_caveats(const struct profile *profile, struct buffer *lines)
         "have only approximate times, to bound the recording's size; record to a .jfr file to keep all");
     append_leak_losses(profile, lines);
     append_intervals(profile, lines);
+    if (counters[COUNTER_walk_ns] && counters[COUNTER_walks])
+        buffer_printf(lines, "%" PRIu64 " stacks were walked, in %" PRIu64 " ns on average (-F stats)\n",
+                      counters[COUNTER_walks], counters[COUNTER_walk_ns] / counters[COUNTER_walks]);
 }

@@ -95,18 +95,22 @@ uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
     return interner_add(&profile->frames, &frame, sizeof frame, 0);
 }
 
-/* kiln's mark is [break_REASON], async-profiler's break_REASON. */
-static bool marks_break(const struct profile *profile, uint32_t frame)
+/* kiln's mark is [break_REASON], async-profiler's break_REASON. [CPU-N] and [SCHED_POLICY] stand below it. */
+static bool is_mark(const struct profile *profile, uint32_t frame, const char *prefix)
 {
     const struct profile_method *method = profile_method(profile, profile_frame(profile, frame)->method);
     const char *name = profile_string(profile, method->name);
-    return !method->descriptor && !method->holder && !strncmp(name + (*name == '['), "break_", 6);
+    return !method->descriptor && !method->holder && !strncmp(name + (*name == '['), prefix, strlen(prefix));
 }
 
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth, bool truncated)
 {
     uint32_t flags = truncated ? PROFILE_STACK_TRUNCATED : 0;
-    if (depth && marks_break(profile, frames[depth - 1]))
+    size_t root = depth;
+    while (root &&
+           (is_mark(profile, frames[root - 1], "CPU-") || is_mark(profile, frames[root - 1], "SCHED_")))
+        root--;
+    if (root && is_mark(profile, frames[root - 1], "break_"))
         flags |= PROFILE_STACK_BROKEN;
     profile->scratch.size = 0;
     buffer_append(&profile->scratch, &flags, sizeof flags);

@@ -144,7 +144,7 @@ static void errors_name_the_cause(void **state)
         {"start --timeout :5 1", "a time of day"},
         {"--alloc 1s 1", "a size such as"},
         {"-e lock -i 1k 1", "a time such as"},
-        {"-F vtable 1", "not supported by this version"},
+        {"-F vtabel 1", "there is no feature"},
         {"-e ctimer,itimer 1", "give one"},
         {"-j 0 1", "1 to 16384"},
         {"-j 16385 1", "1 to 16384"},

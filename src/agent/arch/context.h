@@ -23,6 +23,8 @@ struct system_call {
 
 /* Whether the context has just got EINTR from a system call whose number the code before it shows. */
 bool context_interrupted_call(const ucontext_t *context, struct system_call *call);
+/* Whether the signal ended a system call early: it got EINTR, or is about to start again. */
+bool context_broke_wait(const ucontext_t *context);
 /* Makes it do that call again. */
 void context_repeat_call(ucontext_t *context, const struct system_call *call);
 /* Gives it another result, as the kernel would: an error is a negative errno. */

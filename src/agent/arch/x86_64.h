@@ -18,6 +18,7 @@ enum {
 
     REG_SP = X86_RSP,
     REG_FP = X86_RBP,
+    REG_RECEIVER = X86_RSI, /* of a call from compiled code */
     /* In HotSpot's interpreter. */
     REG_METHOD = X86_RBX,
     REG_BCP = X86_R13,

@@ -107,6 +107,14 @@ bool context_interrupted_call(const ucontext_t *context, struct system_call *cal
     return find_number(at, &call->number);
 }
 
+/* The instruction leaves the address after it in rcx. */
+bool context_broke_wait(const ucontext_t *context)
+{
+    const greg_t *saved = context->uc_mcontext.gregs;
+    return saved[REG_RCX] == saved[REG_RIP] + SYSCALL_SIZE ||
+           (saved[REG_RCX] == saved[REG_RIP] && saved[REG_RAX] == -EINTR);
+}
+
 void context_repeat_call(ucontext_t *context, const struct system_call *call)
 {
     context->uc_mcontext.gregs[REG_RAX] = call->number;

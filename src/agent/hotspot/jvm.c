@@ -37,6 +37,12 @@ static bool *find_flag(const struct layout *layout, const char *name, bool *chos
     return NULL;
 }
 
+bool jvm_flag(const struct jvm *jvm, const char *name, bool otherwise)
+{
+    bool chosen, *flag = find_flag(&jvm->layout, name, &chosen);
+    return flag ? *flag : otherwise;
+}
+
 /* Without DebugNonSafepoints the compilers describe only safepoints, so an inlined method between two is
  * invisible. The flag is read at each compilation and stays on. One that the user turned off is left alone.
  */

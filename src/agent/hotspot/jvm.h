@@ -28,6 +28,8 @@ struct jvm *jvm_open(JavaVM *vm, bool starting, struct error *error);
 /* From a Java thread, once the JVM is initialised and before any sampling. Later calls do nothing. */
 bool jvm_prepare(struct jvm *jvm, struct error *error);
 
+/* A boolean -XX flag; `otherwise` where this JVM has none of that name. */
+bool jvm_flag(const struct jvm *jvm, const char *name, bool otherwise);
 /* Turns an event on or off, with whatever `callbacks` holds for it. */
 bool jvm_listen(struct jvm *jvm, jvmtiEvent event, bool on);
 /* NULL on a thread that is not attached. */

@@ -67,6 +67,15 @@ static const struct row rows[] = {
     {SLOT(anchor.in_call_wrapper), NEEDED, {"JavaCallWrapper::_anchor"}},
     {SLOT(anchor.wrapper_in_frame), NEEDED, {"const frame::entry_frame_call_wrapper_offset"}},
 
+    {SLOT(compiler.env), OPTIONAL, {"CompilerThread::_env"}},
+    {SLOT(compiler.task), OPTIONAL, {"ciEnv::_task"}},
+    {SLOT(compiler.method), OPTIONAL, {"CompileTask::_method"}},
+    {SLOT(receiver.class_word), OPTIONAL, {"oopDesc::_metadata._klass"}},
+    {SLOT(receiver.base), OPTIONAL,
+     {"CompressedKlassPointers::_base", "CompressedKlassPointers::_narrow_klass._base", "Universe::_narrow_klass._base"}},
+    {SLOT(receiver.shift), OPTIONAL,
+     {"CompressedKlassPointers::_shift", "CompressedKlassPointers::_narrow_klass._shift", "Universe::_narrow_klass._shift"}},
+
     {SLOT(block.size), NEEDED, {"sizeof HeapBlock"}},
     {SLOT(block.used), NEEDED, {"HeapBlock::Header::_used"}},
     {SLOT(block.length), NEEDED, {"HeapBlock::Header::_length"}},

@@ -67,6 +67,12 @@ struct layout {
         vm_slot id, state, contending;
     } os_thread;
     struct {
+        vm_slot env, task, method;
+    } compiler;
+    struct {
+        vm_slot class_word, base, shift;
+    } receiver;
+    struct {
         vm_slot size, used, length;
     } block;
     struct {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -18,17 +17,17 @@ bool perf_open(struct perf_event *event, int tid, const struct perf_request *req
 {
     /* The event runs free. It is never re-armed by PERF_EVENT_IOC_REFRESH, which costs two system calls a
      * sample and freezes Linux 6.16 and 6.17. */
-    struct perf_event_attr attributes = {
-        .size = sizeof attributes,
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = request->period_ns,
-        .sample_type = request->kernel_frames ? PERF_SAMPLE_CALLCHAIN : 0,
-        .disabled = 1,
-        .exclude_kernel = request->all_user,
-        .exclude_callchain_user = 1,
-    };
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK};
+    if (request->what)
+        attributes = *request->what;
+    attributes.size = sizeof attributes;
+    attributes.sample_period = request->period;
+    attributes.sample_type =
+        (request->what ? PERF_SAMPLE_READ : 0) | (request->kernel_frames ? PERF_SAMPLE_CALLCHAIN : 0);
+    attributes.disabled = attributes.exclude_callchain_user = 1;
+    attributes.exclude_kernel |= request->all_user;
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, request->on_one_cpu ? request->cpu : -1, -1,
+                          PERF_FLAG_FD_CLOEXEC);
     if (fd < 0)
         return false;
     struct f_owner_ex owner = {F_OWNER_TID, tid};
@@ -46,6 +45,37 @@ bool perf_open(struct perf_event *event, int tid, const struct perf_request *req
     return true;
 }
 
+const char *perf_cure(int cause, bool all_user)
+{
+    switch (cause) {
+    case EACCES:
+        return all_user ? "they need kernel.perf_event_paranoid=2"
+                        : "they need kernel.perf_event_paranoid=1, or -e cpu-clock --all-user";
+    case EPERM:
+        return "a seccomp filter must allow perf_event_open";
+    case ENOSYS:
+        return "this kernel or sandbox has none";
+    case ENOMEM:
+        return "raise ulimit -l";
+    case EMFILE:
+    case ENFILE:
+        return "raise ulimit -n";
+    default:
+        return NULL;
+    }
+}
+
+uint64_t perf_read(const struct perf_event *event)
+{
+    uint64_t value;
+    return read(event->fd, &value, sizeof value) == sizeof value ? value : 0;
+}
+
+void perf_disable(const struct perf_event *event)
+{
+    ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
 bool perf_enable(const struct perf_event *event)
 {
     return !ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
@@ -54,15 +84,15 @@ bool perf_enable(const struct perf_event *event)
 void perf_close(struct perf_event *event)
 {
     /* A child between fork and exec may keep the event alive. */
-    ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+    perf_disable(event);
     munmap(event->ring, ring_size());
     close(event->fd);
     event->ring = NULL;
 }
 
-void perf_set_period(const struct perf_event *event, uint64_t period_ns)
+void perf_set_period(const struct perf_event *event, uint64_t period)
 {
-    ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period_ns);
+    ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period);
 }
 
 static uint64_t word_at(const struct perf_event_mmap_page *ring, uint64_t position)
@@ -72,7 +102,7 @@ static uint64_t word_at(const struct perf_event_mmap_page *ring, uint64_t positi
     return *(const uint64_t *)((const char *)ring + page + (position & (page - 1)));
 }
 
-/* A sample is its header, and with kernel frames their number and each of them. */
+/* After the word at `at`, a sample with kernel frames has their number and each of them. */
 static uint32_t read_chain(const struct perf_event_mmap_page *ring, uint64_t at, uint64_t end,
                            uint64_t *kernel, uint32_t room)
 {
@@ -83,7 +113,8 @@ static uint32_t read_chain(const struct perf_event_mmap_page *ring, uint64_t at,
     return count;
 }
 
-uint32_t perf_take(const struct perf_event *event, uint64_t *kernel, uint32_t *count)
+static inline uint32_t take(const struct perf_event *event, uint64_t *value, uint64_t *kernel,
+                            uint32_t *count)
 {
     struct perf_event_mmap_page *ring = event->ring;
     uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE), tail = ring->data_tail;
@@ -97,8 +128,11 @@ uint32_t perf_take(const struct perf_event *event, uint64_t *kernel, uint32_t *c
         uint64_t end = first.header.size ? tail + first.header.size : head;
         if (first.header.type == PERF_RECORD_SAMPLE) {
             periods = 1;
+            if (value)
+                *value = word_at(ring, tail += sizeof tail);
             *count = read_chain(ring, tail, end, kernel, room);
-        } else if (first.header.type == PERF_RECORD_LOST) { /* in a system call too long for the ring */
+        } else if (first.header.type == PERF_RECORD_LOST &&
+                   !value) { /* in a system call too long for the ring */
             periods = (uint32_t)word_at(ring, tail + 2 * sizeof tail);
         }
         tail = end;
@@ -106,4 +140,14 @@ uint32_t perf_take(const struct perf_event *event, uint64_t *kernel, uint32_t *c
     /* The kernel may write over the records only after we have read them. */
     __atomic_store_n(&ring->data_tail, tail, __ATOMIC_RELEASE);
     return periods;
+}
+
+uint32_t perf_take(const struct perf_event *event, uint64_t *kernel, uint32_t *count)
+{
+    return take(event, NULL, kernel, count);
+}
+
+bool perf_take_count(const struct perf_event *event, uint64_t *value, uint64_t *kernel, uint32_t *count)
+{
+    return take(event, value, kernel, count);
 }

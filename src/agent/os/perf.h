@@ -1,6 +1,7 @@
 /* Linux's perf events, one for each thread. */
 #pragma once
 
+#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,19 +11,28 @@ struct perf_event {
 };
 
 struct perf_request {
-    uint64_t period_ns;
-    bool all_user, kernel_frames;
+    const struct perf_event_attr *what; /* NULL: cpu-clock */
+    uint64_t period;                    /* 0: it only counts */
+    bool all_user, kernel_frames, on_one_cpu;
+    int cpu;
     int signal; /* sent to the thread at each period, with the descriptor in si_fd */
 };
 
-/* Opens a disabled cpu-clock event. Leaves errno when it fails. */
+/* Opens a disabled event. Leaves errno when it fails. */
 bool perf_open(struct perf_event *event, int tid, const struct perf_request *request);
-bool perf_enable(const struct perf_event *event);
+/* What to do about that errno where any event would have got it, or NULL. */
+const char *perf_cure(int cause, bool all_user);
+/* How many events there have been. */
+uint64_t perf_read(const struct perf_event *event);
 void perf_close(struct perf_event *event);
 
 /* Signal-safe. */
-void perf_set_period(const struct perf_event *event, uint64_t period_ns);
+bool perf_enable(const struct perf_event *event);
+void perf_disable(const struct perf_event *event);
+void perf_set_period(const struct perf_event *event, uint64_t period);
 
 /* Signal-safe, with no system call. Takes the next record and returns how many periods it stands for, or 0 if
  * there is none. `kernel` gets up to `*count` frames, leaf first, and `*count` how many. */
 uint32_t perf_take(const struct perf_event *event, uint64_t *kernel, uint32_t *count);
+/* The same for an event other than cpu-clock, whose records tell how many events there have been. */
+bool perf_take_count(const struct perf_event *event, uint64_t *value, uint64_t *kernel, uint32_t *count);

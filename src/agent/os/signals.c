@@ -108,6 +108,10 @@ int signal_open(int wanted, signal_handler handler, void *state, struct error *e
 {
     int number = wanted ? wanted : choose();
     struct slot *slot = &slots[number];
+    if (slot->gate.state) {
+        error_set(error, "signal %d samples another event already; give --signal another", number);
+        return 0;
+    }
     /* SA_ONSTACK is for threads whose own stacks are tiny, as Go's are. */
     struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigfillset(&ours.sa_mask);

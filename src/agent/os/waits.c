@@ -79,6 +79,12 @@ static enum remedy remedy_for(const struct system_call *call, bool to_sleeper)
     }
 }
 
+bool waits_restarts(const ucontext_t *context)
+{
+    struct system_call call;
+    return context_interrupted_call(context, &call) && remedy_for(&call, false) == CONTINUE;
+}
+
 void waits_resume(ucontext_t *context, bool to_sleeper, uint64_t ours)
 {
     struct system_call call;

@@ -11,6 +11,9 @@
  * only as it begins or as it expires. */
 void waits_resume(ucontext_t *context, bool to_sleeper, uint64_t ours);
 
+/* Whether waits_resume will go on with the wait by restart_syscall, and not by the same call. */
+bool waits_restarts(const ucontext_t *context);
+
 /* A set of signals is a word, as the kernel has it. */
 static inline uint64_t signal_bit(int number)
 {

@@ -316,8 +316,7 @@ static bool start_sources(struct collector *collector, struct jvm *jvm,
 
     collector->faults = faults_recovered();
     collector->process_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    if (!cpu_start(&collector->cpu, &collector->sampler, &collector->threads, error) ||
-        !wall_start(&collector->wall, &collector->sampler, &collector->threads, &walker, error) ||
+    if (!cpu_start(&collector->cpu, &host, error) || !wall_start(&collector->wall, &host, &walker, error) ||
         !java_threads_watch(jvm, &collector->threads, fallback, error))
         return false;
     threads_refresh(&collector->threads, true);

@@ -22,7 +22,10 @@ void report_status(struct buffer *text, const struct session_status *status, con
         return;
     }
     buffer_printf(text, "Profiling is running for %" PRIu64 " seconds\n", status->elapsed_ns / NS_PER_S);
-    if (status->engine != CPU_OFF)
+    if (status->engine == CPU_COUNTER)
+        buffer_printf(text, "  %s every %" PRIu64 ": %" PRIu64 " samples\n", options->perf_event,
+                      options->cpu_interval_ns, counters[COUNTER_samples_cpu]);
+    else if (status->engine != CPU_OFF)
         report_event(text, "cpu", cpu_engine_name(status->engine), options->cpu_interval_ns,
                      counters[COUNTER_samples_cpu]);
     if (options->wall_interval_ns)
@@ -60,10 +63,11 @@ void report_events(struct buffer *text)
         text,
         "Basic events:\n  cpu\n  alloc\n  nativemem\n  lock\n  nativelock\n  wall\n  itimer\n  ctimer\n");
     buffer_append_text(text, "Java method calls:\n  ClassName.methodName\n");
-    if (cpu_perf_allowed(false, &denial))
-        buffer_append_text(text, "Perf events:\n  cpu-clock\n");
-    else if (cpu_perf_allowed(true, &denial))
-        buffer_append_text(text, "Perf events:\n  cpu-clock (with --all-user)\n");
-    else
+    bool all_user = !cpu_perf_allowed(false, &denial);
+    if (all_user && !cpu_perf_allowed(true, &denial)) {
         buffer_printf(text, "No perf events: %s\n", denial.text);
+        return;
+    }
+    buffer_printf(text, "Perf events:\n  cpu-clock%s\n", all_user ? " (with --all-user)" : "");
+    counter_list(text, all_user);
 }

@@ -2,9 +2,12 @@
 
 #include "agent/hotspot/method_ids.h"
 #include "agent/hotspot/stub_names.h"
+#include "agent/walk/features.h"
 #include "agent/walk/methods.h"
 #include "base/hash.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 /* What `ids` keeps beside an id. */
@@ -84,7 +87,15 @@ static void name_site(struct stacks *stacks, struct site *site)
     const struct native_site *native = site_native(site);
     stacks->name.size = 0;
     site->jfr_type = symbols_native(stacks->symbols, native->library, pc, native->function, &stacks->name);
+    site->compiles = strstr(buffer_text(&stacks->name), "Compiler::compile_method");
     site->jfr_id = add_code(stacks, native->library->name, buffer_text(&stacks->name), site->jfr_type);
+}
+
+static void add_task(struct stacks *stacks)
+{
+    if (stacks->task)
+        add_java(stacks, stacks->task, FRAME_COMPILED, 0, &(uint16_t){0});
+    stacks->task = 0;
 }
 
 static void add_site(struct stacks *stacks, struct site *site)
@@ -92,6 +103,8 @@ static void add_site(struct stacks *stacks, struct site *site)
     if (site->kind != SITE_COMPILED) {
         if (!site->jfr_id)
             name_site(stacks, site);
+        if (site->compiles)
+            add_task(stacks);
         add_frame(stacks, site->jfr_id, site->jfr_type, 0, 0);
         return;
     }
@@ -133,6 +146,41 @@ static void add_method_id(struct stacks *stacks, uint64_t entry)
     add_frame(stacks, (uint32_t)known, FRAME_COMPILED, (uint32_t)(known >> 32), entry_bci(entry));
 }
 
+static void add_note(struct stacks *stacks, enum note note, uint64_t subject)
+{
+    static const char *const policies[] = {"OTHER", "FIFO", "RR", "BATCH", "ISO", "IDLE", "DEADLINE", "EXT"};
+    char label[32];
+    if (note == NOTE_RECEIVER) {
+        const struct class_name *name = cache_record(stacks->cache, (uint32_t)subject);
+        stacks->name.size = 0;
+        buffer_append_text(&stacks->name, name->text);
+        char *hidden = strstr(buffer_text(&stacks->name), "+0x");
+        if (hidden)
+            *hidden = '.';
+        add_frame(stacks, add_code(stacks, "", buffer_text(&stacks->name), FRAME_NATIVE), FRAME_NATIVE, 0, 0);
+    } else if (note == NOTE_POLICY) {
+        snprintf(label, sizeof label, "SCHED_%s",
+                 subject < COUNT_OF(policies) ? policies[subject] : "UNKNOWN");
+        add_label(stacks, label);
+    } else if (note == NOTE_CPU) {
+        snprintf(label, sizeof label, "CPU-%" PRIu64, subject);
+        add_label(stacks, label);
+    }
+}
+
+/* It stands above the kernel's frames too. */
+static void add_address(struct stacks *stacks, const uint64_t *entries, uint32_t count)
+{
+    char text[24];
+    uint32_t at = 0;
+    while (at < count && entry_kind(entries[at]) == ENTRY_KERNEL)
+        at++;
+    if (at == count || entry_kind(entries[at]) != ENTRY_ADDRESS)
+        return;
+    snprintf(text, sizeof text, "0x%" PRIx64, entry_of_address(entries[at]));
+    add_frame(stacks, add_code(stacks, "", text, FRAME_NATIVE), FRAME_NATIVE, 0, 0);
+}
+
 /* Returns the facts that the entry adds. */
 static unsigned add_entry(struct stacks *stacks, uint64_t entry)
 {
@@ -152,6 +200,11 @@ static unsigned add_entry(struct stacks *stacks, uint64_t entry)
     case ENTRY_MARK:
         add_label(stacks, subject == MARK_GAP ? "unknown" : "unsampled");
         return subject == MARK_GAP ? HAS_GAP : IS_STACKLESS;
+    case ENTRY_NOTE:
+        add_note(stacks, entry_bci(entry), subject);
+        return 0;
+    case ENTRY_ADDRESS:
+        return 0;
     default:
         add_kernel(stacks, entry);
         return 0;
@@ -182,22 +235,33 @@ static uint64_t name_stack(struct stacks *stacks, const uint64_t *entries, uint3
                            enum walk_stop stop)
 {
     unsigned facts = 0;
+    uint32_t walked = count;
+    for (; walked && entry_kind(entries[walked - 1]) == ENTRY_NOTE; walked--)
+        if (entry_bci(entries[walked - 1]) == NOTE_TASK)
+            stacks->task = (uint32_t)entry_subject(entries[walked - 1]);
     stacks->frames.size = 0;
     bool hides = count && entry_kind(entries[count - 1]) == ENTRY_MARK &&
                  entry_subject(entries[count - 1]) == MARK_HIDE_TOP;
     count -= hides;
-    for (uint32_t i = 0; i < count; i++)
+    walked -= hides;
+    add_address(stacks, entries, walked);
+    for (uint32_t i = 0; i < walked; i++)
         facts |= add_entry(stacks, entries[i]);
     if (hides)
         hide_top(&stacks->frames, entry_bci(entries[count]));
-    if (stop >= FIRST_BREAK || !count)
+    add_task(stacks); /* where no symbol showed its place */
+    if (stop >= FIRST_BREAK || !walked)
         add_label(stacks, stop >= FIRST_BREAK ? break_name(stop) : "no_Java_frame");
 
     const struct jfr_frame *frames = (const struct jfr_frame *)stacks->frames.data;
-    size_t size = stacks->frames.size / sizeof *frames;
     bool truncated = stop == WALK_TRUNCATED;
     if (truncated)
-        size = within_depth(frames, size, stacks->depth);
+        stacks->frames.size =
+            within_depth(frames, stacks->frames.size / sizeof *frames, stacks->depth) * sizeof *frames;
+    for (uint32_t i = walked; i < count; i++)
+        add_entry(stacks, entries[i]);
+    frames = (const struct jfr_frame *)stacks->frames.data;
+    size_t size = stacks->frames.size / sizeof *frames;
     /* Many addresses have the same frames. */
     uint64_t key = hash_bytes(WALK_STOPS + truncated, frames, size * sizeof *frames),
              id = map_get(&stacks->ids, key);

@@ -17,6 +17,7 @@ struct stacks {
     struct map ids;     /* by the hash of a stack's entries, and by that of its frames */
     struct map methods; /* for entries that have no record in the cache to keep their method's id in */
     struct buffer frames, name;
+    uint32_t task; /* the method that the stack in hand compiles, until it has its frame */
 };
 
 struct stack_facts {

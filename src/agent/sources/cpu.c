@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum {
     MOST_FDS = 1 << 20
@@ -19,6 +20,22 @@ enum {
 static uint64_t interval_of(const struct cpu_source *cpu)
 {
     return cpu->sampler->options.cpu_interval_ns;
+}
+
+/* Whether the samples add up to the threads' CPU clocks. */
+static bool covers_clock(const struct cpu_source *cpu)
+{
+    const struct sampling_options *options = &cpu->sampler->options;
+    return (cpu->engine == CPU_PERF || cpu->engine == CPU_CTIMER) && !options->all_user &&
+           !options->has_target_cpu;
+}
+
+static bool take(struct cpu_source *cpu, struct thread *thread, const ucontext_t *context, struct shot *shot)
+{
+    bool taken = shot_take(shot, cpu->sampler, &thread->sampled, context, EVENT_CPU, STATE_DEFAULT);
+    if (taken && cpu->marks.any)
+        marks_add(&cpu->marks, shot, context);
+    return taken;
 }
 
 /* What a handler could not take now goes with the thread's next sample. */
@@ -64,7 +81,7 @@ static void on_event(struct cpu_source *cpu, struct thread *thread, const uconte
     if (thread->cpu.first_period_ns)
         periods = end_first_period(cpu, thread, periods);
     struct shot shot;
-    bool taken = shot_take(&shot, cpu->sampler, &thread->sampled, context, EVENT_CPU, STATE_DEFAULT);
+    bool taken = take(cpu, thread, context, &shot);
     for (; periods; depth = KERNEL_DEPTH, periods = perf_take(&thread->cpu.event, kernel, &depth)) {
         if (taken)
             record(cpu, thread, &shot, periods, kernel, depth);
@@ -75,10 +92,33 @@ static void on_event(struct cpu_source *cpu, struct thread *thread, const uconte
         shot_finish(&shot);
 }
 
+static void on_count(struct cpu_source *cpu, struct thread *thread, const ucontext_t *context)
+{
+    uint64_t kernel[KERNEL_DEPTH];
+    struct shot shot;
+    bool taken = false;
+    counter_enter(&thread->cpu);
+    thread->sampled.rest_until_ns = 0; /* a later stack would be another caller's */
+    for (uint32_t depth = KERNEL_DEPTH, due;
+         (due = counter_take(&cpu->counter, &thread->cpu, kernel, &depth)); depth = KERNEL_DEPTH) {
+        taken = taken || take(cpu, thread, context, &shot);
+        if (!taken) {
+            put_off(cpu, thread, due);
+            continue;
+        }
+        record(cpu, thread, &shot, due, kernel, depth);
+        if (thread->cpu.doublings)
+            sampler_count(cpu->sampler, COUNTER_samples_deferred, due - 1);
+    }
+    if (taken)
+        shot_finish(&shot);
+    counter_leave(&cpu->counter, &thread->cpu, context);
+}
+
 static void on_timer(struct cpu_source *cpu, struct thread *thread, const ucontext_t *context, uint32_t count)
 {
     struct shot shot;
-    if (!shot_take(&shot, cpu->sampler, &thread->sampled, context, EVENT_CPU, STATE_DEFAULT)) {
+    if (!take(cpu, thread, context, &shot)) {
         put_off(cpu, thread, count);
         return;
     }
@@ -104,13 +144,20 @@ static bool on_thread_signal(void *state, const siginfo_t *info, const ucontext_
     if (signal_index(info, &index)) {
         if (info->si_code == SI_TIMER && (thread = threads_at(cpu->threads, index)) && thread->cpu.has_timer)
             on_timer(cpu, thread, context, 1 + (uint32_t)info->si_overrun);
+        else if ((thread = cpu->rehearsal) && is_caller(thread))
+            on_count(cpu, thread, context);
         return true;
     }
     if (info->si_code != POLL_IN || (uint32_t)info->si_fd >= cpu->fd_limit ||
         !(index = cpu->slot_of_fd[info->si_fd]))
         return false;
-    if (is_caller(&cpu->threads->all[index - 1]))
-        on_event(cpu, &cpu->threads->all[index - 1], context);
+    thread = &cpu->threads->all[index - 1];
+    if (!is_caller(thread))
+        return true;
+    if (cpu->engine == CPU_COUNTER)
+        on_count(cpu, thread, context);
+    else
+        on_event(cpu, thread, context);
     return true;
 }
 
@@ -133,15 +180,21 @@ static bool on_process_signal(void *state, const siginfo_t *info, const ucontext
 }
 
 /* The application keeps most of its descriptors: we take at most a quarter, and none once half are in use. */
-static bool start_event(struct cpu_source *cpu, struct thread *thread, uint64_t first_ns)
+static bool start_event(struct cpu_source *cpu, struct thread *thread, uint64_t first_period)
 {
     struct perf_event *event = &thread->cpu.event;
-    struct perf_request request = {max_u64(first_ns, OPTIONS_INTERVAL_MIN_NS), cpu->sampler->options.all_user,
-                                   cpu->kernel_frames, cpu->signal};
+    const struct sampling_options *options = &cpu->sampler->options;
+    struct perf_request request = {.what = cpu->engine == CPU_COUNTER ? &cpu->counter.attributes : NULL,
+                                   .period = first_period,
+                                   .all_user = options->all_user,
+                                   .kernel_frames = cpu->kernel_frames,
+                                   .on_one_cpu = options->has_target_cpu,
+                                   .cpu = options->target_cpu,
+                                   .signal = cpu->signal};
     if (cpu->events >= cpu->fd_limit / 2 || !perf_open(event, thread->sampled.tid, &request))
         return false;
     if ((uint32_t)event->fd < cpu->fd_limit) {
-        thread->cpu.first_period_ns = request.period_ns;
+        thread->cpu.first_period_ns = first_period;
         cpu->slot_of_fd[event->fd] = thread->index + 1;
         if (perf_enable(event)) {
             cpu->events++;
@@ -153,25 +206,35 @@ static bool start_event(struct cpu_source *cpu, struct thread *thread, uint64_t 
     return false;
 }
 
+static void add_counted_thread(struct cpu_source *cpu, struct thread *thread)
+{
+    cpu->random = hash_mix(cpu->random, thread->index);
+    if (!start_event(cpu, thread, counter_add_thread(&cpu->counter, &thread->cpu, cpu->random)) &&
+        clock_ns(task_clock(thread->sampled.tid)))
+        sampler_count(cpu->sampler, COUNTER_threads_unsampled, 1);
+}
+
 /* Each thread starts at a random phase, so that one which lives for a tenth of the interval has a tenth of a
  * chance. */
 void cpu_add_thread(struct cpu_source *cpu, struct thread *thread, bool is_new)
 {
+    if (cpu->engine == CPU_COUNTER)
+        add_counted_thread(cpu, thread);
     if (cpu->engine != CPU_PERF && cpu->engine != CPU_CTIMER)
         return;
     int tid = thread->sampled.tid;
     uint64_t interval = interval_of(cpu), used = clock_ns(task_clock(tid));
     cpu->random = hash_mix(cpu->random, used);
-    uint64_t position = cpu->random % interval + (is_new && !cpu->sampler->options.all_user ? used : 0);
+    uint64_t position = cpu->random % interval + (is_new && covers_clock(cpu) ? used : 0);
     thread->cpu.shift_ns = (int64_t)(position - used);
     thread->cpu.counted = position / interval;
     sampler_record_unsampled(cpu->sampler, &thread->sampled, EVENT_CPU, (uint32_t)(position / interval));
 
     uint64_t first_ns = interval - position % interval;
-    if (cpu->engine == CPU_PERF && start_event(cpu, thread, first_ns))
+    if (cpu->engine == CPU_PERF && start_event(cpu, thread, max_u64(first_ns, OPTIONS_INTERVAL_MIN_NS)))
         return;
-    /* A timer would count the kernel's time too. */
-    thread->cpu.has_timer = !cpu->sampler->options.all_user;
+    /* A timer would count the kernel's time too, and every CPU's. */
+    thread->cpu.has_timer = covers_clock(cpu);
     if (thread->cpu.has_timer && !thread_timer_start(&thread->cpu.timer, tid, cpu->signal,
                                                      signal_value(thread->index), first_ns, interval))
         thread->cpu.has_timer = false;
@@ -183,7 +246,7 @@ void cpu_add_thread(struct cpu_source *cpu, struct thread *thread, bool is_new)
 
 void cpu_settle_thread(struct cpu_source *cpu, struct thread *thread)
 {
-    if ((cpu->engine != CPU_PERF && cpu->engine != CPU_CTIMER) || cpu->sampler->options.all_user)
+    if (!covers_clock(cpu))
         return;
     uint64_t used = clock_ns(task_clock(thread->sampled.tid)), counted = thread->cpu.counted;
     uint64_t due = used ? (used + (uint64_t)thread->cpu.shift_ns) / interval_of(cpu) : 0;
@@ -218,8 +281,7 @@ static void settle_process(struct cpu_source *cpu, uint64_t used_ns)
 {
     const uint64_t starting_ns = 20 * NS_PER_MS; /* in which threads were being added */
     uint64_t due = used_ns / interval_of(cpu), counted = cpu->process_counted;
-    if (cpu->engine == CPU_ITIMER || cpu->sampler->options.all_user ||
-        due <= counted + 4 + due / 32 + starting_ns / interval_of(cpu))
+    if (!covers_clock(cpu) || due <= counted + 4 + due / 32 + starting_ns / interval_of(cpu))
         return;
     struct sampled_thread others = {.identity = threads_label(cpu->threads, "threads starting or ended")};
     sampler_record_unsampled(cpu->sampler, &others, EVENT_CPU, (uint32_t)(due - counted));
@@ -228,19 +290,13 @@ static void settle_process(struct cpu_source *cpu, uint64_t used_ns)
 bool cpu_perf_allowed(bool all_user, struct error *error)
 {
     struct perf_event event;
-    if (perf_open(&event, task_self(), &(struct perf_request){.period_ns = NS_PER_S, .all_user = all_user})) {
+    if (perf_open(&event, task_self(), &(struct perf_request){.period = NS_PER_S, .all_user = all_user})) {
         perf_close(&event);
         return true;
     }
-    const char *cure = "this kernel or sandbox has none";
-    if (errno == EACCES)
-        cure = all_user ? "they need kernel.perf_event_paranoid=2"
-                        : "they need kernel.perf_event_paranoid=1, or -e cpu-clock --all-user";
-    else if (errno == EPERM)
-        cure = "a seccomp filter must allow perf_event_open";
-    else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
-        cure = errno == ENOMEM ? "raise ulimit -l" : "raise ulimit -n";
-    return error_set(error, "perf events are not available (%s; %s)", strerror(errno), cure);
+    const char *cure = perf_cure(errno, all_user);
+    return error_set(error, "perf events are not available (%s; %s)", strerror(errno),
+                     cure ? cure : perf_cure(ENOSYS, all_user));
 }
 
 static bool choose_engine(struct cpu_source *cpu, struct error *error)
@@ -251,7 +307,7 @@ static bool choose_engine(struct cpu_source *cpu, struct error *error)
               options->cpu == CPU_BEST ? "the most exact engine, and allowed here" : "as asked");
     if (cpu->engine != CPU_PERF || cpu_perf_allowed(options->all_user, &cpu->reason))
         return true;
-    if (options->cpu == CPU_PERF || options->all_user)
+    if (options->cpu == CPU_PERF || options->all_user || options->has_target_cpu)
         return error_set(error, "%s; -e ctimer works without them", cpu->reason.text);
     cpu->engine = CPU_CTIMER;
     cpu->fell_back = true;
@@ -262,6 +318,10 @@ static bool prepare_events(struct cpu_source *cpu, struct error *error)
 {
     const struct sampling_options *options = &cpu->sampler->options;
     struct rlimit limit;
+    long cpus = sysconf(_SC_NPROCESSORS_CONF);
+    if (options->has_target_cpu && options->target_cpu >= cpus)
+        return error_set(error, "this machine has no CPU %d; give --target-cpu from 0 to %ld",
+                         options->target_cpu, cpus - 1);
     uint32_t half = (uint32_t)min_u64(getrlimit(RLIMIT_NOFILE, &limit) ? 0 : limit.rlim_cur / 2, MOST_FDS);
     cpu->kernel_frames = !options->all_user && options->cstack != CSTACK_NO && symbols_kernel_visible();
     if (!cpu->kernel_frames && !options->all_user && options->cstack != CSTACK_NO)
@@ -271,16 +331,24 @@ static bool prepare_events(struct cpu_source *cpu, struct error *error)
     return cpu->slot_of_fd || error_errno(error, "cannot map memory");
 }
 
-bool cpu_start(struct cpu_source *cpu, struct sampler *sampler, struct threads *threads, struct error *error)
+bool cpu_start(struct cpu_source *cpu, const struct source_host *host, struct error *error)
 {
-    *cpu = (struct cpu_source){.sampler = sampler, .threads = threads, .random = monotonic_ns()};
-    if (sampler->options.cpu == CPU_OFF)
+    *cpu = (struct cpu_source){.sampler = host->sampler, .threads = host->threads, .random = monotonic_ns()};
+    if (host->options->cpu == CPU_OFF)
         return true;
-    if (!choose_engine(cpu, error) || (cpu->engine == CPU_PERF && !prepare_events(cpu, error)))
+    if (!choose_engine(cpu, error) || !marks_init(&cpu->marks, host, EVENT_CPU, error))
+        return false;
+    bool counts = cpu->engine == CPU_COUNTER;
+    if ((counts && !counter_prepare(&cpu->counter, host, error)) ||
+        ((counts || cpu->engine == CPU_PERF) && !prepare_events(cpu, error)))
         return false;
     cpu->process_origin_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    if (cpu->engine != CPU_ITIMER)
-        return (cpu->signal = signal_open(0, on_thread_signal, cpu, error));
+    if (cpu->engine != CPU_ITIMER) {
+        cpu->signal = signal_open(host->options->cpu_signal, on_thread_signal, cpu, error);
+        if (cpu->signal && counts)
+            counter_rehearse(&cpu->counter, cpu->signal, &cpu->rehearsal);
+        return cpu->signal;
+    }
 
     int signal = signal_open(SIGPROF, on_process_signal, cpu, error);
     if (signal && !process_timer_start(interval_of(cpu))) {
@@ -313,5 +381,5 @@ void cpu_stop(struct cpu_source *cpu)
 
 const char *cpu_engine_name(enum cpu_engine engine)
 {
-    return engine == CPU_PERF ? "perf_events" : engine == CPU_CTIMER ? "ctimer" : "itimer";
+    return engine == CPU_CTIMER ? "ctimer" : engine == CPU_ITIMER ? "itimer" : "perf_events";
 }

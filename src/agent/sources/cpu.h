@@ -1,7 +1,9 @@
-/* CPU samples, by a perf event or a timer for each thread, or by the process's one timer. */
+/* CPU samples, by a perf event or a timer for each thread, or by the process's one timer; or in their place,
+ * samples of a perf event that is no clock. */
 #pragma once
 
-#include "agent/sources/threads.h"
+#include "agent/sources/counter.h"
+#include "agent/sources/marks.h"
 #include "base/error.h"
 
 /* Zero is a source that is off; its functions then do nothing. */
@@ -12,6 +14,7 @@ struct cpu_source {
     struct error reason;    /* why that one */
     bool fell_back;
     int signal;
+    struct marks marks;
 
     bool kernel_frames;
     uint32_t *slot_of_fd; /* an index plus one */
@@ -21,10 +24,13 @@ struct cpu_source {
 
     uint64_t process_origin_ns;
     _Atomic uint64_t process_counted; /* by the process's timer, or for the threads that have been removed */
+
+    struct thread *_Atomic rehearsal;
+    struct perf_counter counter;
 };
 
 /* Chooses the engine. Threads are sampled as they are added. */
-bool cpu_start(struct cpu_source *cpu, struct sampler *sampler, struct threads *threads, struct error *error);
+bool cpu_start(struct cpu_source *cpu, const struct source_host *host, struct error *error);
 /* Once no thread can be added. Returns when no handler is left in it. */
 void cpu_stop(struct cpu_source *cpu);
 

@@ -26,6 +26,12 @@ struct thread_cpu {
     uint32_t owed;            /* samples that a handler had to put off */
     int64_t shift_ns; /* added to the thread's CPU clock, it is a whole number of intervals at each sample */
     _Atomic uint64_t counted;
+
+    /* Of sources/counter.c. */
+    uint64_t period;
+    int64_t spent; /* the part of the event's count that was sampled, or that kiln caused */
+    uint64_t place, stack_sum, signalled_ns;
+    uint32_t stalls, doublings;
 };
 
 /* The part of sources/wall.c. */
@@ -41,6 +47,8 @@ struct thread_wall {
     uint64_t *stack;  /* where it sleeps, or NULL */
 
     struct identity *identity; /* that it sleeps under; pinned */
+    uint64_t policy;           /* its entry, for --sched */
+    atomic_bool chosen;        /* under a filter */
     uint64_t walk_tick;
     uint32_t stack_size;
     uint8_t state, stop;

@@ -29,13 +29,15 @@ static bool on_signal(void *state, const siginfo_t *info, const ucontext_t *cont
     struct shot shot;
     thread->sampled.rest_until_ns = 0; /* the ticker rests for us */
     if (shot_take(&shot, wall->sampler, &thread->sampled, context, EVENT_WALL, doing)) {
-        shot_record(&shot, wall->sampler, count, NULL, 0);
         if (kept) {
             memcpy(kept->entries, shot.trace.entries, shot.trace.count * sizeof *kept->entries);
             kept->size = shot.trace.count;
             kept->stop = shot.sample.stop;
             kept->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         }
+        if (wall->marks.any)
+            marks_add(&wall->marks, &shot, context);
+        shot_record(&shot, wall->sampler, count, NULL, 0);
         shot_finish(&shot);
     } else {
         sampler_count(wall->sampler, COUNTER_samples_lost, count);
@@ -64,12 +66,23 @@ static struct sample take_batch(const struct wall_source *wall, struct thread *t
     return sample;
 }
 
+/* The batch's entries, which hold until the ticker's next walk. */
+static const uint64_t *mark_batch(struct wall_source *wall, const struct thread *thread, struct sample *batch)
+{
+    if (!wall->marks.sched || batch->entry_count == wall->sampler->trace_capacity)
+        return thread->wall.stack;
+    memcpy(wall->entries, thread->wall.stack, batch->entry_count * sizeof *wall->entries);
+    wall->entries[batch->entry_count++] = thread->wall.policy;
+    return wall->entries;
+}
+
 static void end_sleep(struct wall_source *wall, struct thread *thread)
 {
     if (thread->wall.slept) {
         struct sample batch = take_batch(wall, thread);
         struct sampled_thread as_it_slept = {.tid = batch.tid, .identity = batch.identity};
-        sampler_record(wall->sampler, &as_it_slept, batch, thread->wall.stack);
+        const uint64_t *entries = mark_batch(wall, thread, &batch);
+        sampler_record(wall->sampler, &as_it_slept, batch, entries);
     }
     sleeper_forget_name(&thread->wall);
     free(thread->wall.stack);
@@ -100,9 +113,16 @@ static void visit(struct wall_source *wall, struct thread *thread, uint64_t tick
         return;
     }
     enum sleeper_result result = SLEEPER_WALKED;
+    if (wall->sampler->options.filter.on && !sleeper->chosen) {
+        end_sleep(wall, thread);
+        sleeper->tick = tick;
+        return;
+    }
     if (!sleeper->stack || !sleeper_unmoved(wall, thread, tick)) {
         end_sleep(wall, thread);
         result = sleeper_walk(wall, thread, tick);
+        if (wall->marks.sched)
+            sleeper->policy = marks_policy(thread->sampled.tid);
     }
     sleeper->tick = tick;
     if (result == SLEEPER_WALKED)
@@ -151,13 +171,16 @@ static void *run_ticker(void *argument)
     return NULL;
 }
 
-bool wall_start(struct wall_source *wall, struct sampler *sampler, struct threads *threads,
-                const struct walker *walker, struct error *error)
+bool wall_start(struct wall_source *wall, const struct source_host *host, const struct walker *walker,
+                struct error *error)
 {
+    struct sampler *sampler = host->sampler;
     if (!sampler->options.wall_interval_ns)
         return true;
+    if (!marks_init(&wall->marks, host, EVENT_WALL, error))
+        return false;
     wall->sampler = sampler;
-    wall->threads = threads;
+    wall->threads = host->threads;
     wall->walker = *walker;
     wall->interval_ns = sampler->options.wall_interval_ns;
     wall->origin_ns = monotonic_ns();
@@ -166,7 +189,7 @@ bool wall_start(struct wall_source *wall, struct sampler *sampler, struct thread
     wall->entries = malloc(sampler->trace_capacity * sizeof *wall->entries);
     if (!wall->entries)
         return error_errno(error, "cannot start the wall clock");
-    wall->signal = signal_open(0, on_signal, wall, error);
+    wall->signal = signal_open(sampler->options.wall_signal, on_signal, wall, error);
     wall->ticking = wall->signal && task_start(&wall->ticker, TICKER, run_ticker, wall);
     return wall->ticking || (wall->signal && error_errno(error, "cannot start a thread in the JVM"));
 }
@@ -174,6 +197,15 @@ bool wall_start(struct wall_source *wall, struct sampler *sampler, struct thread
 void wall_add_thread(struct wall_source *wall, struct thread *thread)
 {
     thread->wall.tick = wall->tick;
+    const struct thread_filter *filter = wall->interval_ns ? &wall->sampler->options.filter : NULL;
+    for (size_t i = 0; filter && i < filter->count; i++)
+        if (thread->sampled.tid >= filter->ranges[i].first && thread->sampled.tid <= filter->ranges[i].last)
+            wall_choose_thread(thread, true);
+}
+
+void wall_choose_thread(struct thread *thread, bool chosen)
+{
+    thread->wall.chosen = chosen;
 }
 
 static void forget(struct wall_source *wall, struct thread *thread)
@@ -212,7 +244,7 @@ static void flush_thread(struct wall_source *wall, struct thread *thread, sample
     if (sleeper->slept) {
         sleeper_follow_name(wall, thread);
         struct sample batch = take_batch(wall, thread);
-        sink(state, &batch, sleeper->stack);
+        sink(state, &batch, mark_batch(wall, thread, &batch));
     }
     uint64_t waited_ns = (sleeper->tick - sleeper->signal_tick) * wall->interval_ns;
     uint32_t ignored = sleeper->owed && waited_ns >= NS_PER_S ? atomic_exchange(&sleeper->owed, 0) : 0;

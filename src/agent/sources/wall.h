@@ -2,7 +2,7 @@
  * left alone: its stack is walked once, from outside, and counted again for as long as it has not moved. */
 #pragma once
 
-#include "agent/sources/threads.h"
+#include "agent/sources/marks.h"
 #include "base/error.h"
 
 /* Zero is a source that is off; its functions then do nothing. */
@@ -12,6 +12,7 @@ struct wall_source {
     uint64_t interval_ns, origin_ns;
     _Atomic uint64_t tick; /* the last that was taken */
     int signal;
+    struct marks marks;
     bool ticking;
     pthread_t ticker;
 
@@ -24,13 +25,15 @@ struct wall_source {
 
 typedef void (*sample_sink)(void *state, const struct sample *sample, const uint64_t *entries);
 
-bool wall_start(struct wall_source *wall, struct sampler *sampler, struct threads *threads,
-                const struct walker *walker, struct error *error);
+bool wall_start(struct wall_source *wall, const struct source_host *host, const struct walker *walker,
+                struct error *error);
 /* Returns when the ticker has ended and no handler is left in it. What sleepers have gathered goes to `sink`.
  */
 void wall_stop(struct wall_source *wall, sample_sink sink, void *state);
 
 void wall_add_thread(struct wall_source *wall, struct thread *thread);
+/* Under a filter, whether the thread is sampled from the next tick on. Signal-safe. */
+void wall_choose_thread(struct thread *thread, bool chosen);
 /* Clears the thread's `present`, between two ticks. */
 void wall_remove_thread(struct wall_source *wall, struct thread *thread);
 

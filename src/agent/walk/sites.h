@@ -65,8 +65,9 @@ struct site {
     uint8_t kind, frame_count;
 
     struct unwind_rule rule;
-    uint32_t jfr_id; /* the collector's, as is the type */
+    uint32_t jfr_id; /* the collector's, as is the rest */
     uint8_t jfr_type;
+    bool compiles; /* a compiler's entry */
 };
 
 /* What follows a site: for compiled code, `frame_count` java_frames from the innermost; for native code, a

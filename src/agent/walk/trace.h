@@ -36,6 +36,8 @@ enum entry_kind {
     ENTRY_INTERPRETED, /* a method's id, and a bci */
     ENTRY_METHOD_ID,   /* from AsyncGetCallTrace: a jmethodID without its three low bits, and a bci */
     ENTRY_MARK,        /* enum mark */
+    ENTRY_NOTE = 5,    /* a number, and enum note in place of a bci */
+    ENTRY_ADDRESS,     /* the interrupted pc */
     ENTRY_KERNEL = 7,  /* the address itself */
 };
 
@@ -43,6 +45,14 @@ enum mark {
     MARK_GAP,       /* frames are missing here, and the walk went on below them */
     MARK_UNSAMPLED, /* CPU time that the thread's clock shows and no sample saw */
     MARK_HIDE_TOP,  /* no frame: its bci says how many at the top are a hook's own */
+};
+
+/* All but the first stand at the root. */
+enum note {
+    NOTE_RECEIVER, /* a class name's id */
+    NOTE_TASK,     /* the id of the method that is being compiled */
+    NOTE_POLICY,
+    NOTE_CPU,
 };
 
 enum {
@@ -53,6 +63,12 @@ enum {
 static inline uint64_t entry_make(enum entry_kind kind, uint64_t subject, uint16_t bci)
 {
     return (uint64_t)kind << ENTRY_KIND_SHIFT | subject << ENTRY_BCI_BITS | bci;
+}
+
+/* Gives the address back from the entry, too. */
+static inline uint64_t entry_of_address(uintptr_t address)
+{
+    return address ^ (uint64_t)ENTRY_ADDRESS << ENTRY_KIND_SHIFT;
 }
 
 static inline enum entry_kind entry_kind(uint64_t entry)

@@ -36,6 +36,7 @@ struct jfr_writer {
     struct buffer front;        /* what a flush writes before the events */
     bool has_flushed, failed;
     struct error failure;
+    bool unbatched;
 };
 
 static const struct {
@@ -271,7 +272,7 @@ enum sample_width {
 static void put_sample(struct jfr_writer *writer, const struct jfr_sample *sample, enum sample_width width,
                        uint32_t observations)
 {
-    enum jfr_type_id type = sample_events[sample->event].type;
+    enum jfr_type_id type = width == SINGLE ? TYPE_EXECUTION_SAMPLE : sample_events[sample->event].type;
     /* async-profiler's converter tells CPU from wall samples by whether they have a state. */
     enum thread_state state = sample->state == STATE_DEFAULT ? STATE_RUNNING : sample->state;
     if (sample->event == EVENT_CPU)
@@ -292,9 +293,34 @@ static void put_sample(struct jfr_writer *writer, const struct jfr_sample *sampl
         put_short_event(&writer->events, values, width);
 }
 
+bool jfr_use_monotonic_ticks(struct jfr_writer *writer)
+{
+    if (writer->flushed.size)
+        return writer->origin_ns + NS_PER_MS < 2 * NS_PER_MS; /* taken up by way of the time of day */
+    writer->header.start_ticks += writer->origin_ns;
+    writer->epoch_ns -= writer->origin_ns;
+    writer->origin_ns = 0;
+    return true;
+}
+
+void jfr_write_unbatched(struct jfr_writer *writer)
+{
+    writer->unbatched = true;
+}
+
 void jfr_write_sample(struct jfr_writer *writer, const struct jfr_sample *sample)
 {
-    put_sample(writer, sample, sample_events[sample->event].batched ? BATCH : SINGLE, 1);
+    bool batched = sample_events[sample->event].batched;
+    if (!batched || !writer->unbatched) {
+        put_sample(writer, sample, batched ? BATCH : SINGLE, 1);
+        return;
+    }
+    struct jfr_sample single = *sample;
+    single.count = 1;
+    for (uint32_t i = 0; i < sample->count; i++) {
+        single.time_ns = sample->time_ns + (i ? sample->span_ns / (sample->count - 1) * i : 0);
+        put_sample(writer, &single, SINGLE, 1);
+    }
 }
 
 void jfr_write_summary(struct jfr_writer *writer, const struct jfr_sample *sample, uint32_t observations)

@@ -44,6 +44,11 @@ struct jfr_sample {
 
 /* Begins a chunk at the end of `fd`, which stays the caller's. */
 struct jfr_writer *jfr_writer_create(int fd, uint64_t now_ns, struct error *error);
+/* Before any event: makes a tick the monotonic clock's own value. False where earlier chunks count from a
+ * later moment, since a file has one clock. */
+bool jfr_use_monotonic_ticks(struct jfr_writer *writer);
+/* From now on each wall-clock sample is a jdk.ExecutionSample of its own. */
+void jfr_write_unbatched(struct jfr_writer *writer);
 /* Does not flush. */
 void jfr_writer_destroy(struct jfr_writer *writer);
 
@@ -82,7 +87,7 @@ void jfr_write_fact(struct jfr_writer *writer, enum jfr_type_id type, const char
 void jfr_write_sample(struct jfr_writer *writer, const struct jfr_sample *sample);
 /* kiln.SampleSummary or ValueSummary: samples whose own times were given up to bound a recording's size. */
 void jfr_write_summary(struct jfr_writer *writer, const struct jfr_sample *sample, uint32_t observations);
-/* jdk.ActiveSetting. Repeated by the writer in every later chunk. The agent writes: event (cpu or wall),
+/* jdk.ActiveSetting. Repeated by the writer in every later chunk. The agent writes: event (as -e),
  * interval (ns, of that event), wall (ns, whenever wall clock is on), engine (perf_events, ctimer, itimer or
  * wall), engineReason, walker (vm or agct), cstack, jstackdepth, alluser (true or false). */
 void jfr_write_setting(struct jfr_writer *writer, const char *name, const char *value);

@@ -1,0 +1,55 @@
+#include "agent/sources/marks.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool find_class_word(struct features *features, const struct jvm *jvm)
+{
+    const struct layout *layout = &jvm->layout;
+    bool narrow = jvm_flag(jvm, "UseCompressedClassPointers", true);
+    bool compact = jvm_flag(jvm, "UseCompactObjectHeaders", false);
+    features->class_word = compact ? CLASS_IN_HEADER : !narrow ? CLASS_WIDE : CLASS_NARROW;
+    return layout->flag.table != ABSENT && layout->receiver.class_word != ABSENT &&
+           layout->receiver.base != ABSENT && layout->receiver.shift != ABSENT;
+}
+
+bool marks_init(struct marks *marks, const struct source_host *host, enum event_kind event,
+                struct error *error)
+{
+    const struct sampling_options *options = host->options;
+    const struct jvm *jvm = host->jvm;
+    const struct layout *layout = &jvm->layout;
+    unsigned wanted = options->features & FEATURES_OF_FRAMES;
+    *marks = (struct marks){.sched = options->sched,
+                            .cpu = options->record_cpu && event == EVENT_CPU,
+                            .features = {.wanted = wanted, .threads = &jvm->agct}};
+    marks->any = wanted || marks->sched || marks->cpu;
+    if (wanted & FEATURE_VTABLE && host->sampler->agct)
+        return error_set(error, "AsyncGetCallTrace shows no dispatch stubs; leave out the feature vtable");
+    if (wanted & FEATURE_VTABLE && !find_class_word(&marks->features, jvm))
+        return error_set(error,
+                         "this JVM does not describe its objects' classes; leave out the feature vtable");
+    if (wanted & FEATURE_COMPTASK &&
+        (!jvm->has_layout || !jvm->agct.has_key || layout->compiler.env == ABSENT ||
+         layout->compiler.task == ABSENT || layout->compiler.method == ABSENT))
+        return error_set(error, "this JVM does not describe its compilers; leave out the feature comptask");
+    return true;
+}
+
+uint64_t marks_policy(int tid)
+{
+    /* musl's wrapper only fails. */
+    return entry_make(ENTRY_NOTE, (uint8_t)syscall(SYS_sched_getscheduler, tid), NOTE_POLICY);
+}
+
+void marks_add(const struct marks *marks, struct shot *shot, const ucontext_t *context)
+{
+    if (marks->features.wanted)
+        features_add(&marks->features, shot, context);
+    if (marks->sched)
+        shot_add_root(shot, marks_policy(0));
+    int cpu = marks->cpu ? sched_getcpu() : -1;
+    if (cpu >= 0)
+        shot_add_root(shot, entry_make(ENTRY_NOTE, (uint64_t)cpu, NOTE_CPU));
+}

@@ -1,0 +1,27 @@
+/* Frames that tell more than the stack does: -F vtable, comptask and pcaddr. */
+#pragma once
+
+#include "agent/walk/sampler.h"
+
+/* How this JVM keeps an object's class. */
+enum class_word {
+    CLASS_WIDE,
+    CLASS_NARROW,
+    CLASS_IN_HEADER
+};
+
+struct features {
+    unsigned wanted; /* of FEATURES_OF_FRAMES */
+    enum class_word class_word;
+    const struct agct *threads; /* finds the JavaThread of a compiler, which JVMTI hides */
+};
+
+/* The record of NOTE_RECEIVER. */
+struct class_name {
+    uint64_t key;
+    char text[];
+};
+
+/* Both are signal-safe, and add to a stack that has just been walked, if there is room. */
+void features_add(const struct features *features, struct shot *shot, const ucontext_t *context);
+void shot_add_root(struct shot *shot, uint64_t entry);
