@@ -1,5 +1,6 @@
 """-e lock, against programs that time their own waits."""
 
+import os
 import re
 import time
 
@@ -184,6 +185,30 @@ def test_other_object_layouts(start_jvm, tmp_path, flag):
     owners = read(tmp_path / "stuck.jfr", "--lock-owner", "--total")
     for name, lock_class in STUCK.items():
         assert on_top(owners, lock_class).share(f"[{name}-owner ") > 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.jdk_at_least(17)
+def test_owners_are_sampled_without_a_safepoint(start_jvm, tmp_path):
+    jvm = start_jvm("Locks", options=["-Xlog:safepoint:file=safepoints.log"])
+    ask(jvm, "block")
+    kiln("start", "-e", "lock", jvm.pid)
+    wait_until(lambda: metrics(kiln("metrics", jvm.pid).stdout)["walks"] > 100, "many samples")
+    assert (tmp_path / "safepoints.log").read_text().count("Safepoint ") < 20
+
+
+@pytest.mark.slow
+@pytest.mark.jdks("default")
+@pytest.mark.parametrize(
+    ("hidden", "caveat"), [("*", "began before the recording"), ("sizeof Method", "java.util.concurrent")]
+)
+def test_an_unknown_layout_leaves_monitors_and_a_caveat(start_jvm, tmp_path, hidden, caveat):
+    jvm = start_jvm("Locks", env={**os.environ, "KILN_HIDE_LAYOUT": hidden})
+    kiln("start", "-e", "lock", jvm.pid)
+    ask(jvm, "block")
+    result = kiln("stop", "-o", "collapsed", jvm.pid)
+    assert collapsed(result.stdout).having("Locks.queue", "Locks$Stuck")
+    assert caveat in result.stderr
 
 
 @pytest.mark.jdks("default")

@@ -4,11 +4,13 @@
 #include "agent/os/gate.h"
 #include "agent/sources/lock/java_locks.h"
 #include "base/clock.h"
+#include "base/hash.h"
 
 typedef void(JNICALL *park_function)(JNIEnv *env, jobject unsafe, jboolean absolute, jlong time);
 
 static struct gate gate;
 static struct jvm *jvm;
+static struct waits *table; /* as the gate has it, but for good */
 
 static struct {
     jclass unsafe;
@@ -28,6 +30,21 @@ static uintptr_t java_thread_of(JNIEnv *env)
     return (uintptr_t)env - (uintptr_t)jvm->agct.env_offset;
 }
 
+/* As source_caller, but as a rule without its system call. */
+static struct sampled_thread *caller(struct waits *waits, JNIEnv *env, struct sampled_thread *stranger)
+{
+    uintptr_t java_thread = java_thread_of(env);
+    _Atomic uint32_t *hint = &waits->thread_hints[hash_mix(java_thread, 0) % COUNT_OF(waits->thread_hints)];
+    struct thread *thread = threads_at(waits->host->threads, *hint);
+    if (thread && thread->sampled.java_thread == java_thread)
+        return &thread->sampled;
+    *stranger = (struct sampled_thread){.tid = task_self(), .java_thread = java_thread};
+    if (!(thread = threads_find(waits->host->threads, stranger->tid)))
+        return stranger;
+    *hint = thread->index;
+    return thread->sampled.java_thread ? &thread->sampled : stranger;
+}
+
 /* Frees the class. Returns whether the wait has yet to be given a reference to its thread. */
 static bool begin(JNIEnv *env, uint64_t key, struct lock_class *class, struct lock_facts *lock,
                   uint64_t start_ns)
@@ -35,8 +52,7 @@ static bool begin(JNIEnv *env, uint64_t key, struct lock_class *class, struct lo
     bool lacks_thread = false;
     struct waits *waits = gate_enter(&gate);
     if (waits) {
-        struct sampled_thread stranger, *thread = source_caller(waits->host, &stranger);
-        stranger.java_thread = java_thread_of(env);
+        struct sampled_thread stranger, *thread = caller(waits, env, &stranger);
         lock->class_name = waits_name_class(waits, class->name, class->length);
         const struct wait *wait = waits_begin(waits, key, thread, wait_walk_self, lock, start_ns);
         lacks_thread = wait && !wait->thread;
@@ -46,16 +62,12 @@ static bool begin(JNIEnv *env, uint64_t key, struct lock_class *class, struct lo
     return lacks_thread;
 }
 
-/* The thread may have the lock now, so this is all. */
+/* The thread may have the lock now, so this is all: not even the gate, which every thread writes to. */
 static void end(uint64_t key)
 {
-    struct waits *waits = gate_enter(&gate);
-    if (!waits)
-        return;
-    struct wait *wait = waits_find(waits, key);
+    struct wait *wait = waits_find(table, key);
     if (wait)
         wait_end(wait, monotonic_ns());
-    gate_leave(&gate);
 }
 
 static void JNICALL on_contended(jvmtiEnv *jvmti, JNIEnv *env, jthread thread, jobject object)
@@ -157,6 +169,7 @@ bool lock_hooks_start(struct waits *waits, struct buffer *lines, struct error *e
 {
     const struct source_host *host = waits->host;
     jvm = host->jvm;
+    table = waits;
     jvm->callbacks.MonitorContendedEnter = on_contended;
     jvm->callbacks.MonitorContendedEntered = on_entered;
     gate_open(&gate, waits);

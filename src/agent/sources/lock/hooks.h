@@ -5,5 +5,5 @@
 
 /* Both on a Java thread. */
 bool lock_hooks_start(struct waits *waits, struct buffer *lines, struct error *error);
-/* Returns when no thread is using `waits`. One that is parked in the hook leaves it untouched. */
+/* Returns when no wait can begin any more. */
 void lock_hooks_stop(void);

@@ -16,7 +16,7 @@
 struct lock_source {
     const struct source_host *host;
     bool on;
-    struct waits waits;
+    struct waits *waits;
     struct unhooked unhooked;
     struct owners owners;
     struct account account;
@@ -92,7 +92,8 @@ static void describe(const struct source_host *host, struct buffer *lines)
 static void stop(void *state)
 {
     struct lock_source *source = state;
-    source->waits.stopped_ns = monotonic_ns();
+    if (source->waits)
+        source->waits->stopped_ns = monotonic_ns();
     lock_hooks_stop();
     if (source->watching) {
         pthread_mutex_lock(&source->lock);
@@ -108,10 +109,10 @@ static bool begin(struct lock_source *source, struct buffer *lines, struct error
 {
     const struct source_host *host = source->host;
     JNIEnv *env = jvm_env(host->jvm);
-    if (!java_locks_open(host->jvm, env, error) || !owners_start(&source->owners, &source->waits, error) ||
-        !lock_hooks_start(&source->waits, lines, error))
+    if (!java_locks_open(host->jvm, env, error) || !owners_start(&source->owners, source->waits, error) ||
+        !lock_hooks_start(source->waits, lines, error))
         return false;
-    unhooked_start(&source->unhooked, &source->waits, env);
+    unhooked_start(&source->unhooked, source->waits, env);
     source->watching = task_start(&source->watcher, WATCHER, watch, source);
     return source->watching || error_errno(error, "cannot start a thread in the JVM");
 }
@@ -119,7 +120,9 @@ static bool begin(struct lock_source *source, struct buffer *lines, struct error
 static bool start(void *state, const struct source_host *host, struct buffer *lines, struct error *error)
 {
     struct lock_source *source = state;
-    source->host = source->waits.host = host;
+    source->host = host;
+    if (!(source->waits = waits_open(host)))
+        return error_errno(error, "cannot map memory");
     pthread_mutex_init(&source->lock, NULL);
     task_condition_init(&source->stop_asked);
     source->on = begin(source, lines, error);
@@ -137,7 +140,7 @@ static bool start(void *state, const struct source_host *host, struct buffer *li
 static void collect(void *state, enum round round)
 {
     struct lock_source *source = state;
-    waits_collect(&source->waits, round);
+    waits_collect(source->waits, round);
 }
 
 static void write_wait(const struct source_host *host, const struct wait_record *record,
@@ -194,7 +197,7 @@ static void drained(void *state, enum round round)
 static void rotating(void *state)
 {
     struct lock_source *source = state;
-    waits_rotate(&source->waits);
+    waits_rotate(source->waits);
     account_settle(&source->account, source->host->writer, true);
     account_free(&source->account);
 }
@@ -203,7 +206,7 @@ static void remove_thread(void *state, struct thread *thread)
 {
     struct lock_source *source = state;
     if (source->on)
-        waits_leave(&source->waits, thread);
+        waits_leave(source->waits, thread);
 }
 
 static void destroy(void *state)
@@ -211,7 +214,8 @@ static void destroy(void *state)
     struct lock_source *source = state;
     JNIEnv *env = source->host ? jvm_env(source->host->jvm) : NULL;
     unhooked_destroy(&source->unhooked, env);
-    waits_destroy(&source->waits, env);
+    if (source->waits)
+        waits_close(source->waits, env);
     account_free(&source->account);
 }
 

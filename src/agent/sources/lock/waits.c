@@ -1,10 +1,12 @@
 #include "agent/sources/lock/waits.h"
 
+#include "agent/os/pages.h"
 #include "base/clock.h"
 #include "base/hash.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -356,7 +358,15 @@ void waits_leave(struct waits *waits, const struct thread *thread)
     }
 }
 
-void waits_destroy(struct waits *waits, JNIEnv *env)
+struct waits *waits_open(const struct source_host *host)
+{
+    static struct waits *waits;
+    if (waits || (waits = pages_map(sizeof *waits)))
+        waits->host = host;
+    return waits;
+}
+
+void waits_close(struct waits *waits, JNIEnv *env)
 {
     uint32_t index = 0;
     for (struct wait *wait; (wait = waits_next(waits, &index));) {
@@ -366,4 +376,6 @@ void waits_destroy(struct waits *waits, JNIEnv *env)
     }
     for (size_t i = 0; i < MOST_LOCK_CLASSES; i++)
         free(waits->classes[i]);
+    if (madvise(waits, sizeof *waits, MADV_DONTNEED)) /* as under mlockall */
+        memset(waits, 0, sizeof *waits);
 }

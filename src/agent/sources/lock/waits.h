@@ -62,9 +62,15 @@ struct waits {
     _Atomic uint64_t keys[MOST_WAITS];
     struct wait all[MOST_WAITS];
     char *_Atomic classes[MOST_LOCK_CLASSES];
+    _Atomic uint32_t
+        thread_hints[THREAD_HINTS]; /* by a JavaThread's hash: its index in the table of threads */
 };
 
-void waits_destroy(struct waits *waits, JNIEnv *env);
+/* Every session has the same table, which is never unmapped: a wait's end may come at any time. NULL without
+ * memory. */
+struct waits *waits_open(const struct source_host *host);
+/* Empties it, and gives its memory back. */
+void waits_close(struct waits *waits, JNIEnv *env);
 
 /* A lasting copy of a class's name. */
 const char *waits_name_class(struct waits *waits, const char *name, size_t length);
