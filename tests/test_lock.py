@@ -48,7 +48,8 @@ def check_kinds(recording, truth):
         assert found.share(f"[{name}-waiter ", "Object.wait" if name == "reentry" else "Locks.queue") == 1
         assert on_top(owners, lock_class).total() == found.total()
     assert not waits.having("[idle-")
-    assert not waits.having("[unknown]")
+    assert not waits.having("[unknown")
+    assert not waits.having("[break_")
 
     for name in ("monitor", "written", "reentry"):
         assert on_top(owners, CLASSES[name]).share(f"[{name}-owner ", "Locks.nap") > 0.6, owners

@@ -52,7 +52,7 @@ struct layout {
         vm_slot sp, pc, fp, in_call_wrapper, wrapper_in_frame;
     } anchor;
     struct {
-        vm_slot size, body, access;
+        vm_slot body, access, size;
     } method;
     struct {
         vm_slot size, pool, code_size, name_index, signature_index, flags, has_lines;

@@ -436,8 +436,11 @@ enum walk_stop walk_stack(const struct walker *walker, const struct walk_request
         walk.stack_end = base > top.sp ? base : walk.stack_end;
         walk.now.anchor = read_anchor(&walk, request->java_thread + walker->layout->thread.anchor, top.sp);
     }
-    if (!top.pc && top.sp && walk.now.anchor.sp)
+    if (!top.pc && top.sp) {
+        if (!walk.now.anchor.sp) /* it has no Java frame, as while it exits */
+            return WALK_WHOLE;
         take_anchor(&walk, &top);
+    }
     if (request->cstack == CSTACK_FP)
         append_fp_chain(&walk, top);
     enum walk_stop stop = walk_from(&walk, top);

@@ -42,7 +42,7 @@ static struct sampled_thread *caller(struct waits *waits, JNIEnv *env, struct sa
     if (!(thread = threads_find(waits->host->threads, stranger->tid)))
         return stranger;
     *hint = thread->index;
-    return thread->sampled.java_thread ? &thread->sampled : stranger;
+    return &thread->sampled;
 }
 
 /* Frees the class. Returns whether the wait has yet to be given a reference to its thread. */

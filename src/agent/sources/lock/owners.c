@@ -35,8 +35,8 @@ static struct sample sample_for(const struct owners *owners)
 
 static void record_unknown(const struct owners *owners, const struct owner_record *record)
 {
-    sampler_record_with(owners->waits->host->sampler, &(struct sampled_thread){0}, sample_for(owners), NULL,
-                        record, record_size(record));
+    sampler_record_with(owners->waits->host->sampler, owners->watcher, sample_for(owners), NULL, record,
+                        record_size(record));
 }
 
 static void record_stack(const struct owners *owners, const struct shot *shot,
@@ -223,6 +223,8 @@ static size_t look_at_waits(struct owners *owners)
 
 void owners_tick(struct owners *owners, JNIEnv *env, uint64_t period_ns)
 {
+    if (!owners->watcher)
+        owners->watcher = source_caller(owners->waits->host, &owners->stranger);
     size_t count = look_at_waits(owners);
     const struct sighting *all = (const struct sighting *)owners->sightings.data;
     struct owner_request request = {.record = {.kind = RECORD_OWNER, .period_ns = period_ns}};

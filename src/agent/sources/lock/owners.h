@@ -32,6 +32,7 @@ struct owner_request {
 struct owners {
     struct waits *waits;
     int signal;
+    struct sampled_thread *watcher, stranger; /* records of unknown owners go under its name */
     struct buffer sightings;
     _Atomic uint32_t requests_used;
     struct owner_request requests[MOST_OWNER_REQUESTS];

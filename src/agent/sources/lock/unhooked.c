@@ -35,6 +35,7 @@ static struct watched *watch(struct unhooked *unhooked, struct thread *thread, u
         waits_begin(waits, java_id | KEY_UNHOOKED, &thread->sampled, wait_walk_other, lock, start_ns);
     if (!wait)
         return NULL;
+    wait->seen_ns = monotonic_ns();
     uintptr_t java_thread = thread->sampled.java_thread;
     struct watched *watched = buffer_extend(&unhooked->watched, sizeof *watched);
     *watched = (struct watched){.wait = wait,
@@ -150,10 +151,11 @@ void unhooked_tick(struct unhooked *unhooked, JNIEnv *env, uint64_t before_ns)
     size_t kept = 0;
     for (size_t i = 0; i < unhooked->watched.size / sizeof *all; i++) {
         if (goes_on(unhooked, env, &all[i])) {
+            all[i].wait->seen_ns = monotonic_ns();
             all[kept++] = all[i];
             continue;
         }
-        wait_end(all[i].wait, before_ns);
+        wait_end(all[i].wait, all[i].wait->seen_ns);
         if (all[i].blocker)
             (*env)->DeleteGlobalRef(env, all[i].blocker);
     }

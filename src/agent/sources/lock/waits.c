@@ -240,7 +240,7 @@ static void write_so_far(const struct waits *waits, struct wait *wait)
         write_now(waits, wait, &record);
     wait->pending &= !end_ns;
     wait->continued = true;
-    wait->start_ns = wait->settled_ns = until_ns;
+    wait->start_ns = wait->settled_ns = max_u64(until_ns, wait->start_ns);
 }
 
 static void write_progress(const struct waits *waits, struct wait *wait)
@@ -250,7 +250,7 @@ static void write_progress(const struct waits *waits, struct wait *wait)
         return;
     write_now(waits, wait,
               &(struct wait_record){RECORD_PROGRESS, wait->lock, 0, since(wait->settled_ns, now_ns)});
-    wait->settled_ns = now_ns;
+    wait->settled_ns = max_u64(now_ns, wait->settled_ns);
 }
 
 /* Returns the reference that it had. */
@@ -347,9 +347,14 @@ void waits_leave(struct waits *waits, const struct thread *thread)
         if ((waits->keys[place] & ~KEY_UNHOOKED) != key)
             continue;
         wait_hold(wait);
-        if (wait->pending && wait->end_ns) {
-            wait->pending = false;
-            if (take(waits, wait, wait->end_ns, &record))
+        /* The watcher may have yet to see the end of an unhooked one, and keeps the place until then. */
+        if (wait->pending) {
+            uint64_t end_ns = wait->end_ns;
+            bool taken = take(waits, wait, end_ns ? end_ns : wait->seen_ns, &record);
+            wait->pending = !end_ns;
+            wait->start_ns = wait->settled_ns = UINT64_MAX;
+            wait->continued = true;
+            if (taken)
                 sampler_record_with(waits->host->sampler, &thread->sampled,
                                     sample_of(waits, wait, record.kind != RECORD_REST), wait->entries,
                                     &record, sizeof record);

@@ -46,6 +46,7 @@ struct wait {
     uint8_t stop;
     int tid;
     uint64_t start_ns, settled_ns; /* from where it has not been recorded, and not been accounted for */
+    _Atomic uint64_t seen_ns;      /* of an unhooked one, the last tick at which it went on */
     uint64_t short_ns;             /* of short waits, since the last one that was kept */
     struct lock_facts lock;
     uintptr_t java_thread;
