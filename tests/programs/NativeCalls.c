@@ -24,7 +24,7 @@ void glibc_free(void *block) __asm__("__libc_free");
 
 void *volatile sink;
 void *(*volatile allocate_pointer)(size_t) = malloc;
-static volatile size_t too_much = SIZE_MAX / 2;
+static volatile size_t too_much = SIZE_MAX / 2, nothing;
 
 JNIEXPORT jlong JNICALL Java_NativeCalls_call(JNIEnv *env, jclass class, jstring function, jlong argument)
 {
@@ -55,8 +55,8 @@ static void *aligned_block(size_t size)
 
 static void fail_to_grow(void)
 {
-    sink = realloc(malloc(1024), too_much);
-    errno = sink ? 0 : EDOM;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the leak is the point */
+    errno = (sink = realloc(malloc(1024), too_much)) ? 0 : EDOM;
 }
 
 /* 1024 bytes for each turn. */
@@ -70,7 +70,7 @@ REPEAT(by_posix_memalign, free(aligned_block(1024)))
 REPEAT(by_valloc, free(valloc(1024)))
 REPEAT(by_pointer, free(allocate_pointer(1024)))
 REPEAT(by_new, operator_delete(operator_new(1024), 1024))
-REPEAT(by_realloc_to_nothing, sink = realloc(malloc(1024), 0))
+REPEAT(by_realloc_to_nothing, sink = realloc(malloc(1024), nothing))
 REPEAT(leak_plainly, sink = malloc(1024))
 REPEAT(leak_after_failure, fail_to_grow())
 
@@ -105,7 +105,7 @@ static void *with_signals_blocked(void *count)
 
 static void *on_small_stack(void *count)
 {
-    volatile char used[4096];
+    volatile uint8_t used[4096];
     used[0] = 0;
     for (long i = used[0]; i < (long)count; i++)
         free(malloc(1024));
@@ -144,7 +144,8 @@ static long use_late(int mode, long count, void (*release)(void *))
     if (!library)
         return 1;
     void *(*allocate)(size_t) = dlsym(library, "late_allocate");
-    release = release ? release : dlsym(library, "late_release");
+    if (!release)
+        release = dlsym(library, "late_release");
     while (count--)
         release(allocate(1024));
     return dlclose(library);

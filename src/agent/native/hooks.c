@@ -53,7 +53,8 @@ static atomic_int process;
 static _Atomic uint64_t plain_opens[PLAIN_OPENS]; /* names that dlopen was last given without RTLD_DEEPBIND */
 
 #define FOR_EACH_FUNCTION(each) \
-    for (struct function *each = hooks.functions; each < hooks.functions + hooks.function_count; each++)
+    for (struct function * (each) = hooks.functions; (each) < hooks.functions + hooks.function_count; \
+         (each)++)
 
 static struct function *function_named(const char *name)
 {
