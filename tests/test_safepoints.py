@@ -86,7 +86,7 @@ def assert_blames(stacks, *code):
     """A prompt thread that waits for a CPU does hold a safepoint up, for a time slice or two."""
     culprit = stacks.having("[culprit ")
     assert culprit.share(*code) > 0.8, stacks
-    assert stacks.having("[prompt ").total() < culprit.total(), stacks
+    assert stacks.having("[prompt ").total() < 0.6 * culprit.total(), stacks
     assert not stacks.having("[sleeper ") and not stacks.having("supplyPage"), stacks
 
 
@@ -107,8 +107,6 @@ def test_names_what_held_the_others_up(jdk, start_jvm, tmp_path, kind, count, co
     # A sample for each whole millisecond; a ticker that waits for a CPU misses the last few.
     assert 0.3 < stacks.having("[culprit ").total() / row(report, "to reach")[3] <= 1, report
     assert "held up by [culprit " in report and code[0] in report.split("held up by [culprit ", 1)[1]
-    if kind == "page":
-        assert stacks.having("[prompt ").total() < 0.4 * stacks.having("[culprit ").total()
     if has_symbols(jdk):
         assert "to reach FindDeadlocks" in report
         assert kind != "page" or stacks.having("[culprit ").share("jni_GetByteArrayRegion") > 0.8
@@ -127,6 +125,21 @@ def test_pauses_agree_with_the_jvms_log(jdk, start_jvm, tmp_path):
     assert 0 <= len(pauses) - count_in(report) <= 3
     assert_agrees(report, sorted(pauses)[-count_in(report) :])
     assert "Time to reach safepoints" in report and "Stragglers.powers" in report
+
+
+@pytest.mark.slow
+def test_dumps_and_chunks_double_nothing(start_jvm, tmp_path):
+    jvm = start_jvm("Stragglers", options=OPTIONS)
+    kiln("start", "-e", "ttsp", "-i", "500us", "--chunktime", "1s", jvm.pid)
+    path, asked = tmp_path / "ttsp.jfr", 0
+    while not path.exists() or path.read_bytes().count(b"FLR\0") < 2:
+        ask(jvm, "pow 2")
+        asked += 2
+        kiln("dump", "-f", path, jvm.pid)
+    kiln("stop", "-f", path, jvm.pid)
+    report = report_of(path)
+    assert count_in(report) >= asked
+    assert 0.3 < stacks_of(path).having("[culprit ").total() / 2 / row(report, "to reach")[3] <= 1
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ static bool add_engine(struct parser *parser, enum cpu_engine engine, const char
 
 static bool add_event(struct parser *parser, const char *name, size_t length)
 {
-    static const char *const wall[] = {"wall"};
+    static const char *const wall[] = {"wall"}, *const ttsp[] = {"ttsp"};
     const struct measured *row = find_measured(name, length);
     if (row)
         return event_of(parser, row)->on = true;
@@ -67,6 +67,8 @@ static bool add_event(struct parser *parser, const char *name, size_t length)
         return parser->wall = true;
     if (option_is_method(name, length))
         return option_add_method(parser, name, length);
+    if (!option_find_word(ttsp, 1, name, length))
+        return parser->options->sampling.windows.ttsp = true;
     int engine = option_find_word(engines, COUNT_OF(engines), name, length);
     return add_engine(parser, engine < 0 ? CPU_COUNTER : (enum cpu_engine)engine, name, length);
 }

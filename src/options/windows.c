@@ -19,6 +19,8 @@ bool parser_finish_windows(struct parser *parser)
         return error_set(parser->error, "ttsp has its own begin and end; leave out ttsp, or those two");
     if (windows->ttsp && !windows->ttsp_interval_ns)
         windows->ttsp_interval_ns = OPTIONS_TTSP_INTERVAL_NS;
+    if (options_have_windows(&parser->options->sampling) && parser->options->sampling.lock.on)
+        return parser_warn(parser, "waits for locks are recorded outside the windows too");
     return !windows->nostop || windows->ttsp || named ||
            parser_warn(parser, "nostop has no effect without begin, end or ttsp");
 }

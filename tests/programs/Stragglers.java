@@ -9,6 +9,7 @@ import java.lang.management.ThreadMXBean;
  */
 public class Stragglers {
     static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+    static final int POWERS = System.getProperty("java.version").startsWith("1.") ? 700_000 : 3_000_000;
     static volatile boolean going;
     static volatile int rounds;
     static volatile double sink;
@@ -104,7 +105,7 @@ public class Stragglers {
         if (kind.equals("copy")) {
             holdUp(() -> copy(huge.length - 1), count);
         } else if (kind.equals("pow")) {
-            holdUp(() -> sink = powers(3_000_000), count);
+            holdUp(() -> sink = powers(POWERS), count);
         } else if (kind.equals("page")) {
             holdUp(() -> touchPage(new byte[64]), count);
         } else {

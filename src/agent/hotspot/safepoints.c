@@ -192,21 +192,43 @@ static bool is_disarmed(const struct layout *layout, uintptr_t java_thread)
     return false;
 }
 
-void safepoint_each_straggler(const struct layout *layout, void (*visit)(void *state, int tid, bool in_java),
-                              void *state)
+/* The one after `thread`, which is the `index`th; 0 at the end. */
+static uintptr_t next_thread(const struct layout *layout, uintptr_t thread, uint32_t index)
 {
-    bool chained = layout->threads.list == ABSENT;
-    uintptr_t list = chained ? 0 : peek64(layout->threads.list), thread = 0;
-    uintptr_t array = list ? peek64(list + layout->threads.array) : 0;
-    uint64_t count = chained ? MOST_JAVA_THREADS : list ? peek32(list + layout->threads.length) : 0;
-    for (uint64_t i = 0; i < min_u64(count, MOST_JAVA_THREADS); i++) {
-        thread = peek64(!chained ? array + i * WORD
-                        : i      ? thread + layout->threads.next
-                                 : (uintptr_t)layout->threads.first);
-        if (!thread)
-            return;
+    if (index >= MOST_JAVA_THREADS)
+        return 0;
+    if (layout->threads.list == ABSENT)
+        return peek64(index ? thread + layout->threads.next : (uintptr_t)layout->threads.first);
+    uintptr_t list = peek64(layout->threads.list);
+    return index < peek32(list + layout->threads.length)
+               ? peek64(peek64(list + layout->threads.array) + (uintptr_t)index * WORD)
+               : 0;
+}
+
+static bool runs_java(const struct layout *layout, uintptr_t java_thread)
+{
+    return peek32(java_thread + layout->thread.state) == layout->thread.in_java;
+}
+
+static bool stopped_threads_queue(const struct layout *layout)
+{
+    enum {
+        LAST_WITH_LOCK = 12
+    };
+    if (layout->threads.list != ABSENT && peek32(layout->roots.version) > LAST_WITH_LOCK)
+        return false;
+    uintptr_t thread = 0;
+    for (uint32_t i = 0; (thread = next_thread(layout, thread, i)) && !runs_java(layout, thread);)
+        i++;
+    return thread;
+}
+
+void safepoint_each_straggler(const struct layout *layout, straggler_visitor *visit, void *state)
+{
+    enum straggler in_vm = stopped_threads_queue(layout) ? STRAGGLER_UNLESS_QUEUED : STRAGGLER_IN_VM;
+    uintptr_t thread = 0;
+    for (uint32_t i = 0; (thread = next_thread(layout, thread, i)); i++)
         if (safepoint_thread_is_unsafe(layout, thread) && !is_disarmed(layout, thread))
             visit(state, (int)peek32(peek64(thread + layout->thread.os_thread) + layout->os_thread.id),
-                  peek32(thread + layout->thread.state) == layout->thread.in_java);
-    }
+                  runs_java(layout, thread) ? STRAGGLER_IN_JAVA : in_vm);
 }

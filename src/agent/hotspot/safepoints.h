@@ -35,6 +35,15 @@ void safepoint_operation_name(struct symbols *symbols, const struct library *lib
 bool safepoint_threads_known(const struct layout *layout);
 /* Signal-safe. Whether a safepoint has to wait for the thread: it runs Java code, or the JVM's own. */
 bool safepoint_thread_is_unsafe(const struct layout *layout, uintptr_t java_thread);
+
+enum straggler {
+    STRAGGLER_IN_JAVA,
+    STRAGGLER_IN_VM,
+    /* Up to JDK 12 the VM thread holds a lock for as long as any thread runs Java code, and those that have
+     * stopped wait for it in the JVM's own. So if this one is waiting on a futex, it is no straggler. */
+    STRAGGLER_UNLESS_QUEUED,
+};
+
+typedef void straggler_visitor(void *state, int tid, enum straggler kind);
 /* Visits each thread that was told to stop and has not. Safe while threads come and go. */
-void safepoint_each_straggler(const struct layout *layout, void (*visit)(void *state, int tid, bool in_java),
-                              void *state);
+void safepoint_each_straggler(const struct layout *layout, straggler_visitor *visit, void *state);

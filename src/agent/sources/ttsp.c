@@ -149,11 +149,15 @@ struct tick {
     bool found;
 };
 
-static void charge(void *state, int tid, bool in_java)
+static void charge(void *state, int tid, enum straggler kind)
 {
     struct tick *tick = state;
     const struct source_host *host = tick->ttsp->host;
     const struct thread *thread = threads_find(host->threads, tid);
+    struct task_position position = {0};
+    bool asleep = kind != STRAGGLER_IN_JAVA && task_find(tid, &position) > TASK_RUNNING;
+    if (kind == STRAGGLER_UNLESS_QUEUED && position.futex)
+        return;
     tick->found = true;
     if (!thread) {
         sampler_count(host->sampler, COUNTER_samples_lost, tick->delay.ticks);
@@ -164,8 +168,6 @@ static void charge(void *state, int tid, bool in_java)
         debt->ticks = 0;
     if (atomic_fetch_add(&debt->ticks, tick->delay.ticks))
         return;
-    struct task_position position;
-    bool asleep = !in_java && task_find(tid, &position) > TASK_RUNNING;
     task_signal(tid, tick->ttsp->signal, signal_value(thread->index | (asleep ? SIGNAL_TO_SLEEPER : 0)));
 }
 
@@ -191,7 +193,7 @@ static void *run_ticker(void *argument)
         counted = due;
         safepoint_each_straggler(ttsp->layout, charge, &tick);
         if (!tick.found)
-            charge(&tick, ttsp->vm_thread, false);
+            charge(&tick, ttsp->vm_thread, STRAGGLER_IN_VM);
         cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
         sampler_count(ttsp->host->sampler, COUNTER_agent_cpu_ns, cpu_ns);
         if (cpu_ns > ttsp->interval_ns / 2) /* never more than half a core */
@@ -208,7 +210,7 @@ static bool wanted(const struct sampling_options *options)
 /* Then no other event needs jdk.ExecutionSample, in which other tools look for these samples. */
 static bool is_only_clock(const struct sampling_options *options)
 {
-    return options->cpu == CPU_OFF && !options->wall_interval_ns;
+    return options->cpu == CPU_OFF && !options->wall_interval_ns && !options->methods.counts;
 }
 
 static void write_settings(const struct ttsp *ttsp, struct buffer *lines)

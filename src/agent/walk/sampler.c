@@ -75,8 +75,8 @@ bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread
     uint64_t begin = monotonic_ns();
     if (begin < thread->rest_until_ns || !shot_begin(shot, sampler, thread))
         return false;
-    /* These two are asked for by a ticker, which has minded the windows. */
-    shot->muted &= event != EVENT_WALL && event != EVENT_TTSP;
+    /* These are asked for by one of our threads, which minds the windows where they apply. */
+    shot->muted &= event != EVENT_WALL && event != EVENT_TTSP && event != EVENT_LOCK_OWNER;
     if (shot->muted) {
         shot->sample = (struct sample){.time_ns = begin, .event = event};
         return true;
