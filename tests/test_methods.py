@@ -98,7 +98,7 @@ def test_slow_calls_are_timed_and_select_the_samples_inside_them(start_jvm, tmp_
 
     # Under load a short call can be slow too. The program's two clocks lie on either side of ours.
     took = [tuple(map(int, pair)) for pair in re.findall(r"^took (\d+) (\d+)", jvm.stdout, re.M)]
-    least, most = ([ns for ns in times if ns >= 50e6] for times in zip(*took))
+    least, most = ([ns for ns in times if ns >= 50e6] for times in zip(*took, strict=True))
     assert 4 <= len(least) <= leaves(convert(path, "--trace"))["Calls.request"] <= len(most) < 40
     assert sum(least) <= convert(path, "--trace", "--total").total() <= sum(most)
 
@@ -151,6 +151,17 @@ def test_sessions_come_and_go_under_busy_threads(start_jvm, tmp_path):
     order(jvm, "pairs 500")
     assert jvm.wait() == 0 and "Exception" not in jvm.stderr
     assert convert(path).having("Calls.main")
+
+
+@pytest.mark.jdks("ends")
+def test_a_security_manager_does_not_recurse(start_jvm, jdk):
+    if jdk.version > 17:
+        pytest.skip("security managers are off from JDK 18 on")
+    jvm = start_jvm("Calls", "guard")
+    started = kiln("start", "--trace", "Calls$Guard.check*", "--trace", "*.Properties.getProperty", jvm.pid)
+    assert "Calls$Guard.* are not recorded: the application's security manager" in started.stderr
+    order(jvm, "late", "shapes")
+    assert set(leaves(stop(jvm))) == {"java/util/Properties.getProperty"}
 
 
 @pytest.mark.jdks("default")

@@ -56,6 +56,19 @@ public class Calls implements Comparable<Calls> {
         }
     }
 
+    @SuppressWarnings("removal")
+    static class Guard extends SecurityManager {
+        static void install() {
+            System.setSecurityManager(new Guard());
+        }
+
+        @Override
+        public void checkPackageAccess(String name) {}
+
+        @Override
+        public void checkPermission(java.security.Permission permission) {}
+    }
+
     static native void absent();
 
     static void counted() {
@@ -191,6 +204,9 @@ public class Calls implements Comparable<Calls> {
             case "churn":
                 startChurning();
                 startChurning();
+                break;
+            case "guard":
+                Guard.install();
                 break;
             case "late":
                 Late.call();

@@ -15,8 +15,8 @@ enum {
  * can no longer gain the capability to retransform. */
 static struct {
     jvmtiEnv *jvmti;
-    jclass class_class;
-    jmethodID for_name;
+    jclass class_class, system;
+    jmethodID for_name, get_security_manager; /* the latter may be NULL */
     jstring hook_name;
     char hook[32];
     _Atomic uint16_t token;
@@ -40,6 +40,29 @@ static bool sees_hook(JNIEnv *env, jobject loader)
     return sees;
 }
 
+/* The JVM asks a security manager before a class of any loader but its own links to the hook. One with its
+ * own checkPackageAccess may deny that, or get there through a traced method and so recurse. */
+static bool has_own_package_check(JNIEnv *env)
+{
+    jvmtiEnv *jvmti = shared.jvmti;
+    if (!shared.get_security_manager)
+        return false;
+    bool framed = (*env)->PushLocalFrame(env, 8) == JNI_OK;
+    jobject loader = NULL;
+    jobject manager =
+        framed ? (*env)->CallStaticObjectMethod(env, shared.system, shared.get_security_manager) : NULL;
+    if (!(*env)->ExceptionCheck(env) && manager) {
+        jclass class = (*env)->GetObjectClass(env, manager);
+        jmethodID check = (*env)->GetMethodID(env, class, "checkPackageAccess", "(Ljava/lang/String;)V");
+        if (check && !(*jvmti)->GetMethodDeclaringClass(jvmti, check, &class))
+            (*jvmti)->GetClassLoader(jvmti, class, &loader);
+    }
+    (*env)->ExceptionClear(env);
+    if (framed)
+        (*env)->PopLocalFrame(env, NULL);
+    return loader;
+}
+
 static bool rewrite(const char *name, const uint8_t *bytes, size_t size, struct buffer *out)
 {
     struct trace_rules *rules = gate_enter(&gate);
@@ -59,7 +82,9 @@ static unsigned char *hand_over(JNIEnv *env, jobject loader, const char *name, c
 {
     unsigned char *copy = NULL;
     const char *refusal = NULL;
-    if (!sees_hook(env, loader))
+    if (loader && has_own_package_check(env))
+        refusal = "the application's security manager checks packages itself";
+    else if (!sees_hook(env, loader))
         refusal = "its class loader hides the hook class, in java.kiln";
     else if ((*shared.jvmti)->Allocate(shared.jvmti, (jlong) class->size, &copy) != JVMTI_ERROR_NONE)
         refusal = "memory ran out";
@@ -114,6 +139,17 @@ static jclass define_hook(JNIEnv *env)
     return hook;
 }
 
+static bool find_system(JNIEnv *env)
+{
+    jclass system = (*env)->FindClass(env, "java/lang/System");
+    shared.system = system ? (*env)->NewGlobalRef(env, system) : NULL;
+    if (shared.system)
+        shared.get_security_manager =
+            (*env)->GetStaticMethodID(env, system, "getSecurityManager", "()Ljava/lang/SecurityManager;");
+    (*env)->ExceptionClear(env);
+    return shared.system;
+}
+
 static bool install_hook(JNIEnv *env, struct trace_natives natives)
 {
     JNINativeMethod methods[] = {{HOOK_COUNT, natives.count}, {HOOK_RECORD, natives.record}};
@@ -146,7 +182,7 @@ static bool prepare(const struct jvm *jvm, JNIEnv *env, struct trace_natives nat
         }
         shared.jvmti = jvmti;
     }
-    bool installed = shared.hook_name || install_hook(env, natives);
+    bool installed = shared.hook_name || (find_system(env) && install_hook(env, natives));
     (*env)->ExceptionClear(env);
     return installed || error_set(error, "the JVM refused kiln's hook class; it may be short of metaspace");
 }
