@@ -166,7 +166,7 @@ void secrets_mask_value(struct buffer *out, const char *name, const char *value,
     if (size && secrets_is_name(name, strlen(name)))
         buffer_append_text(out, SECRETS_MASK);
     else
-        secrets_mask_text(out, value, size);
+        mask(out, value, size, false);
 }
 
 void secrets_mask_arguments(struct buffer *out, const char *arguments, size_t size)

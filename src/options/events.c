@@ -127,6 +127,17 @@ bool option_set_wall(struct parser *parser, const char *value)
     return !value || parse_period(parser, value, &parser->options->sampling.wall_interval_ns);
 }
 
+bool option_set_proc(struct parser *parser, const char *value)
+{
+    uint64_t *ns = &parser->options->sampling.proc_interval_ns;
+    *ns = 0;
+    if (value && (!units_parse_time(value, NS_PER_S, ns) || (*ns && *ns < OPTIONS_PROC_INTERVAL_MIN_NS)))
+        return parser_refuse(parser, value, "seconds, or a time of at least 100ms");
+    if (!*ns)
+        *ns = OPTIONS_PROC_INTERVAL_S * NS_PER_S;
+    return true;
+}
+
 bool option_set_measured(struct parser *parser, const char *value)
 {
     const struct measured *row = find_measured(parser->option->name, strlen(parser->option->name));
@@ -173,6 +184,8 @@ static void imply_all(struct parser *parser)
     if (!sampling->cpu && !sampling->methods.counts)
         sampling->cpu = CPU_BEST;
     parser->wall = true;
+    if (!sampling->proc_interval_ns)
+        sampling->proc_interval_ns = OPTIONS_PROC_INTERVAL_S * NS_PER_S;
     for (const struct measured *row = measured; row < measured + COUNT_OF(measured); row++) {
         struct measured_event *event = event_of(parser, row);
         event->implied = !event->on;

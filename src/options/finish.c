@@ -101,10 +101,24 @@ static bool warn_unused_groups(struct parser *parser)
            warn_unused(parser, view, "on a JFR recording, which keeps everything; give it to kiln convert");
 }
 
+/* Only JFR holds the JDK's events. */
+static bool finish_jfrsync(struct parser *parser)
+{
+    struct options *options = parser->options;
+    if (!*options->sampling.jfrsync || parser->is_request || !parser_records(parser) ||
+        (options->action && !options->file))
+        return true;
+    if (!options->format)
+        options->format = "jfr";
+    return !strcmp(options->format, "jfr") ||
+           parser_warn(parser, "only a JFR recording shows what jfrsync adds, and the format is %.100s",
+                       options->format);
+}
+
 bool parser_finish(struct parser *parser)
 {
     parser->options->sampling.threads = parser->options->view.threads;
-    return parser_finish_loop(parser) && begin_leak(parser) &&
+    return finish_jfrsync(parser) && parser_finish_loop(parser) && begin_leak(parser) &&
            parser_finish_events(parser, reports(parser->options)) && finish_leak(parser) &&
            parser_finish_windows(parser) && finish_all_user(parser) && parser_finish_tuning(parser) &&
            finish_deadline(parser) && (parser->is_request || warn_unused_groups(parser));

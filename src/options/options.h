@@ -18,6 +18,9 @@ enum {
     OPTIONS_FUNCTION_SIZE = 256,
     OPTIONS_DURATION_S = 60,
     OPTIONS_MOST_METHODS = 32,
+    OPTIONS_JFRSYNC_MAX = 2048,
+    OPTIONS_PROC_INTERVAL_S = 30,
+    OPTIONS_PROC_INTERVAL_MIN_NS = 100000000,
     OPTIONS_CHUNK_BYTES = 100 << 20,
     OPTIONS_CHUNK_BYTES_MIN = 256 << 10, /* well above the metadata and facts that each chunk repeats */
     OPTIONS_CHUNK_S = 3600,
@@ -137,7 +140,9 @@ struct sampling_options {
     uint32_t depth;
     enum cstack cstack;
     unsigned features;
-    bool all; /* --all: it has turned the events on already */
+    uint64_t proc_interval_ns;         /* 0: other processes are not sampled */
+    char jfrsync[OPTIONS_JFRSYNC_MAX]; /* the settings for the JDK's own recorder; "": it is not started */
+    bool all;                          /* --all: it has turned the events on already */
     bool all_user;
     bool sched, record_cpu, has_target_cpu, unbatched, monotonic_ticks;
     int target_cpu;

@@ -280,6 +280,12 @@ void options_write_request(struct buffer *keys, const struct options *options, e
 }
 
 /* Takes argv[*index], and the next word if that is its value. */
+/* After a flag whose value may be left out. */
+static bool can_be_value(const char *word, bool must_be_target)
+{
+    return !must_be_target && *word != '-' && !find_action(word) && strspn(word, "0123456789") < strlen(word);
+}
+
 static bool parse_flag(struct parser *parser, int argc, char **argv, int *index)
 {
     const char *word = argv[*index], *value = word[1] == '-' ? strchr(word, '=') : NULL;
@@ -292,6 +298,10 @@ static bool parse_flag(struct parser *parser, int argc, char **argv, int *index)
                          parser->place == IN_CONVERT  ? "convert "
                          : parser->place == IN_REPORT ? "analyze "
                                                       : "");
+    if (option->bare && !value &&
+        (*index + 1 == argc ||
+         !can_be_value(argv[*index + 1], *index + 2 == argc && !parser->options->operands.count)))
+        value = option->bare;
     if (option->value && !value && *index + 1 < argc)
         value = argv[++*index];
     return apply(parser, option, spelling, value);

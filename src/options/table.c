@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "base/util.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static const char *const cstacks[] = {[CSTACK_VM] = "vm",
@@ -161,6 +162,39 @@ static bool set_leak(struct parser *parser, const char *value)
     return set_on(parser, value) && set_shown_event(parser, "nativemem");
 }
 
+static bool set_method_cache(struct parser *parser, const char *value)
+{
+    (void)value;
+    return parser_warn(parser,
+                       "mcache has no effect: kiln copies a method's name when it first samples it, and "
+                       "keeps it for the chunk");
+}
+
+static bool set_jfrsync(struct parser *parser, const char *value)
+{
+    char *config = parser->options->sampling.jfrsync;
+    return snprintf(config, OPTIONS_JFRSYNC_MAX, "%s", value ? value : "default") < OPTIONS_JFRSYNC_MAX ||
+           parser_refuse(parser, value, "at most 2047 bytes; put the settings in a .jfc file");
+}
+
+static bool add_jfr_option(struct parser *parser, const char *name, size_t length)
+{
+    static const char *const known[] = {"mem"};
+    if (option_find_word(known, COUNT_OF(known), name, length) < 0)
+        return error_set(parser->error, "%s has no option '%.*s'; give mem", parser->spelling,
+                         (int)min_u64(length, 100), name);
+    return parser->is_request ||
+           parser_warn(parser,
+                       "%s mem has no effect: no application thread ever writes to the recording, which "
+                       "is flushed once a second",
+                       parser->spelling);
+}
+
+static bool set_jfropts(struct parser *parser, const char *value)
+{
+    return parser_each_part(parser, value, add_jfr_option);
+}
+
 static bool set_version(struct parser *parser, const char *value)
 {
     (void)value;
@@ -197,8 +231,14 @@ const struct option option_table[] = {
     {"nofree", SAMPLING, .set = set_on, AT(sampling.no_free), .help = "with --nativemem, record no calls of free"},
     {"nativelock", MEASURED(nativelock, "TIME"), .help = "record waits for pthread locks, as --lock does (10us)"},
 
+    {"proc", SAMPLING, .value = "TIME", .value_optional = true, .set = option_set_proc,
+     .help = "record the machine's busy and large processes at this interval (30s)"},
     {"all", SAMPLING, .set = set_on, AT(sampling.all),
      .help = "cpu, wall, alloc, live, lock, nativelock, nativemem (1m) and proc together"},
+    {"jfrsync", SAMPLING, .value = "CONFIG", .value_optional = true, .bare = "default", .set = set_jfrsync,
+     .help = "add the JDK's own events: default, profile, a .jfc file or +EVENT+EVENT; implies -o jfr"},
+    {"jfropts", SAMPLING, .value = "LIST", .set = set_jfropts,
+     .help = "mem is accepted; kiln always gathers events in memory first"},
 
     {"ttsp", SAMPLING, .set = set_on, AT(sampling.windows.ttsp),
      .help = "time each safepoint, and sample the threads that hold it up (1ms)"},
@@ -329,19 +369,15 @@ const struct option option_table[] = {
     {"control", AGENT_ONLY, .value = "PATH", .set = set_path, AT(control)},
     {"log", AGENT_ONLY, .value = "PATH", .set = set_path, AT(log)},
     {"quiet", AGENT_ONLY, .set = set_on, AT(quiet)},
+    {"mcache", AGENT_ONLY, .value = "AGE", .value_optional = true, .set = set_method_cache},
 
     /* async-profiler's options that kiln knows by name only. */
 #define ABSENT(where, text) {text, .places = (where)}
     ABSENT(IN_PROFILING, "live"),
     ABSENT(IN_PROFILING, "tlab"),
 
-    ABSENT(IN_PROFILING, "proc"),
-    ABSENT(IN_PROFILING, "jfrsync"),
-    ABSENT(IN_PROFILING, "jfropts"),
-
     ABSENT(IN_PROFILING, "fdtransfer"),
 
-    ABSENT(IN_AGENT, "mcache"),
     ABSENT(IN_AGENT, "server"),
 };
 /* clang-format on */

@@ -34,6 +34,7 @@ struct option {
     enum option_group group;
     const char *value;   /* its name in the help; NULL for a switch */
     bool value_optional; /* in the agent string */
+    const char *bare;    /* its value where a command line gives none; NULL if it needs one */
     /* `value` lives as long as the options. NULL for an option that this version does not have. */
     bool (*set)(struct parser *parser, const char *value);
     size_t field; /* within struct options, for the setters that serve many rows */
@@ -103,6 +104,7 @@ bool parser_finish_tuning(struct parser *parser);
 bool option_set_event(struct parser *parser, const char *value);
 bool option_set_interval(struct parser *parser, const char *value);
 bool option_set_wall(struct parser *parser, const char *value);
+bool option_set_proc(struct parser *parser, const char *value);
 /* For a row whose field is a struct measured_event. */
 bool option_set_measured(struct parser *parser, const char *value);
 /* Fills in their defaults. With `choosing`, a single event also names the one to show. */

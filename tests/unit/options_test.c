@@ -185,9 +185,10 @@ static void any_command_reaches_the_agent_unchanged(void **state)
 {
     (void)state;
     static const char *const parts[] = {
-        "-e cpu",  "-e wall",       "-e itimer",  "-i 3ms",           "-i 7",     "--wall 2s",
-        "-j 9",    "--cstack no",   "--all-user", "-F agct",          "-F stats", "--alloc 1m",
-        "-e lock", "--nativemem 0", "-d 1.25",    "-o traces=3,flat", "-t"};
+        "-e cpu",  "-e wall",          "-e itimer",  "-i 3ms",   "-i 7",      "--wall 2s",
+        "-j 9",    "--cstack no",      "--all-user", "-F agct",  "-F stats",  "--alloc 1m",
+        "-e lock", "--nativemem 0",    "--all",      "--proc 2", "--jfrsync", "--jfrsync profile",
+        "-d 1.25", "-o traces=3,flat", "-t"};
     uint64_t random = 1;
     int taken = 0;
     for (int round = 0; round < 2000; round++) {

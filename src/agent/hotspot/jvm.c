@@ -77,9 +77,8 @@ struct jvm *jvm_open(JavaVM *vm, bool starting, struct error *error)
         return NULL;
     }
     void *libjvm = open_libjvm(vm);
-    struct vmstructs tables;
-    vmstructs_open(&tables, libjvm, getenv("KILN_HIDE_LAYOUT"));
-    jvm.has_layout = layout_resolve(&jvm.layout, &tables, &jvm.no_layout);
+    vmstructs_open(&jvm.tables, libjvm, getenv("KILN_HIDE_LAYOUT"));
+    jvm.has_layout = layout_resolve(&jvm.layout, &jvm.tables, &jvm.no_layout);
     jvm.agct.call = (agct_function)dlsym(libjvm, "AsyncGetCallTrace");
     jvm.layout.libjvm = (uintptr_t)(*vm)->GetEnv;
     if (!starting)
@@ -89,13 +88,12 @@ struct jvm *jvm_open(JavaVM *vm, bool starting, struct error *error)
     return &jvm;
 }
 
-/* Up to the first of `ends`. */
-static void read_property(const struct jvm *jvm, const char *key, const char *ends, char *into, size_t size)
+static void read_property(const struct jvm *jvm, const char *key, char *into, size_t size)
 {
     char *value;
     if ((*jvm->jvmti)->GetSystemProperty(jvm->jvmti, key, &value) != JVMTI_ERROR_NONE)
         return;
-    snprintf(into, size, "%.*s", (int)strcspn(value, ends), value);
+    snprintf(into, size, "%s", value);
     jvm_free(jvm, value);
 }
 
@@ -118,10 +116,8 @@ bool jvm_prepare(struct jvm *jvm, struct error *error)
         return error_errno(error, "cannot handle SIGSEGV");
     if (!jvm->layout.code_begin)
         read_running_layout(jvm);
-    read_property(jvm, "java.vm.name", "", jvm->name, sizeof jvm->name);
-    read_property(jvm, "java.vm.version", "", jvm->version, sizeof jvm->version);
-    /* The arguments may hold secrets. */
-    read_property(jvm, "sun.java.command", " ", jvm->main_class, sizeof jvm->main_class);
+    read_property(jvm, "java.vm.name", jvm->name, sizeof jvm->name);
+    read_property(jvm, "java.vm.version", jvm->version, sizeof jvm->version);
 
     JNIEnv *env = jvm_env(jvm);
     jthread self;

@@ -12,6 +12,7 @@ struct jvm {
     jvmtiEventCallbacks callbacks;
     _Atomic bool exiting;
 
+    struct vmstructs tables;
     struct layout layout;
     bool has_layout;
     struct error no_layout;   /* why not */
@@ -20,7 +21,7 @@ struct jvm {
 
     struct agct agct;
     jfieldID thread_address, thread_id; /* of java.lang.Thread */
-    char name[64], version[64], main_class[256];
+    char name[64], version[64];
 };
 
 /* As the library is loaded, at the JVM's start or later. Later calls give the same one. */

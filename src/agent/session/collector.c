@@ -9,6 +9,8 @@
 #include "agent/sources/java_threads.h"
 #include "base/clock.h"
 
+#include <unistd.h>
+
 enum {
     MOST_PENDING_BYTES = 1 << 20,
     MOST_STACK_KEYS = 3 << 17, /* a map of 8 MB */
@@ -224,11 +226,24 @@ static void look_around(struct collector *collector, uint64_t now_ns)
     }
 }
 
+static bool append_chunks(struct collector *collector, struct error *error)
+{
+    int fd = jfr_writer_file(collector->writer);
+    if (!collector->sources.append)
+        return true;
+    bool appended = sources_append(&collector->sources, fd, false, error);
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (appended && size > 0)
+        collector->tally.recording.size = (uint64_t)size;
+    return appended;
+}
+
 bool collector_change_file(struct collector *collector, int fd, struct error *error)
 {
     look_around(collector, monotonic_ns());
+    sources_period_ends(&collector->sources);
     sources_round(&collector->sources, ROUND_COPY);
-    if (!rotate(collector, ROUND_COPY, error))
+    if (!rotate(collector, ROUND_COPY, error) || !append_chunks(collector, error))
         return false;
     jfr_change_file(collector->writer, fd, collector->flushed_ns);
     collector->signal_taken = false;
@@ -302,6 +317,7 @@ static bool start_sources(struct collector *collector, struct jvm *jvm,
                                .writer = collector->writer,
                                .collector = collector,
                                .write_now = write_sample,
+                               .summary_period_ns = &collector->summary_period_ns,
                                .summarise = summarise};
     if (fallback && !jvm->agct.call)
         return error_set(error, "this JVM has no AsyncGetCallTrace");
@@ -351,7 +367,7 @@ bool collector_end(struct collector *collector, struct tally *tally, struct erro
     sources_round(&collector->sources, ROUND_LAST);
     drain(collector, false, NULL);
     sources_drained(&collector->sources, ROUND_LAST);
-    bool written = write_out(collector, false, error);
+    bool written = write_out(collector, false, error) && append_chunks(collector, error);
     *tally = collector->tally;
     destroy(collector);
     return written;

@@ -192,6 +192,12 @@ bool session_copy(struct session *session, int to, struct error *error)
     if (session->collector)
         take_round(session, ROUND_COPY);
     struct jfr_snapshot snapshot = session->status.tally.recording;
+    if (session->collector && session->collector->sources.append) {
+        bool whole = jfr_snapshot_copy(&snapshot, session->recording, to, error) &&
+                     sources_append(&session->collector->sources, to, true, error);
+        pthread_mutex_unlock(&session->lock);
+        return whole;
+    }
     int from = fcntl(session->recording, F_DUPFD_CLOEXEC, 0); /* a period may end meanwhile */
     pthread_mutex_unlock(&session->lock);
     if (from < 0)

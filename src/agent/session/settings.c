@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 static void write_number(struct jfr_writer *writer, const char *name, uint64_t value)
 {
@@ -109,7 +108,6 @@ void settings_write(struct jfr_writer *writer, const struct jvm *jvm, const stru
         jfr_write_notice(writer, now_ns, "--clock had no effect: a resumed recording keeps its clock");
     if (sampler->options.unbatched)
         jfr_write_unbatched(writer);
-    jfr_write_jvm(writer, jvm->name, jvm->version, jvm->main_class, getpid());
     write_settings(writer, sampler, cpu);
     describe_events(&sampler->options, cpu, notices);
     if (cpu->fell_back) {

@@ -3,7 +3,8 @@
 #include "agent/os/pages.h"
 
 /* They start in this order, and stop in the opposite one. */
-#define SOURCES(X) X(trace) X(windows) X(ttsp) X(lock) X(nativemem) X(nativelock)
+#define SOURCES(X) \
+    X(jfrsync) X(facts) X(gc) X(load) X(trace) X(windows) X(ttsp) X(lock) X(nativemem) X(nativelock) X(proc)
 
 #define X(name) extern const struct source_type name##_source;
 SOURCES(X)
@@ -32,6 +33,7 @@ bool sources_create(struct sources *sources, const struct source_host *host)
         sources->all[i] = (struct source){.type = type, .state = state, .host = *host};
         sources->all[i].host.id = i + 1;
         sources->call_jvm |= type->calls_jvm;
+        sources->append |= type->append != NULL;
     }
     return true;
 }
@@ -68,6 +70,20 @@ void sources_rotating(struct sources *sources)
 {
     FOR_EACH (source, sources, rotating)
         source->type->rotating(source->state);
+}
+
+void sources_period_ends(struct sources *sources)
+{
+    FOR_EACH (source, sources, period_ends)
+        source->type->period_ends(source->state);
+}
+
+bool sources_append(struct sources *sources, int fd, bool is_copy, struct error *error)
+{
+    FOR_EACH (source, sources, append)
+        if (!source->type->append(source->state, fd, is_copy, error))
+            return false;
+    return true;
 }
 
 void sources_stop(struct sources *sources)

@@ -18,7 +18,7 @@ struct sources {
         struct source_host host;
         bool started;
     } all[MOST_SOURCES];
-    bool call_jvm;
+    bool call_jvm, append;
 };
 
 /* Before any thread is added. False when memory ran out. */
@@ -28,6 +28,8 @@ void sources_round(struct sources *sources, enum round round);
 void sources_write(struct sources *sources, const struct named_sample *named);
 void sources_drained(struct sources *sources, enum round round);
 void sources_rotating(struct sources *sources);
+void sources_period_ends(struct sources *sources);
+bool sources_append(struct sources *sources, int fd, bool is_copy, struct error *error);
 void sources_stop(struct sources *sources);
 void sources_destroy(struct sources *sources);
 void sources_add_thread(struct sources *sources, struct thread *thread);

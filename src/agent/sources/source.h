@@ -28,6 +28,7 @@ struct source_host {
     struct collector *collector;
     /* Takes the sample in place of its own event, if the recording must stay small (session/summaries.h). */
     bool (*summarise)(struct collector *collector, const struct jfr_sample *sample);
+    const uint64_t *summary_period_ns; /* not 0 while it must */
     /* Names a sample and hands it to `write` at once; its payload follows `entries`. In `rotating` these are
      * still the old cache's, while the lanes have the new one. */
     void (*write_now)(void *collector, const struct sample *sample, const uint64_t *entries);
@@ -65,6 +66,10 @@ struct source_type {
     void (*drained)(void *state, enum round round);
     /* The chunk ends, and with it every id: the recording's, and those in the walker's entries. */
     void (*rotating)(void *state);
+    /* With --loop, before the last round of each file but the last. */
+    void (*period_ends)(void *state);
+    /* Adds whole chunks to a file that is finished: after `stop` or `period_ends`, or to a copy. */
+    bool (*append)(void *state, int fd, bool is_copy, struct error *error);
     /* Undoes what `start` did. Returns when none of the application's threads is in it, nor can enter. */
     void (*stop)(void *state);
     void (*destroy)(void *state);
@@ -73,6 +78,13 @@ struct source_type {
     void (*add_thread)(void *state, struct thread *thread);
     void (*remove_thread)(void *state, struct thread *thread);
 };
+
+/* A `wanted` for what every recording has. */
+static inline bool source_always(const struct sampling_options *options)
+{
+    (void)options;
+    return true;
+}
 
 /* Signal-safe. What the sampler keeps of the calling thread; for one that is not known yet, `stranger`. */
 static inline struct sampled_thread *source_caller(const struct source_host *host,

@@ -13,6 +13,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     WINDOW = 128 << 10,
@@ -41,7 +42,9 @@ struct jfr_splice {
     struct splice_copier copier;
     struct buffer caveats;
     struct map starts; /* of the chunks written; the value leads past later ones that are taken too */
-    uint64_t chunks;
+    uint64_t chunks, latest_end_ns;
+    bool is_following; /* the input is what the output has already */
+    struct jfr_addition *addition;
     struct splice_clock clock; /* the first chunk's */
     struct {
         uint64_t end_ns; /* 0 if it came from another input */
@@ -179,6 +182,8 @@ static void copy_event(struct jfr_splice *splice, const struct event *event, str
         splice_copy_checkpoint(&splice->copier, delta);
         if (!splice->in.cause)
             layout->checkpoint = layout->size;
+    } else if (event->type != JFR_METADATA_EVENT && type && type->skipped) {
+        splice->copier.changed = true;
     } else if (event->type != JFR_METADATA_EVENT && type) {
         splice_copy_event(&splice->copier, type);
         layout->events++;
@@ -285,6 +290,29 @@ static void add_caveat(struct jfr_splice *splice, const struct error *line)
     buffer_printf(&splice->caveats, "%s\n", line->text);
 }
 
+static bool follow_chunk(struct jfr_splice *splice, const struct jfr_header *header)
+{
+    splice->chunks++;
+    splice->last.metadata_id = splice->types.metadata_id;
+    return map_put(&splice->starts, jfr_salted(header->start_ns), 1);
+}
+
+/* False for a chunk that is left out whole. */
+static bool choose_addition(struct jfr_splice *splice, const struct jfr_header *header)
+{
+    struct jfr_addition *addition = splice->addition;
+    const struct buffer *types = &splice->types.metadata.types;
+    for (size_t i = 0; i < types->size / sizeof(struct jfr_type); i++) {
+        struct jfr_type *type = (struct jfr_type *)types->data + i;
+        for (const char *const *name = addition->left_out; *name; name++)
+            type->skipped |= !strcmp(type->name, *name);
+    }
+    splice->copier.changed = splice->copier.masks = true;
+    bool is_new = header->start_ns > addition->after_ns;
+    addition->after_ns = max_u64(addition->after_ns, header->start_ns);
+    return is_new;
+}
+
 static bool add_chunk(struct jfr_splice *splice, struct chunk *chunk, uint64_t *undeclared)
 {
     struct splice_copier *copier = &splice->copier;
@@ -293,6 +321,11 @@ static bool add_chunk(struct jfr_splice *splice, struct chunk *chunk, uint64_t *
     if (!read_types(splice, chunk))
         return false;
     set_clocks(splice, &header);
+    splice->latest_end_ns = max_u64(splice->latest_end_ns, header.start_ns + header.duration_ns);
+    if (splice->is_following)
+        return follow_chunk(splice, &header);
+    if (splice->addition && !choose_addition(splice, &header))
+        return true;
     /* The JDK does not read metadata that has the id of the last. */
     uint64_t hash = hash_bytes(0, splice->types.body.data, splice->types.body.size);
     bool same_types = splice->chunks && hash == splice->last.metadata_hash;
@@ -404,12 +437,48 @@ bool jfr_splice_finish(struct jfr_splice *splice, struct buffer *caveats, struct
     return sink_finish(&splice->sink, error);
 }
 
+static bool append(struct jfr_splice *splice, const struct source *own, const struct source *source,
+                   struct jfr_addition *addition, struct error *error)
+{
+    struct buffer caveats = {0};
+    splice->is_following = true;
+    if (!jfr_splice_add(splice, own, error))
+        return false;
+    splice->is_following = false;
+    splice->addition = addition;
+    if (!jfr_splice_add(splice, source, error))
+        return false;
+    if (splice->caveats.size)
+        return error_set(error, "%s is not whole; is the JVM's java.io.tmpdir full?", source->name);
+    struct jfr_header end = {.major = 2, .start_ns = splice->latest_end_ns};
+    bool done = put_separator(splice, end, splice->last.metadata_id) || error_set(error, "out of memory");
+    done = done && jfr_splice_finish(splice, &caveats, error);
+    buffer_free(&caveats);
+    return done;
+}
+
+bool jfr_splice_append(int fd, const struct source *source, struct jfr_addition *addition,
+                       struct error *error)
+{
+    struct source own;
+    if (!source_from_file(&own, fd, "the recording", error))
+        return false;
+    struct jfr_splice *splice = lseek(fd, 0, SEEK_END) < 0 ? NULL : jfr_splice_create(fd, 0, UINT64_MAX);
+    bool done = splice ? append(splice, &own, source, addition, error)
+                       : error_errno(error, "cannot extend the recording");
+    jfr_splice_free(splice);
+    if (!done && ftruncate(fd, (off_t)own.size))
+        error_errno(error, "cannot restore the recording");
+    return done;
+}
+
 void jfr_splice_free(struct jfr_splice *splice)
 {
     if (!splice)
         return;
     buffer_free(&splice->sink.bytes);
     buffer_free(&splice->copier.out);
+    splice_masking_free(&splice->copier.masking);
     buffer_free(&splice->caveats);
     splice_types_free(&splice->types);
     map_free(&splice->ids.by_signature);

@@ -16,3 +16,15 @@ bool jfr_splice_add(struct jfr_splice *splice, const struct source *source, stru
 bool jfr_splice_finish(struct jfr_splice *splice, struct buffer *caveats, struct error *error);
 /* Takes NULL. */
 void jfr_splice_free(struct jfr_splice *splice);
+
+/* What to take of the JDK's own recording. */
+struct jfr_addition {
+    const char *const *left_out; /* types of event, up to a NULL */
+    /* Chunks that start no later than this are left out. It becomes the start of the last one. */
+    uint64_t after_ns;
+};
+
+/* Adds chunks to the finished recording in `fd`, with its clock and type ids, and with secrets masked. A
+ * writer may go on after them. A failure leaves the file as it was. */
+bool jfr_splice_append(int fd, const struct source *source, struct jfr_addition *addition,
+                       struct error *error);

@@ -89,7 +89,9 @@ static void copy_string(struct splice_copier *copier)
 static void copy_primitive(struct splice_copier *copier, enum jfr_op op, enum splice_role role,
                            struct numbers *numbers)
 {
-    if (op == OP_STRING) {
+    if (op == OP_STRING && copier->masking.rule) {
+        splice_mask_string(&copier->masking, copier->in, &copier->out);
+    } else if (op == OP_STRING) {
         copy_string(copier);
     } else if (op != OP_NUMBER) {
         copy_bytes(copier, op == OP_BYTE ? 1 : op == OP_FLOAT ? 4 : 8);
@@ -110,6 +112,8 @@ static void copy_value(struct splice_copier *copier, const struct jfr_type *type
         const struct jfr_field *next, *end;
         uint64_t left; /* values of the field before `next` */
     } levels[MAX_NESTING], *level = levels;
+    if (copier->masks)
+        splice_masking_begin(&copier->masking, type, splice_type(copier->types, type)->is_event);
     if (type->op != OP_STRUCT)
         copy_primitive(copier, type->op, ROLE_PLAIN, numbers);
     if (type->op != OP_STRUCT || !type->field_count)

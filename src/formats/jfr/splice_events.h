@@ -1,6 +1,7 @@
 /* Copies one event of a chunk, with the output's type ids and clock. */
 #pragma once
 
+#include "formats/jfr/splice_secrets.h"
 #include "formats/jfr/splice_types.h"
 
 struct splice_clock {
@@ -16,6 +17,8 @@ struct splice_copier {
     struct buffer out;            /* the last event that was copied */
     uint64_t latest_ns;           /* of the events that were kept for their time */
     bool changed;                 /* an event was left out or rewritten */
+    bool masks;                   /* secrets are hidden */
+    struct splice_masking masking;
 };
 
 uint64_t splice_ticks_at(const struct splice_clock *clock, uint64_t ns);

@@ -101,17 +101,26 @@ void jfr_write_setting(struct jfr_writer *writer, const char *name, const char *
     jfr_write_setting_of(writer, owner, name, value);
 }
 
+void jfr_write_jvm_facts(struct jfr_writer *writer, const struct jfr_jvm *jvm)
+{
+    struct buffer fields = {0};
+    if (jvm->arguments)
+        jfr_write_setting_of(writer, TYPE_JVM_INFORMATION, "arguments", "masked");
+    jfr_put_text(&fields, jvm->name);
+    jfr_put_text(&fields, jvm->version);
+    jfr_put_text(&fields, jvm->arguments);
+    jfr_put_text(&fields, jvm->flags);
+    jfr_put_text(&fields, jvm->command);
+    JFR_PUT(&fields, jvm->start_ms ? jvm->start_ms : (uint64_t)INT64_MIN /* not available */,
+            (uint64_t)jvm->pid);
+    jfr_write_fact(writer, TYPE_JVM_INFORMATION, "jdk.JVMInformation", fields);
+}
+
 void jfr_write_jvm(struct jfr_writer *writer, const char *name, const char *version, const char *main_class,
                    int pid)
 {
-    struct buffer fields = {0};
-    jfr_put_text(&fields, name);
-    jfr_put_text(&fields, version);
-    jfr_put_text(&fields, NULL); /* the JVM's arguments */
-    jfr_put_text(&fields, NULL); /* and its flags file */
-    jfr_put_text(&fields, main_class);
-    JFR_PUT(&fields, (uint64_t)INT64_MIN /* its start: not available */, (uint64_t)pid);
-    jfr_write_fact(writer, TYPE_JVM_INFORMATION, "jdk.JVMInformation", fields);
+    jfr_write_jvm_facts(
+        writer, &(struct jfr_jvm){.name = name, .version = version, .command = main_class, .pid = pid});
 }
 
 static void write_recorder(struct jfr_writer *writer)
@@ -443,6 +452,11 @@ void jfr_change_file(struct jfr_writer *writer, int fd, uint64_t now_ns)
     writer->epoch_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - writer->origin_ns);
     begin_chunk(writer, now_ns, false);
     write_recorder(writer);
+}
+
+int jfr_writer_file(const struct jfr_writer *writer)
+{
+    return writer->fd;
 }
 
 struct jfr_sizes jfr_writer_sizes(const struct jfr_writer *writer)

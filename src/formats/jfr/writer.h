@@ -42,6 +42,14 @@ struct jfr_sample {
     uint64_t value;
 };
 
+/* NULL and 0 where unknown. Secrets are masked already. */
+struct jfr_jvm {
+    const char *name, *version, *arguments, *flags;
+    const char *command; /* the main class or jar, then the program's arguments */
+    uint64_t start_ms;   /* since 1970 */
+    int pid;
+};
+
 /* Begins a chunk at the end of `fd`, which stays the caller's. */
 struct jfr_writer *jfr_writer_create(int fd, uint64_t now_ns, struct error *error);
 /* Before any event: makes a tick the monotonic clock's own value. False where earlier chunks count from a
@@ -95,6 +103,8 @@ void jfr_write_setting(struct jfr_writer *writer, const char *name, const char *
 void jfr_write_setting_of(struct jfr_writer *writer, enum jfr_type_id owner, const char *name,
                           const char *value);
 /* jdk.JVMInformation. Repeated by the writer in every later chunk. */
+void jfr_write_jvm_facts(struct jfr_writer *writer, const struct jfr_jvm *jvm);
+/* The same without arguments. */
 void jfr_write_jvm(struct jfr_writer *writer, const char *name, const char *version, const char *main_class,
                    int pid);
 /* kiln.Counter: by how much it has grown since it was last written. */
@@ -110,6 +120,8 @@ bool jfr_rotate(struct jfr_writer *writer, uint64_t now_ns, struct error *error)
 
 /* After jfr_rotate: goes on in this empty file, which will be whole by itself. */
 void jfr_change_file(struct jfr_writer *writer, int fd, uint64_t now_ns);
+
+int jfr_writer_file(const struct jfr_writer *writer);
 
 struct jfr_sizes {
     uint64_t pending; /* bytes that wait for a flush */
