@@ -10,8 +10,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import maven
-from bench import converter, first_attach, idle_pool, javac, locks, method_calls, native_memory, sample_cost
-from bench.lab import KILN, BadRun, Lab
+from bench import (
+    analysis,
+    converter,
+    first_attach,
+    idle_pool,
+    javac,
+    locks,
+    method_calls,
+    native_memory,
+    sample_cost,
+)
+from bench.lab import JFR, KILN, BadRun, Lab
 from bench.table import Figures, Results, markdown
 from cache import Unavailable
 
@@ -32,6 +42,9 @@ ROWS = {
     "lock": Row(locks.one_round, locks.PROFILERS, 5),
     "nativemem": Row(native_memory.one_round, native_memory.PROFILERS, 3),
     "convert": Row(converter.one_round, converter.PROFILERS, 3),
+    "findings": Row(analysis.findings_round, (KILN,), 1),
+    "diff": Row(analysis.diff_round, (KILN,), 1),
+    "analyze": Row(analysis.speed_round, (KILN, JFR), 3),
     "huge": Row(converter.huge_round, (KILN,), 1, by_default=False),
 }
 

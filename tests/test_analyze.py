@@ -83,7 +83,7 @@ def test_enabled_and_absent_is_zero(run_jvm, tmp_path):
         "-Xmn800m",
         "-XX:MetaspaceSize=256m",
     ]
-    run_jvm("IdlePool", 100, options=options)
+    run_jvm("JfrBusy", options=options)
     report = analysis(tmp_path / "jdk.jfr")
     gc = report["recording"]["events"]["gc"]
     assert (gc["recorded"], gc["samples"]) == (True, 0) and "gc-not-recorded" not in warnings(report)

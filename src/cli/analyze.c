@@ -36,6 +36,8 @@ static int run(const struct options *options, struct error *error)
     struct study study;
     if (!options->operands.count)
         return error_set(error, "no input; give a profile, as in kiln analyze profile.jfr"), EXIT_USAGE;
+    if (options->fail_on_regression)
+        return error_set(error, "--fail-on-regression needs two profiles; use it with kiln diff"), EXIT_USAGE;
     if (!report_output_open(&output, options, error))
         return EXIT_USAGE;
     bool done = study_read(&study, options->operands.items, options->operands.count, options, error) &&

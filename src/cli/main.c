@@ -19,6 +19,8 @@ static const char usage[] =
     "       kiln [OPTIONS] -- COMMAND...\n"
     "       kiln convert [OPTIONS] INPUT... [OUTPUT]\n"
     "       kiln analyze [OPTIONS] INPUT...\n"
+    "       kiln diff [OPTIONS] BASE NEW\n"
+    "       kiln trend [OPTIONS] FIRST SECOND...\n"
     "\n"
     "Profiles a JVM. TARGET is a pid, a main class or jar as jps shows it, or the word jps for\n"
     "the only JVM. After -- comes a command to launch and profile to its end.\n"
@@ -106,6 +108,8 @@ static const struct {
 } subcommands[] = {
     {"convert", convert_main},
     {"analyze", analyze_main},
+    {"diff", diff_main},
+    {"trend", trend_main},
 };
 
 static int run_subcommand(int (*subcommand)(int argc, char **argv), int argc, char **argv)

@@ -34,3 +34,5 @@ int report_command_main(int argc, char **argv, const char *usage,
                         int (*run)(const struct options *options, struct error *error));
 
 int analyze_main(int argc, char **argv);
+int diff_main(int argc, char **argv);
+int trend_main(int argc, char **argv);

@@ -50,6 +50,7 @@ enum control_kind {
 enum exit_code {
     EXIT_OK = 0,
     EXIT_USAGE = 1, /* also attach, input and output */
+    EXIT_REGRESSION = 3,
     EXIT_REFUSED = 100,
     EXIT_COMMAND_FAILED = 200,
     EXIT_NOT_LOADED = 255,

@@ -207,7 +207,7 @@ struct options {
     bool quiet;                /* agent only: do not say that profiling started or stopped */
 
     /* From a command line only. */
-    bool help, diff;
+    bool help, diff, fail_on_regression;
     struct reading_options reading;
     const char *explain;       /* a shell command that takes a prompt */
     const char *library;       /* --libpath */

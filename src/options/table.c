@@ -293,6 +293,8 @@ const struct option option_table[] = {
      .help = "write here, not to stdout; its extension gives the format"},
     {"explain", .places = IN_REPORT, .group = GROUP_OUTPUT, .value = "COMMAND", .set = set_text, AT(explain),
      .help = "pipe the prompt to this shell command, and print its answer too"},
+    {"fail-on-regression", .places = IN_REPORT, .group = GROUP_OUTPUT, .set = set_on, AT(fail_on_regression),
+     .help = "of diff and trend: exit with 3 if the last profile is worse than the first"},
     {"diff", .places = IN_CONVERT, .group = GROUP_OUTPUT, .set = set_on, AT(diff),
      .help = "compare two inputs, BASE and NEW"},
 

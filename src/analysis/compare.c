@@ -1,0 +1,217 @@
+#include "analysis/compare.h"
+
+#include "analysis/rule.h"
+#include "base/util.h"
+
+#include <string.h>
+
+#define LARGE_RATE_CHANGE 2.0 /* a busier machine alone can come near this */
+
+enum {
+    FEWEST_TO_COMPARE = 100,
+    FEWEST_FOR_UNCHANGED = 1000,
+    ENOUGH = 3000, /* to see a method go from 10% to 15% */
+};
+
+double lens_rate(const struct analysis *analysis, enum lens_kind kind, double value)
+{
+    uint64_t duration_ns = analysis->profile->facts.duration_ns;
+    return duration_ns && kind < LENS_KINDS ? value * 1e9 / (double)duration_ns : 0;
+}
+
+static const char *event_name(const struct analysis *analysis, enum lens_kind kind)
+{
+    return kind < LENS_KINDS ? profile_event_name(analysis->profile, analysis_lens(analysis, kind)->event)
+                             : "no";
+}
+
+static bool is_sampled(enum lens_kind kind)
+{
+    return kind != LENS_LOCK && kind != LENS_NATIVELOCK && kind != LENS_TTSP && kind != LENS_TRACE;
+}
+
+static bool measure_the_same(const struct comparison *comparison, enum lens_kind kind)
+{
+    const struct analysis *base = comparison->sides[SIDE_BASE], *new = comparison->sides[SIDE_NEW];
+    enum event_kind first = analysis_lens(base, kind)->event, second = analysis_lens(new, kind)->event;
+    if (first == EVENT_KINDS || second == EVENT_KINDS)
+        return false;
+    if (kind == LENS_CPU && (first == EVENT_WALL || second == EVENT_WALL))
+        return false; /* the running threads are a part of LENS_WORK */
+    if (kind == LENS_WORK && first != EVENT_WALL)
+        return false;
+    return !strcmp(event_name(base, kind), event_name(new, kind));
+}
+
+static void choose_lenses(struct comparison *comparison)
+{
+    comparison->main_lens = LENS_KINDS;
+    for (enum lens_kind kind = LENS_KINDS; kind--;)
+        if (measure_the_same(comparison, kind))
+            comparison->main_lens = kind;
+    /* Few waits for locks, say, would differ at random. They count through their findings. */
+    for (enum lens_kind kind = 0; kind < LENS_KINDS; kind++)
+        comparison->compared[kind] =
+            measure_the_same(comparison, kind) &&
+            (kind == comparison->main_lens || kind == LENS_WORK || kind == LENS_ALLOC);
+}
+
+static const struct finding *find_same(const struct analysis *in, const struct buffer *list,
+                                       const struct finding *finding, const char *site)
+{
+    FOR_EACH_IN (const struct finding, other, list)
+        if (other->rule == finding->rule && !strcmp(code_name(&in->code, other->site.name), site))
+            return other;
+    return NULL;
+}
+
+static bool warns_of(const struct analysis *analysis, const char *id)
+{
+    FOR_EACH_IN (const struct warning, warning, &analysis->warnings)
+        if (!strcmp(warning->id, id))
+            return true;
+    return false;
+}
+
+/* Whether the recording would have shown the finding, and shows much less. `seen` is what it has of it, or
+ * NULL. */
+static bool is_surely_less(const struct analysis *analysis, const struct finding *seen,
+                           const struct finding *finding)
+{
+    enum lens_kind kind = finding->rule->find ? finding->lens : rule_lens(analysis, finding->rule);
+    if (kind == LENS_KINDS || analysis_lens(analysis, kind)->event == EVENT_KINDS)
+        return false;
+    const struct sum *total = &analysis_lens(analysis, kind)->total;
+    if (is_sampled(kind) && total->observations < FEWEST_TO_COMPARE && total->samples < FEWEST_FOR_UNCHANGED)
+        return false;
+    if (kind != finding->lens || !is_sampled(kind) || finding->rule->find)
+        return !warns_of(analysis, "no-load") && (seen ? seen->gain : 0) < finding->gain / 3;
+    struct share share = seen ? seen->share : sum_share(&(struct sum){0}, total);
+    return (share.high < finding->share.low || kind == LENS_WORK) && share.value < finding->share.value / 3;
+}
+
+static void compare_findings(struct comparison *comparison, enum side side)
+{
+    const struct analysis *own = comparison->sides[side], *other = comparison->sides[!side];
+    FOR_EACH_IN (const struct finding, finding, &own->findings) {
+        struct finding_change change = {.finding = finding,
+                                        .site = code_name(&own->code, finding->site.name)};
+        const struct finding *standing = find_same(other, &other->findings, finding, change.site);
+        if (standing && side == SIDE_BASE)
+            continue;
+        change.sides[side] = finding;
+        change.sides[!side] = standing ? standing : find_same(other, &other->minor, finding, change.site);
+        if (standing)
+            change.fate = FATE_PERSISTING;
+        else if (comparison->main_lens == LENS_KINDS || !is_surely_less(other, change.sides[!side], finding))
+            change.fate = FATE_INCONCLUSIVE;
+        else
+            change.fate = side == SIDE_BASE ? FATE_RESOLVED : FATE_INTRODUCED;
+        comparison->better |= change.fate == FATE_RESOLVED;
+        comparison->worse |= change.fate == FATE_INTRODUCED;
+        buffer_append(&comparison->findings, &change, sizeof change);
+    }
+}
+
+/* The application's own methods decide, where any changed: a fix may well call a library more. */
+static void weigh_methods(struct comparison *comparison)
+{
+    bool any_app = false, resolved = comparison->better && !comparison->worse;
+    FOR_EACH_IN (const struct method_change, change, &comparison->methods)
+        any_app |= change->is_app;
+    FOR_EACH_IN (const struct method_change, change, &comparison->methods) {
+        bool counts = change->is_app || (!any_app && !resolved);
+        /* Threads that no longer wait get more done, so other code takes more of their time. */
+        comparison->worse |= counts && change->grew &&
+                             !(resolved && change->shares[SIDE_BASE] > change->shares[SIDE_NEW] / 10);
+        comparison->better |= counts && !change->grew;
+    }
+}
+
+static double rate_ratio(const struct comparison *comparison)
+{
+    double rates[SIDES];
+    for (enum side side = 0; side < SIDES; side++)
+        rates[side] = lens_rate(comparison->sides[side], comparison->main_lens,
+                                analysis_lens(comparison->sides[side], comparison->main_lens)->total.value);
+    bool same_unit = analysis_lens(comparison->sides[0], comparison->main_lens)->unit ==
+                     analysis_lens(comparison->sides[1], comparison->main_lens)->unit;
+    return same_unit && rates[SIDE_BASE] > 0 && rates[SIDE_NEW] > 0 ? rates[SIDE_NEW] / rates[SIDE_BASE] : 1;
+}
+
+static void find_insufficient(struct comparison *comparison, uint64_t fewest)
+{
+    double seconds = 0;
+    for (enum side side = 0; side < SIDES; side++) {
+        const struct analysis *analysis = comparison->sides[side];
+        double needed =
+            (double)analysis->profile->facts.duration_ns / 1e9 * ENOUGH /
+            (double)max_u64(analysis_lens(analysis, comparison->main_lens)->total.observations, 1);
+        seconds = needed > seconds ? needed : seconds;
+    }
+    comparison->verdict = VERDICT_INSUFFICIENT;
+    comparison->longer_s = seconds > 0 && fewest ? (uint64_t)seconds + 1 : 0;
+    error_set(&comparison->reason,
+              "One side has only %s independent samples, and about %s are needed. Record %s times "
+              "longer%s%s%s, or with a shorter interval.",
+              words_count(fewest).text, words_count(ENOUGH).text,
+              words_count((ENOUGH + fewest - 1) / max_u64(fewest, 1)).text, comparison->longer_s ? " (" : "",
+              comparison->longer_s ? words_time(comparison->longer_s * NS_PER_S).text : "",
+              comparison->longer_s ? ")" : "");
+}
+
+static void conclude(struct comparison *comparison, uint64_t fewest)
+{
+    double ratio = rate_ratio(comparison);
+    bool all_changed =
+        fewest >= FEWEST_FOR_UNCHANGED && (ratio > LARGE_RATE_CHANGE || ratio < 1 / LARGE_RATE_CHANGE);
+    comparison->verdict = VERDICT_CHANGED;
+    if (comparison->better || comparison->worse || comparison->methods.size)
+        error_set(&comparison->reason, "%s",
+                  comparison->worse
+                      ? comparison->better ? "Some things got better and others worse." : "It got worse."
+                  : comparison->better ? "It got better."
+                                       : "The time is spent elsewhere.");
+    else if (all_changed)
+        error_set(&comparison->reason,
+                  "The shares are the same, but there is %s times as much in each second. A recording does "
+                  "not say whether the load changed.",
+                  words_decimal(ratio, 2).text);
+    else if (fewest < FEWEST_FOR_UNCHANGED && is_sampled(comparison->main_lens))
+        find_insufficient(comparison, fewest);
+    else
+        comparison->verdict = VERDICT_UNCHANGED,
+        error_set(&comparison->reason, "No difference is larger than two runs of one program show.");
+}
+
+bool comparison_run(struct comparison *comparison, const struct analysis *base, const struct analysis *new)
+{
+    *comparison = (struct comparison){.sides = {base, new}};
+    choose_lenses(comparison);
+    compare_findings(comparison, SIDE_BASE);
+    compare_findings(comparison, SIDE_NEW);
+    enum lens_kind kind = comparison->main_lens;
+    if (kind == LENS_KINDS) {
+        comparison->verdict = VERDICT_INCOMPARABLE;
+        error_set(&comparison->reason,
+                  "The base has %.100s samples and the new recording %.100s samples, which measure different "
+                  "things. Record both with the same -e.",
+                  event_name(base, base->main_lens), event_name(new, new->main_lens));
+        return !comparison->findings.failed;
+    }
+    uint64_t fewest =
+        min_u64(analysis_lens(base, kind)->total.observations, analysis_lens(new, kind)->total.observations);
+    if (!compare_methods(comparison))
+        return false;
+    if (fewest < FEWEST_TO_COMPARE && !comparison->better && !comparison->worse && is_sampled(kind))
+        comparison->methods.size = 0;
+    weigh_methods(comparison);
+    conclude(comparison, fewest);
+    return !comparison->findings.failed;
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    buffer_free(&comparison->findings);
+    buffer_free(&comparison->methods);
+}
