@@ -72,6 +72,8 @@ def test_breakpoints_count_each_call_and_write(counted):
 @pytest.mark.jdks("ends")
 def test_software_events(counted):
     stacks, _ = profile(counted, "faults", "-e", "page-faults")
+    assert sum(split(stacks, "Java_Counted_fault")) >= 200  # this counts attempts, and one may be repeated
+    stacks, _ = profile(counted, "faults", "-e", "minor-faults")
     # The handler's first use of a page of the stack is a fault too.
     assert split(stacks, "Java_Counted_fault") == pytest.approx((150, 50), abs=4)
     stacks, _ = profile(counted, "naps", "-e", "context-switches")
@@ -167,10 +169,10 @@ def test_without_perf_events_a_counter_has_no_fallback(start_jvm):
 def test_by_agentpath_beside_the_wall_clock(start_jvm, tmp_path):
     require_perf(kernel=True)
     recording = tmp_path / "faults.jfr"
-    agent = agentpath(f"start,event=page-faults+wall,chunktime=1s,file={recording}")
+    agent = agentpath(f"start,event=minor-faults+wall,chunktime=1s,file={recording}")
     jvm = start_jvm("Counted", options=[*QUIET, agent])
     jvm.send("faults")
     assert jvm.wait() == 0
-    stacks = collapsed(kiln("convert", "--event", "page-faults", "-o", "collapsed", recording).stdout)
+    stacks = collapsed(kiln("convert", "--event", "minor-faults", "-o", "collapsed", recording).stdout)
     assert split(stacks, "Counted.fault") == pytest.approx((150, 50), abs=4)
     assert "calls  percent" in kiln("convert", "-o", "flat=1", recording).stdout

@@ -92,6 +92,10 @@ static void write_limits(struct jfr_writer *writer, const struct sampling_option
         jfr_write_notice(
             writer, now_ns,
             "Sampling a switch wakes the thread, so up to half of very short sleeps may be missing");
+    if (!strcmp(options->perf_event, "page-faults"))
+        jfr_write_notice(
+            writer, now_ns,
+            "A fault that had to wait may count many times; minor-faults and major-faults do not");
     if (options->filter.on)
         jfr_write_notice(writer, now_ns,
                          has_chosen_thread(cpu->threads)
