@@ -13,7 +13,8 @@ struct account {
     uint32_t unknown_stack;
 };
 
-void account_add_wait(struct account *account, uint64_t group, const struct jfr_sample *wait);
+/* `key` is its group. */
+void account_add_wait(struct account *account, uint64_t key, const struct jfr_sample *wait);
 /* `named->stack` is 0 for an unknown owner. */
 void account_add_owner(struct account *account, const struct named_sample *named);
 /* Writes kiln.LockOwner events. Time for which no owner was seen yet is kept for later, unless `wholly`. */

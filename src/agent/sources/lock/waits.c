@@ -89,7 +89,8 @@ struct wait *waits_find(struct waits *waits, uint64_t key)
     for (uint32_t probe = 0; probe < PROBES; probe++) {
         uint32_t place = place_of(key, probe);
         /* The key is read again, since the place of an ended wait may go to another thread meanwhile. */
-        if (waits->keys[place] == key && !waits->all[place].end_ns && waits->keys[place] == key)
+        bool going = waits->keys[place] == key && !waits->all[place].end_ns;
+        if (going && waits->keys[place] == key)
             return &waits->all[place];
     }
     return NULL;
