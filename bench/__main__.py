@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import maven
 from bench import (
+    allocation,
     analysis,
     converter,
     first_attach,
@@ -39,6 +40,7 @@ ROWS = {
     "methods": Row(method_calls.one_round, method_calls.PROFILERS, 3),
     "idle": Row(idle_pool.one_round, idle_pool.PROFILERS, 3),
     "attach": Row(first_attach.one_round, first_attach.PROFILERS, 3),
+    "alloc": Row(allocation.one_round, allocation.PROFILERS, 5),
     "lock": Row(locks.one_round, locks.PROFILERS, 5),
     "nativemem": Row(native_memory.one_round, native_memory.PROFILERS, 3),
     "convert": Row(converter.one_round, converter.PROFILERS, 3),

@@ -1,6 +1,7 @@
 #include "formats/text.h"
 
 #include "base/util.h"
+#include "profile/ages.h"
 #include "profile/safepoints.h"
 
 #include <inttypes.h>
@@ -14,6 +15,15 @@ enum {
     SAFEPOINT_FRAMES = 32
 };
 
+static void write_lines(struct buffer *out, const char *label, const char *lines)
+{
+    for (const char *line = lines; *line;) {
+        size_t size = strcspn(line, "\n");
+        buffer_printf(out, LABEL "%.*s\n", label, (int)size, line);
+        line += size + (line[size] != 0);
+    }
+}
+
 void text_write_header(struct sink *sink, const struct report *report)
 {
     const struct summary *summary = report->summary;
@@ -25,11 +35,12 @@ void text_write_header(struct sink *sink, const struct report *report)
         buffer_printf(out, LABEL "%s\n", summary->facts[i].label, (const char *)summary->facts[i].text.data);
     if (summary->subject.size)
         buffer_printf(out, LABEL "%s\n", "Program", (const char *)summary->subject.data);
-    for (const char *line = (const char *)summary->caveats.data; *line;) {
-        size_t size = strcspn(line, "\n");
-        buffer_printf(out, LABEL "%.*s\n", "Caveat", (int)size, line);
-        line += size + 1;
-    }
+    struct buffer ages = {0};
+    ages_describe(&ages, report->view);
+    write_lines(out, "Age in collections", buffer_text(&ages));
+    out->failed |= ages.failed;
+    buffer_free(&ages);
+    write_lines(out, "Caveat", (const char *)summary->caveats.data);
     if (summary->empty)
         buffer_printf(out, LABEL "%s\n", "Caveat", summary->empty);
     buffer_append_byte(out, '\n');

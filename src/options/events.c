@@ -186,6 +186,10 @@ static void imply_all(struct parser *parser)
     parser->wall = true;
     if (!sampling->proc_interval_ns)
         sampling->proc_interval_ns = OPTIONS_PROC_INTERVAL_S * NS_PER_S;
+    /* Only one who asks for live objects by name gets a full collection. */
+    sampling->live_implied = !sampling->live;
+    sampling->live_without_gc |= sampling->live_implied;
+    sampling->live = true;
     for (const struct measured *row = measured; row < measured + COUNT_OF(measured); row++) {
         struct measured_event *event = event_of(parser, row);
         event->implied = !event->on;
@@ -200,6 +204,7 @@ static void imply_all(struct parser *parser)
 bool parser_finish_events(struct parser *parser, bool choosing)
 {
     struct sampling_options *sampling = &parser->options->sampling;
+    sampling->alloc.on |= sampling->live || sampling->tlab;
     if (sampling->all && !choosing)
         imply_all(parser);
     if (sampling->cpu && sampling->methods.counts)
@@ -213,6 +218,13 @@ bool parser_finish_events(struct parser *parser, bool choosing)
     }
     if (choosing && count == 1)
         parser->options->view.event = first ? first->name : parser->wall ? "wall" : "cpu";
+    if (choosing && sampling->live)
+        parser->options->view.event = "live";
+    if (sampling->live_without_gc && !sampling->live &&
+        !parser_warn(parser, "%s",
+                     parser->place == IN_COMMAND ? "--nogc has no effect without --live"
+                                                 : "nogc has no effect without live"))
+        return false;
     if (choosing && !count && sampling->windows.ttsp)
         parser->options->view.event = "ttsp";
     if (!count && !sampling->methods.times && !(sampling->windows.ttsp && !sampling->windows.nostop))

@@ -132,8 +132,10 @@ struct sampling_options {
     struct measured_event alloc, lock, nativemem, nativelock;
     struct window_options windows;
     struct method_rules methods;
-    bool no_free;        /* nativemem records no frees */
-    bool leak;           /* --leak was given at the start, so no address may be given up */
+    bool no_free; /* nativemem records no frees */
+    bool leak;    /* --leak was given at the start, so no address may be given up */
+    bool tlab;    /* allocations by TLAB events, though the JVM has a sampler */
+    bool live, live_implied, live_without_gc;
     uint64_t timeout_ns; /* 0: none */
     struct period loop;
     uint64_t chunk_bytes, chunk_ns, memory_limit; /* 0: not given */
@@ -174,6 +176,7 @@ struct view_options {
     const char *title;
     double min_width;      /* percent */
     const char *highlight; /* a pattern; the view marks the names that match it */
+    bool ages;             /* a frame above each live object */
     bool classify;
     uint32_t skip; /* frames at the root */
     double grain;  /* 0: none */

@@ -142,7 +142,7 @@ static bool apply(struct parser *parser, const struct option *option, const char
                          parser->place == IN_AGENT ? '=' : ' ', option->value);
     parser->option = option;
     parser->spelling = parser->given[option->group] = spelling;
-    if (option->group == GROUP_SAMPLING && option->flag != 'e')
+    if (option->group == GROUP_SAMPLING && option->flag != 'e' && strcmp(option->name, "live") != 0)
         parser->given_besides_event = spelling;
     if ((option->group == GROUP_SHAPE || option->group == GROUP_PICTURE) && option->flag != 't')
         parser->given_besides_threads = spelling;

@@ -224,6 +224,12 @@ const struct option option_table[] = {
     {"wall", SAMPLING, .value = "TIME", .value_optional = true, .set = option_set_wall,
      .help = "sample the wall clock at this interval, alone or beside -e cpu"},
     {"alloc", MEASURED(alloc, "SIZE"), .help = "sample allocations, one for about every SIZE bytes (512k)"},
+    {"tlab", SAMPLING, .set = set_on, AT(sampling.tlab),
+     .help = "sample allocations as TLABs fill, and tell those outside a TLAB apart"},
+    {"live", SAMPLING, .set = set_on, AT(sampling.live),
+     .help = "show the allocations that are still reachable; dump and stop run a full GC"},
+    {"nogc", SAMPLING, .set = set_on, AT(sampling.live_without_gc),
+     .help = "with --live, run no GC; dead objects may then pass as live"},
 
     {"lock", MEASURED(lock, "TIME"), .help = "record waits for locks: each one over TIME, and a sample of the rest (10us)"},
 
@@ -341,6 +347,7 @@ const struct option option_table[] = {
     {"dot", SHAPE, .set = set_on, AT(view.dot), .help = "java.lang.String, not java/lang/String"},
     {"lines", SHAPE, .set = set_on, AT(view.lines), .help = "line numbers"},
     {"bci", SHAPE, .set = set_on, AT(view.bci), .help = "bytecode indexes"},
+    {"ages", SHAPE, .set = set_on, AT(view.ages), .help = "a frame above each live object for its age in collections"},
     {"classify", CONVERT_SHAPE, .set = set_on, AT(view.classify),
      .help = "group stacks by the kind of work: [gc], [jit], [class_load] and so on"},
     {"skip", CONVERT_SHAPE, .value = "N", .set = set_skip, .help = "drop N frames at the root"},
@@ -375,8 +382,6 @@ const struct option option_table[] = {
 
     /* async-profiler's options that kiln knows by name only. */
 #define ABSENT(where, text) {text, .places = (where)}
-    ABSENT(IN_PROFILING, "live"),
-    ABSENT(IN_PROFILING, "tlab"),
 
     ABSENT(IN_PROFILING, "fdtransfer"),
 

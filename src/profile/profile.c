@@ -341,6 +341,10 @@ enum event_kind profile_main_event(const struct profile *profile)
 {
     enum event_kind recorded = EVENT_KINDS;
     for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++) {
+        /* kiln follows live objects only on request, and their allocations come with that. */
+        if (kind == EVENT_ALLOC && profile->facts.has_counters &&
+            profile->facts.events[EVENT_LIVE].recorded && profile->facts.events[kind].total.count)
+            return EVENT_LIVE;
         if (profile->facts.events[kind].total.count && kind != EVENT_LOCK_OWNER)
             return kind;
         if (profile->facts.events[kind].recorded && recorded == EVENT_KINDS)

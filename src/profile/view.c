@@ -22,8 +22,8 @@ struct builder {
     const struct view_options *options;
     const struct matcher *matcher;
     struct view_style style;
-    struct label *frames, *threads, *classes; /* by the profile's ids */
-    struct label truncated, no_stack, categories[CATEGORIES];
+    struct label *frames, *threads, *classes; /* by the profile's ids; two for each class */
+    struct label truncated, no_stack, categories[CATEGORIES], ages[32];
     uint8_t *clues; /* for classify_stack */
     bool is_baseline;
     struct buffer name, stack;
@@ -77,16 +77,38 @@ static const struct label *thread_label(struct builder *builder, uint32_t id)
     return &builder->threads[id];
 }
 
-static const struct label *class_label(struct builder *builder, uint32_t id)
+/* As in async-profiler, an allocation outside a TLAB looks like a kernel frame. */
+static const struct label *class_label(struct builder *builder, const struct profile_sample *sample)
 {
-    if (!builder->classes[id].known) {
-        const char *suffix = name_suffix(FRAME_INLINED, builder->style.separated);
-        name_class(&builder->name, profile_string(builder->profile, id), builder->options, true);
+    bool outside = sample->event == EVENT_ALLOC && sample->detail == PLACE_OUTSIDE_TLAB;
+    struct label *label = &builder->classes[2 * (size_t)sample->top_class + outside];
+    if (!label->known) {
+        enum frame_type type = outside ? FRAME_KERNEL : FRAME_INLINED;
+        const char *suffix = name_suffix(type, builder->style.separated);
+        name_class(&builder->name, profile_string(builder->profile, sample->top_class), builder->options,
+                   true);
         if (!builder->name.size)
             buffer_append_text(&builder->name, "[unknown]");
-        builder->classes[id] = finish_label(builder, FRAME_INLINED, suffix, judge(builder, suffix));
+        *label = finish_label(builder, type, suffix, judge(builder, suffix));
     }
-    return &builder->classes[id];
+    return label;
+}
+
+static bool has_age(const struct profile_sample *sample)
+{
+    return sample->event == EVENT_LIVE && sample->detail;
+}
+
+/* One for each power of two. */
+static const struct label *age_label(struct builder *builder, uint32_t age)
+{
+    unsigned bits = 31 - (unsigned)__builtin_clz(age);
+    struct label *label = &builder->ages[bits];
+    if (!label->known) {
+        buffer_printf(&builder->name, bits ? "[age %u-%u]" : "[age %u]", 1U << bits, (2U << bits) - 1);
+        *label = finish_label(builder, FRAME_MARKER, "", judge(builder, ""));
+    }
+    return label;
 }
 
 static const struct label *marker_label(struct builder *builder, struct label *label, const char *text)
@@ -146,7 +168,7 @@ static bool begins_with_thread(struct builder *builder, const struct profile_sam
 static bool trace_path(struct builder *builder, const struct profile_sample *sample, struct path *path)
 {
     enum {
-        MOST_ADDED = 4 /* a thread, a category, a marker and a class */
+        MOST_ADDED = 5 /* a thread, a category, a marker, a class and an age */
     };
     struct profile_stack stack = profile_stack(builder->profile, sample->stack);
     if (!buffer_reserve(&builder->stack, ((size_t)stack.depth + MOST_ADDED) * sizeof(uint32_t)))
@@ -169,7 +191,9 @@ static bool trace_path(struct builder *builder, const struct profile_sample *sam
         push(path, label);
     }
     if (sample->top_class)
-        push(path, class_label(builder, sample->top_class));
+        push(path, class_label(builder, sample));
+    if (builder->options->ages && has_age(sample))
+        push(path, age_label(builder, sample->detail));
     size_t skipped = min_u64(builder->options->skip, path->depth);
     path->frames += skipped;
     path->depth -= skipped;
@@ -192,6 +216,8 @@ static bool add_sample(struct builder *builder, const struct profile_sample *sam
     view_weight_add(builder->is_baseline ? &view->stacks[id].base : &view->stacks[id].weight, weight);
     view_weight_add(builder->is_baseline ? &view->base_total : &view->total, weight);
     view->state_values[sample->state] += builder->is_baseline ? 0 : weight.value;
+    if (has_age(sample) && !builder->is_baseline)
+        buffer_append(&view->aged, sample, sizeof *sample);
     view->stack_count = view->stack_store.count;
     return !view->stack_store.failed;
 }
@@ -200,7 +226,8 @@ static bool add_sample(struct builder *builder, const struct profile_sample *sam
 static bool add_samples(struct builder builder, const struct profile *profile, enum event_kind event,
                         unsigned states)
 {
-    size_t label_count = (size_t)profile->frames.count + profile->threads.count + profile->strings.count;
+    size_t label_count =
+        (size_t)profile->frames.count + profile->threads.count + 2 * (size_t)profile->strings.count;
     builder.profile = profile;
     builder.frames = calloc(label_count, sizeof *builder.frames);
     builder.clues = calloc(profile->methods.count, sizeof *builder.clues);
@@ -304,6 +331,7 @@ void view_free(struct view *view)
 {
     free(view->names);
     free(view->stacks);
+    buffer_free(&view->aged);
     interner_free(&view->name_store);
     interner_free(&view->stack_store);
     *view = (struct view){0};

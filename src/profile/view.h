@@ -55,6 +55,8 @@ struct view {
     struct view_stack *stacks;
     uint32_t name_count, stack_count;
 
+    struct buffer
+        aged; /* the struct profile_sample of each live object that passed the filters and has an age */
     struct interner name_store, stack_store;
 };
 

@@ -61,6 +61,13 @@ static const struct row rows[] = {
     {SLOT(threads.size), OPTIONAL, {"sizeof JavaThread"}},
     {SLOT(threads.in_vm), OPTIONAL, {"const _thread_in_vm"}},
 
+    {SLOT(tlab.in_thread), OPTIONAL, {"Thread::_tlab"}},
+    {SLOT(tlab.start), OPTIONAL, {"ThreadLocalAllocBuffer::_start"}},
+    {SLOT(tlab.top), OPTIONAL, {"ThreadLocalAllocBuffer::_top"}},
+    {SLOT(tlab.end), OPTIONAL, {"ThreadLocalAllocBuffer::_end"}},
+    {SLOT(tlab.next_size), OPTIONAL, {"ThreadLocalAllocBuffer::_desired_size"}},
+    {SLOT(tlab.allocated), OPTIONAL, {"Thread::_allocated_bytes"}},
+
     {SLOT(anchor.sp), NEEDED, {"JavaFrameAnchor::_last_Java_sp"}},
     {SLOT(anchor.pc), NEEDED, {"JavaFrameAnchor::_last_Java_pc"}},
     {SLOT(anchor.fp), NEEDED, {"JavaFrameAnchor::_last_Java_fp"}},

@@ -49,6 +49,10 @@ struct layout {
         vm_slot first, next, size, in_vm;
     } threads;
     struct {
+        vm_slot in_thread, start, top, end, next_size;
+        vm_slot allocated; /* the thread's bytes outside its present TLAB */
+    } tlab;
+    struct {
         vm_slot sp, pc, fp, in_call_wrapper, wrapper_in_frame;
     } anchor;
     struct {

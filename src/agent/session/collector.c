@@ -78,6 +78,15 @@ static bool summarise(struct collector *collector, const struct jfr_sample *samp
     return collector->summary_period_ns;
 }
 
+static struct named_frames frames_of(struct collector *collector, const struct sample *sample)
+{
+    struct stacks *stacks = &collector->stacks;
+    unsigned facts;
+    size_t count =
+        stacks_name(stacks, (const uint64_t *)(sample + 1), sample->entry_count, sample->stop, &facts);
+    return (struct named_frames){(const struct jfr_frame *)stacks->frames.data, count};
+}
+
 static void write_sample(void *state, const struct sample *sample, const uint64_t *entries)
 {
     struct collector *collector = state;
@@ -318,6 +327,7 @@ static bool start_sources(struct collector *collector, struct jvm *jvm,
                                .collector = collector,
                                .write_now = write_sample,
                                .summary_period_ns = &collector->summary_period_ns,
+                               .frames_of = frames_of,
                                .summarise = summarise};
     if (fallback && !jvm->agct.call)
         return error_set(error, "this JVM has no AsyncGetCallTrace");

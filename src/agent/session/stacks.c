@@ -231,14 +231,14 @@ static void hide_top(struct buffer *frames, size_t count)
     }
 }
 
-static uint64_t name_stack(struct stacks *stacks, const uint64_t *entries, uint32_t count,
-                           enum walk_stop stop)
+size_t stacks_name(struct stacks *stacks, const uint64_t *entries, uint32_t count, enum walk_stop stop,
+                   unsigned *facts)
 {
-    unsigned facts = 0;
     uint32_t walked = count;
     for (; walked && entry_kind(entries[walked - 1]) == ENTRY_NOTE; walked--)
         if (entry_bci(entries[walked - 1]) == NOTE_TASK)
             stacks->task = (uint32_t)entry_subject(entries[walked - 1]);
+    *facts = 0;
     stacks->frames.size = 0;
     bool hides = count && entry_kind(entries[count - 1]) == ENTRY_MARK &&
                  entry_subject(entries[count - 1]) == MARK_HIDE_TOP;
@@ -246,7 +246,7 @@ static uint64_t name_stack(struct stacks *stacks, const uint64_t *entries, uint3
     walked -= hides;
     add_address(stacks, entries, walked);
     for (uint32_t i = 0; i < walked; i++)
-        facts |= add_entry(stacks, entries[i]);
+        *facts |= add_entry(stacks, entries[i]);
     if (hides)
         hide_top(&stacks->frames, entry_bci(entries[count]));
     add_task(stacks); /* where no symbol showed its place */
@@ -260,8 +260,16 @@ static uint64_t name_stack(struct stacks *stacks, const uint64_t *entries, uint3
             within_depth(frames, stacks->frames.size / sizeof *frames, stacks->depth) * sizeof *frames;
     for (uint32_t i = walked; i < count; i++)
         add_entry(stacks, entries[i]);
-    frames = (const struct jfr_frame *)stacks->frames.data;
-    size_t size = stacks->frames.size / sizeof *frames;
+    return stacks->frames.size / sizeof *frames;
+}
+
+static uint64_t name_stack(struct stacks *stacks, const uint64_t *entries, uint32_t count,
+                           enum walk_stop stop)
+{
+    unsigned facts;
+    size_t size = stacks_name(stacks, entries, count, stop, &facts);
+    const struct jfr_frame *frames = (const struct jfr_frame *)stacks->frames.data;
+    bool truncated = stop == WALK_TRUNCATED;
     /* Many addresses have the same frames. */
     uint64_t key = hash_bytes(WALK_STOPS + truncated, frames, size * sizeof *frames),
              id = map_get(&stacks->ids, key);

@@ -28,6 +28,9 @@ struct stack_facts {
 
 struct stack_facts stacks_add(struct stacks *stacks, const uint64_t *entries, uint32_t count,
                               enum walk_stop stop);
+/* The first half of that: leaves the stack in `frames`, and returns its depth. */
+size_t stacks_name(struct stacks *stacks, const uint64_t *entries, uint32_t count, enum walk_stop stop,
+                   unsigned *facts);
 /* With a new chunk comes a new cache. */
 void stacks_restart(struct stacks *stacks, struct site_cache *cache);
 void stacks_free(struct stacks *stacks);

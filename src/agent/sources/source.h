@@ -13,6 +13,12 @@
 
 struct collector;
 
+/* Leaf first, with this chunk's ids of methods. None when memory ran out. */
+struct named_frames {
+    const struct jfr_frame *items;
+    size_t count;
+};
+
 /* What a session lends to one source. It holds until `destroy`. */
 struct source_host {
     uint8_t id; /* for shot_record_for */
@@ -32,6 +38,8 @@ struct source_host {
     /* Names a sample and hands it to `write` at once; its payload follows `entries`. In `rotating` these are
      * still the old cache's, while the lanes have the new one. */
     void (*write_now)(void *collector, const struct sample *sample, const uint64_t *entries);
+    /* Only within `write`, for its sample. They hold until the next call. */
+    struct named_frames (*frames_of)(struct collector *collector, const struct sample *sample);
 };
 
 /* A lane's sample, and its ids in the current chunk. */

@@ -39,7 +39,8 @@ static enum walk_stop walk(const struct sampler *sampler, struct sampled_thread 
 {
     struct walk_request request = {machine, thread->java_thread, sampler->options.depth,
                                    sampler->options.cstack};
-    if (!sampler->agct)
+    /* AsyncGetCallTrace gives up on a last Java frame that is a stub's, as when compiled code allocates. */
+    if (!sampler->agct || (!machine->pc && request.java_thread && shot->lane->walker.layout->code_begin))
         return walk_stack(&shot->lane->walker, &request, &shot->trace);
     if (!request.java_thread) /* with no layout, a thread that is older than the session is known only so */
         thread->java_thread = request.java_thread = agct_java_thread(sampler->agct);
@@ -93,6 +94,18 @@ bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread
     return true;
 }
 
+/* Drops the stub by which compiled code called into the JVM. */
+static void trim_to_java(struct shot *shot)
+{
+    struct trace *trace = &shot->trace;
+    for (; trace->count && entry_kind(trace->entries[0]) == ENTRY_SITE; trace->count--, trace->entries++) {
+        const struct site *site =
+            cache_record(shot->lane->walker.cache, (uint32_t)entry_subject(trace->entries[0]));
+        if (site->kind != SITE_STUB)
+            return;
+    }
+}
+
 bool shot_take_here(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
                     const struct machine *from, enum event_kind event)
 {
@@ -102,6 +115,8 @@ bool shot_take_here(struct shot *shot, struct sampler *sampler, struct sampled_t
     uint64_t begin = monotonic_ns();
     struct machine java = {.registers[REG_SP] = (uintptr_t)__builtin_frame_address(0)};
     enum walk_stop stop = walk(sampler, thread, from ? from : &java, &no_context, shot);
+    if (!from)
+        trim_to_java(shot);
     shot_end(shot, thread, (struct sample){.time_ns = begin, .count = 1, .event = event, .stop = stop},
              sampler->options.features & FEATURE_STATS ? monotonic_ns() - begin : 0);
     return true;

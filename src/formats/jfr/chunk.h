@@ -18,8 +18,17 @@ enum jfr_recorder {
 struct jfr_settings {
     uint32_t event, interval, wall, engine, period, format, arguments;
     uint32_t ttsp;
-    uint32_t datadog_wall, native_period, throttle, alloc, live, threshold, nativemem, nativelock,
-        trace_filter;
+    uint32_t datadog_wall, native_period, throttle, alloc, alloc_engine, live, threshold, nativemem,
+        nativelock, trace_filter;
+};
+
+/* live.c's. */
+struct jfr_live {
+    struct buffer samples; /* of the last snapshot so far */
+    bool has_snapshot, collected;
+    bool too_late; /* the snapshot that is being read is past the selected time */
+    uint64_t collection_ns, next_weight;
+    uint32_t next_age;
 };
 
 struct jfr_chunk {
@@ -53,6 +62,7 @@ struct jfr_chunk {
         uint64_t gc_id;
         struct profile_pause pause;
     } unnamed; /* the JDK's "GC Pause", until its collection tells the collector */
+    bool next_is_outside_tlab;
 
     /* Of the whole input. */
     bool has_samples, has_frees, has_summed_blocks;
@@ -61,6 +71,7 @@ struct jfr_chunk {
     struct buffer spans;          /* spans.c's */
     struct buffer safepoints;     /* safepoints.c's */
     struct interner addresses;    /* leaks.c's */
+    struct jfr_live live;
 };
 
 /* Takes one event. A failure is the cursor's. */
@@ -103,6 +114,12 @@ void jfr_choose_safepoints(struct jfr_chunk *chunk);
 jfr_handler jfr_take_safepoint;
 void jfr_note_delay(struct jfr_chunk *chunk, uint64_t safepoint, const struct profile_sample *sample);
 void jfr_safepoints_end(struct jfr_chunk *chunk);
+
+jfr_handler jfr_live_take_snapshot, jfr_live_take_next;
+/* In place of jfr_keep_sample, for a live object. */
+void jfr_live_note(struct jfr_chunk *chunk, struct profile_sample *sample);
+/* After the input: adds its last snapshot to the profile. */
+void jfr_live_end(struct jfr_chunk *chunk);
 
 /* An allocation, or with a count of 0 a free. They may come in any order. */
 void jfr_leaks_note(struct jfr_chunk *chunk, uint64_t address, const struct profile_sample *sample);

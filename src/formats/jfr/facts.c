@@ -31,6 +31,7 @@ static const struct {
     {"throttle", offsetof(struct jfr_settings, throttle), SHAPE_CPU_TIME_SAMPLE},
     {"alloc", offsetof(struct jfr_settings, alloc), SHAPE_NEW_TLAB},
     {"interval", offsetof(struct jfr_settings, alloc), SHAPE_DATADOG_ALLOCATION},
+    {"allocEngine", offsetof(struct jfr_settings, alloc_engine), SHAPE_NEW_TLAB},
     {"live", offsetof(struct jfr_settings, live), SHAPE_NEW_TLAB},
     {"threshold", offsetof(struct jfr_settings, threshold), SHAPE_MONITOR},
     {"ttsp", offsetof(struct jfr_settings, ttsp), SHAPE_NONE},
@@ -215,6 +216,7 @@ static void interpret_settings(struct jfr_chunk *chunk)
     how[EVENT_TTSP].interval = amount_or_default(chunk, settings->ttsp, 0);
     how[EVENT_NATIVE_METHOD].interval = amount_or_default(chunk, settings->native_period, 0);
     how[EVENT_ALLOC].unit = how[EVENT_LIVE].unit = how[EVENT_NATIVEMEM].unit = UNIT_BYTES;
+    how[EVENT_ALLOC].engine = how[EVENT_LIVE].engine = settings->alloc_engine;
     /* Without an interval, async-profiler may take one allocation for each TLAB instead. */
     how[EVENT_ALLOC].interval = amount_or_default(chunk, settings->alloc, 0);
     how[EVENT_LIVE].interval = amount_or_default(chunk, settings->alloc, DEFAULT_ALLOC_INTERVAL);

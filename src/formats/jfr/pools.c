@@ -12,6 +12,10 @@ enum {
     FRAME_FIELDS = 4,
 };
 
+struct method_key {
+    uint32_t holder, name, descriptor, modifiers;
+};
+
 static const enum jfr_type_id pool_types[POOL_COUNT] = {
     [POOL_FRAME_TYPES] = TYPE_FRAME_TYPE, [POOL_STATES] = TYPE_THREAD_STATE, [POOL_THREADS] = TYPE_THREAD,
     [POOL_STACKS] = TYPE_STACK_TRACE,     [POOL_METHODS] = TYPE_METHOD,      [POOL_CLASSES] = TYPE_CLASS,
@@ -96,9 +100,7 @@ uint32_t jfr_pools_class(struct jfr_pools *pools, const char *name)
 uint32_t jfr_pools_method(struct jfr_pools *pools, const struct jfr_method *method)
 {
     const char *mark = method->type == FRAME_KERNEL ? JFR_KERNEL_DESCRIPTOR : JFR_NATIVE_DESCRIPTOR;
-    struct {
-        uint32_t holder, name, descriptor, modifiers;
-    } key;
+    struct method_key key;
     key.holder = jfr_pools_class(pools, method->holder ? method->holder : "");
     key.name = jfr_pools_symbol(pools, method->name ? method->name : "");
     key.descriptor = jfr_pools_symbol(pools, method->descriptor ? method->descriptor : mark);
@@ -109,6 +111,22 @@ uint32_t jfr_pools_method(struct jfr_pools *pools, const struct jfr_method *meth
                 jfr_pools_key(pools, key.name), jfr_pools_key(pools, key.descriptor), key.modifiers,
                 0 /* hidden */);
     return id;
+}
+
+void jfr_pools_spell_method(const struct jfr_pools *pools, uint32_t method, struct buffer *out)
+{
+    out->failed |= jfr_pools_failed(pools);
+    if (out->failed)
+        return;
+    const struct method_key *key = interner_item(&pools->methods, method - 1);
+    const uint32_t symbols[] = {*(const uint32_t *)interner_item(&pools->classes, key->holder - 1), key->name,
+                                key->descriptor};
+    buffer_append(out, &(uint16_t){(uint16_t)key->modifiers}, sizeof(uint16_t));
+    for (size_t i = 0; i < sizeof symbols / sizeof *symbols; i++) {
+        buffer_append(out, interner_item(&pools->symbols, symbols[i] - 1),
+                      interner_size(&pools->symbols, symbols[i] - 1));
+        buffer_append_byte(out, 0);
+    }
 }
 
 uint32_t jfr_pools_stack(struct jfr_pools *pools, const struct jfr_frame *frames, size_t count,

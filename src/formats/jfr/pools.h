@@ -42,6 +42,7 @@ uint32_t jfr_pools_method(struct jfr_pools *pools, const struct jfr_method *meth
 uint32_t jfr_pools_stack(struct jfr_pools *pools, const struct jfr_frame *frames, size_t count,
                          bool truncated);
 uint32_t jfr_pools_thread(struct jfr_pools *pools, int tid, const char *name, int64_t java_id);
+void jfr_pools_spell_method(const struct jfr_pools *pools, uint32_t method, struct buffer *out);
 
 /* What the file calls a constant other than a thread. Where a key is also in the chunk before, the JDK's
  * parser takes the old value unread, so odd and even chunks have different keys. */

@@ -39,7 +39,8 @@ bool jfr_recognise(const void *start, size_t size)
 static bool ran_out(const struct jfr_chunk *chunk)
 {
     return jfr_constants_failed(&chunk->constants) || profile_failed(chunk->profile) || chunk->spans.failed ||
-           chunk->safepoints.failed || chunk->addresses.failed || chunk->other_events.failed;
+           chunk->safepoints.failed || chunk->live.samples.failed || chunk->addresses.failed ||
+           chunk->other_events.failed;
 }
 
 static bool read_metadata(struct jfr_chunk *chunk, const struct jfr_place *place)
@@ -298,6 +299,7 @@ static bool report_cut(const struct reader *reader, struct error *error)
 static void finish_input(struct jfr_chunk *chunk)
 {
     struct profile *profile = chunk->profile;
+    jfr_live_end(chunk);
     jfr_leaks_end(chunk);
     jfr_safepoints_end(chunk);
     jfr_vitals_end(chunk);
@@ -344,6 +346,7 @@ static void reader_destroy(struct reader *reader)
     jfr_constants_free(&chunk->constants);
     interner_free(&chunk->other_events);
     interner_free(&chunk->addresses);
+    buffer_free(&chunk->live.samples);
     buffer_free(&chunk->spans);
     buffer_free(&chunk->safepoints);
     cursor_close(&chunk->in);

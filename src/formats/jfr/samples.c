@@ -165,7 +165,24 @@ static void take_lock_owner(struct jfr_chunk *chunk, const struct jfr_type *type
 
 static void take_allocation(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
 {
-    add_measured(chunk, type, slots, slots[SLOT_DETAIL] ? slots[SLOT_DETAIL] : slots[SLOT_AMOUNT]);
+    struct profile_sample sample;
+    bool outside = type->shape == SHAPE_OUTSIDE_TLAB || chunk->next_is_outside_tlab;
+    chunk->next_is_outside_tlab = false;
+    if (!make_measured(chunk, type, slots, slots[SLOT_DETAIL] ? slots[SLOT_DETAIL] : slots[SLOT_AMOUNT],
+                       &sample))
+        return;
+    /* Agents write what JVMTI samples as in a new TLAB, wherever it is. */
+    bool told = chunk->recorder == RECORDER_JDK ||
+                !strcmp(profile_string(chunk->profile, chunk->settings.alloc_engine), "tlab");
+    if (outside || (told && type->shape == SHAPE_NEW_TLAB))
+        sample.detail = outside ? PLACE_OUTSIDE_TLAB : PLACE_IN_TLAB;
+    jfr_keep_sample(chunk, &sample, 0);
+}
+
+static void take_outside_mark(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    (void)type, (void)slots;
+    chunk->next_is_outside_tlab = true;
 }
 
 /* 0 for what is no amount. */
@@ -187,7 +204,10 @@ static void take_datadog_object(struct jfr_chunk *chunk, const struct jfr_type *
 
 static void take_live_object(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
 {
-    add_measured(chunk, type, slots, unbiased_bytes(slots[SLOT_AMOUNT], chunk->how[EVENT_LIVE].interval));
+    struct profile_sample sample;
+    if (make_measured(chunk, type, slots, unbiased_bytes(slots[SLOT_AMOUNT], chunk->how[EVENT_LIVE].interval),
+                      &sample))
+        jfr_live_note(chunk, &sample);
 }
 
 static void take_malloc(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
@@ -246,6 +266,9 @@ jfr_handler *const jfr_sample_handlers[SHAPE_COUNT] = {
     [SHAPE_ALLOCATION_SAMPLE] = take_allocation,
     [SHAPE_DATADOG_ALLOCATION] = take_datadog_object,
     [SHAPE_LIVE_OBJECT] = take_live_object,
+    [SHAPE_NEXT_IS_OUTSIDE_TLAB] = take_outside_mark,
+    [SHAPE_LIVE_SNAPSHOT] = jfr_live_take_snapshot,
+    [SHAPE_NEXT_LIVE_OBJECT] = jfr_live_take_next,
     [SHAPE_DATADOG_LIVE] = take_datadog_object,
     [SHAPE_MONITOR] = take_wait,
     [SHAPE_PARK] = take_wait,

@@ -76,6 +76,12 @@ struct type {
 #define BLOCK_FIELDS START_TIME, EVENT_THREAD, STACK_TRACE, {"address", "Address", TYPE_LONG, UNSIGNED | ADDRESS}
 #define NATIVE_LOCK_FIELDS \
     START_TIME, DURATION, EVENT_THREAD, STACK_TRACE, {"address", "Lock Address", TYPE_LONG, UNSIGNED | ADDRESS}
+#define OBJECT_FIELDS \
+    START_TIME, \
+    EVENT_THREAD, \
+    STACK_TRACE, \
+    {"objectClass", "Object Class", TYPE_CLASS, POOLED}, \
+    {"allocationSize", "Allocation Size", TYPE_LONG, UNSIGNED | BYTES}
 #define BATCH_FIELDS \
     SAMPLE_FIELDS, \
     {"samples", "Samples", TYPE_INT, UNSIGNED}, \
@@ -147,6 +153,23 @@ static const struct type types[] = {
     {"kiln.NativeLockSample", "Short Wait for a Native Lock", TYPE_NATIVE_LOCK_SAMPLE, PROFILING, FIELDS(
         NATIVE_LOCK_FIELDS,
         {"weight", "Time That It Stands For", TYPE_LONG, FOR_TICKS})},
+    {"jdk.ObjectAllocationInNewTLAB", "Allocation in new TLAB", TYPE_NEW_TLAB, PROFILING, FIELDS(
+        OBJECT_FIELDS,
+        {"tlabSize", "TLAB Size", TYPE_LONG, UNSIGNED | BYTES})},
+    {"jdk.ObjectAllocationOutsideTLAB", "Allocation outside TLAB", TYPE_OUTSIDE_TLAB, PROFILING, FIELDS(OBJECT_FIELDS)},
+    {"kiln.NextIsOutsideTLAB", "The Next Allocation Is outside TLAB", TYPE_NEXT_IS_OUTSIDE_TLAB, PROFILING,
+     FIELDS(START_TIME)},
+    {"profiler.LiveObject", "Live Object", TYPE_LIVE_OBJECT, PROFILING, FIELDS(
+        OBJECT_FIELDS,
+        {"allocationTime", "Allocation Time", TYPE_LONG, AT_TICKS})},
+    {"kiln.LiveSnapshot", "Snapshot of Live Objects", TYPE_LIVE_SNAPSHOT, PROFILING, FIELDS(
+        START_TIME,
+        {"collected", "After a Full Collection", TYPE_BOOLEAN, 0},
+        {"collectionTime", "Collection Time", TYPE_LONG, FOR_TICKS})},
+    {"kiln.NextLiveObject", "More of the Next Live Object", TYPE_NEXT_LIVE_OBJECT, PROFILING, FIELDS(
+        START_TIME,
+        {"weight", "Bytes That It Stands For", TYPE_LONG, UNSIGNED | BYTES},
+        {"age", "Collections Survived", TYPE_INT, UNSIGNED})},
     {"jdk.ActiveRecording", "Recording", TYPE_ACTIVE_RECORDING, RECORDER, FIELDS(
         START_TIME,
         {"id", "Id", TYPE_LONG, 0},

@@ -210,6 +210,21 @@ uint32_t jfr_add_method(struct jfr_writer *writer, const struct jfr_method *meth
     return jfr_pools_method(&writer->pools, method);
 }
 
+void jfr_spell_method(const struct jfr_writer *writer, uint32_t method, struct buffer *out)
+{
+    jfr_pools_spell_method(&writer->pools, method, out);
+}
+
+/* The modifiers, then the holder, the name and the descriptor, each with a terminator. */
+uint32_t jfr_add_spelled_method(struct jfr_writer *writer, const char *spelled)
+{
+    struct jfr_method method = {.holder = spelled + sizeof method.modifiers};
+    memcpy(&method.modifiers, spelled, sizeof method.modifiers);
+    method.name = strchr(method.holder, 0) + 1;
+    method.descriptor = strchr(method.name, 0) + 1;
+    return jfr_add_method(writer, &method);
+}
+
 uint32_t jfr_add_stack(struct jfr_writer *writer, const struct jfr_frame *frames, size_t count,
                        bool truncated)
 {

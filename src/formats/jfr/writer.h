@@ -62,6 +62,9 @@ void jfr_writer_destroy(struct jfr_writer *writer);
 
 /* Equal methods get one id. */
 uint32_t jfr_add_method(struct jfr_writer *writer, const struct jfr_method *method);
+/* Appends a method in a form that outlasts the chunk, for jfr_add_spelled_method. */
+void jfr_spell_method(const struct jfr_writer *writer, uint32_t method, struct buffer *out);
+uint32_t jfr_add_spelled_method(struct jfr_writer *writer, const char *spelled);
 /* Leaf first. Each call makes a new id, and the writer keeps nothing of it after the next flush. */
 uint32_t jfr_add_stack(struct jfr_writer *writer, const struct jfr_frame *frames, size_t count,
                        bool truncated);
