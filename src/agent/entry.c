@@ -41,7 +41,7 @@ static enum exit_code enter(JavaVM *vm, const char *text, bool starting)
 {
     enum exit_code code;
     struct error error = {"the agent is named too many times on the command line"};
-    struct client *client = client_open(text, &code);
+    struct client *client = client_open(text, NULL, &code);
     if (!client)
         return code;
     if ((starting && early_count == MOST_EARLY_CLIENTS) || !join_jvm(vm, starting, &error)) {

@@ -1,5 +1,6 @@
 #include "agent/session/client.h"
 
+#include "agent/os/pages.h"
 #include "base/io.h"
 #include "formats/render.h"
 
@@ -84,27 +85,30 @@ static enum exit_code open_outputs(struct client *client, struct error *error)
         error_errno(error, "cannot write the log %s", options->log);
         return EXIT_USAGE;
     }
+    if (is_profile(options->action) && (options->file || client->reply) &&
+        !render_check(options, &client->is_jfr, error))
+        return EXIT_REFUSED;
     if (!options->file || options->action == ACTION_NONE)
         return EXIT_OK;
-    if (is_profile(options->action) && !render_check(options, &client->is_jfr, error))
-        return EXIT_REFUSED;
     client->sequence = sequence++;
     client->has_output = client_open_output(client, &client->output, error);
     return client->has_output ? EXIT_OK : EXIT_USAGE;
 }
 
-struct client *client_open(const char *text, enum exit_code *code)
+struct client *client_open(const char *text, struct reply *reply, enum exit_code *code)
 {
     struct client *client = malloc(sizeof *client);
     struct error error = {"no memory is left"};
     *code = EXIT_USAGE;
     if (!client)
         return NULL;
-    *client = (struct client){.socket = -1, .file = -1, .log = STDERR_FILENO};
+    *client = (struct client){.socket = -1, .file = -1, .reply = reply, .log = STDERR_FILENO};
     if (!options_parse_agent(&client->options, text ? text : "", &error))
         *code = EXIT_REFUSED;
     else if (!client->options.control)
         *code = open_outputs(client, &error);
+    else if (reply)
+        error_set(&error, "control is for the kiln command alone; leave it out");
     else /* a JVM that only inherited the option finds nobody there, and has nothing to do */
         *code = connect_to(client, client->options.control) ? take_request(client, &error) : EXIT_OK;
 
@@ -123,6 +127,7 @@ void client_disconnect(struct client *client)
     if (client->socket >= 0)
         close(client->socket);
     client->socket = -1;
+    client->reply = NULL;
 }
 
 void client_hang_up(struct client *client)
@@ -156,6 +161,10 @@ bool client_print(struct client *client, const char *text, struct error *error)
     if (client->socket >= 0)
         return control_send(client->socket, CONTROL_TEXT, text, strlen(text), -1) ||
                error_errno(error, "cannot answer");
+    if (client->reply && !client->has_output) {
+        buffer_append_text(client->reply->answer, text);
+        return true;
+    }
     if (!write_all(client->has_output ? client->output.fd : client->log, text, strlen(text)))
         return error_errno(error, "cannot write the answer");
     return !client->has_output || output_file_publish(&client->output, error);
@@ -178,18 +187,36 @@ enum exit_code client_finish(struct client *client, enum exit_code code, const s
     int size = snprintf(result, sizeof result, "%c%s", code, code == EXIT_OK ? "" : error->text);
     if (client->socket >= 0)
         control_send(client->socket, CONTROL_RESULT, result, (size_t)size, -1);
+    else if (code != EXIT_OK && client->reply)
+        *client->reply->error = *error;
     else if (code != EXIT_OK)
         client_notify(client, LOG_ERROR, error->text);
     return code;
+}
+
+static bool render_to_reply(struct client *client, int recording, struct buffer *caveats, struct error *error)
+{
+    int file = pages_file();
+    if (file < 0)
+        return error_errno(error, "cannot make a file in memory for the profile");
+    bool done = render_recording(recording, file, &client->options, caveats, error);
+    off_t size = done ? lseek(file, 0, SEEK_END) : 0;
+    void *into = size > 0 ? buffer_extend(client->reply->answer, (size_t)size) : NULL;
+    if (size && !(into && pread(file, into, (size_t)size, 0) == size))
+        done = error_set(error, "the profile is too large to return; name a file for it");
+    close(file);
+    return done;
 }
 
 bool client_render(struct client *client, int recording, struct error *error)
 {
     struct buffer caveats = {0};
     /* A JFR file that the session recorded into is whole already, and may be too large to read back here. */
-    bool written = client->output.published ||
-                   (render_recording(recording, client->output.fd, &client->options, &caveats, error) &&
-                    output_file_publish(&client->output, error));
+    bool written = !client->has_output
+                       ? render_to_reply(client, recording, &caveats, error)
+                       : client->output.published || (render_recording(recording, client->output.fd,
+                                                                       &client->options, &caveats, error) &&
+                                                      output_file_publish(&client->output, error));
     client_notify(client, LOG_WARN, buffer_text(&caveats));
     buffer_free(&caveats);
     return written;

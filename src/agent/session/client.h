@@ -1,10 +1,16 @@
 /* Whoever gave the agent a command: the kiln command over its socket (options/control.h), or else -agentpath
- * or jcmd, for whom the agent writes the output itself and speaks on stderr or in a log. */
+ * or jcmd, for whom the agent writes the output itself and speaks on stderr or in a log; or the program,
+ * which is treated like those but gets its answer in memory. */
 #pragma once
 
 #include "agent/session/session.h"
 #include "base/output_file.h"
 #include "options/control.h"
+
+struct reply {
+    struct buffer *answer;
+    struct error *error;
+};
 
 struct client {
     struct options options;
@@ -15,6 +21,8 @@ struct client {
     int file;   /* the descriptor that came with its request, or -1 */
     uint64_t samples_told;
     atomic_bool superseded; /* another client writes its output */
+
+    struct reply *reply; /* NULL unless the program is waiting for its answer */
 
     int log;
     bool has_output;
@@ -32,11 +40,11 @@ struct client {
 };
 
 /* Parses an agent string; connects and takes the request if it names a socket, and otherwise opens the
- * output. A failure has been reported, and `code` says which it was. */
-struct client *client_open(const char *text, enum exit_code *code);
+ * output. A failure has been reported, and `code` says which it was. `reply` may be NULL. */
+struct client *client_open(const char *text, struct reply *reply, enum exit_code *code);
 void client_close(struct client *client);
 
-/* Lets go of its socket, once it has had its last answer. */
+/* Lets go of its socket or its reply, once it has had its last answer. */
 void client_disconnect(struct client *client);
 
 /* Lets go of its output and its log as well. */
@@ -54,7 +62,7 @@ void client_notify(struct client *client, enum log_level level, const char *line
 /* Returns `code`. The error is read only if that is not EXIT_OK. */
 enum exit_code client_finish(struct client *client, enum exit_code code, const struct error *error);
 
-/* Writes the output of a client with no socket. */
+/* Writes the output of a client with no socket: to its file, or else to its reply. */
 bool client_render(struct client *client, int recording, struct error *error);
 /* The owner for the session that this client starts. It does not close the client. In owner.c. */
 struct session_owner client_as_owner(struct client *client);

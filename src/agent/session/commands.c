@@ -65,6 +65,8 @@ static enum exit_code start(struct jvm *jvm, struct client *client, struct error
             client_notify(client, LOG_ERROR, error->text);
         if (client->socket >= 0)
             client_print(client, "Profiling started\n", error);
+        else if (client->reply)
+            buffer_append_text(client->reply->answer, "Profiling started\n");
         else
             client_notify(client, LOG_INFO, "Profiling started");
         client_finish(client, EXIT_OK, NULL);
@@ -78,7 +80,8 @@ static enum exit_code start(struct jvm *jvm, struct client *client, struct error
 
 static bool deliver(struct client *client, struct error *error)
 {
-    if (!client->has_output)
+    bool in_reply = client->reply && (client->options.format || client->options.action == ACTION_DUMP);
+    if (!client->has_output && !in_reply)
         return client->file < 0 || session_copy(current.session, client->file, error);
     int copy = pages_file();
     bool written = copy >= 0
@@ -189,6 +192,18 @@ enum exit_code commands_run(struct jvm *jvm, struct client *client)
     }
     pthread_mutex_unlock(&current.lock);
     return code;
+}
+
+enum exit_code commands_execute(struct jvm *jvm, const char *text, struct buffer *answer, struct error *error)
+{
+    enum exit_code code;
+    struct reply reply = {answer, error};
+    error_set(error, "no memory is left");
+    struct client *client = client_open(text, &reply, &code);
+    if (client)
+        code = commands_run(jvm, client);
+    buffer_text(answer);
+    return code == EXIT_OK && answer->failed ? EXIT_USAGE : code;
 }
 
 void commands_shut_down(void)
