@@ -65,6 +65,7 @@ def test_the_jvms_exit_keeps_the_listed_events(start_garbage, temporary, jfr_too
     churn(jvm)
     assert jvm.wait() == 0
     assert not list(temporary.iterdir())
+    path = path.rename(tmp_path / "a.jfr")  # for the JDK's tool; jfrsync has implied the format
     events = by_jdk(jfr_tool, path, "GarbageCollection", "GCHeapSummary", "ThreadDump")
     assert full_collections(path) == 2 and events["GCHeapSummary"] and not events["ThreadDump"]
 
@@ -102,9 +103,9 @@ def test_another_recording_and_a_resume_double_nothing(start_garbage, jfr_tool, 
 def test_each_period_of_a_loop_has_its_own_events(start_garbage, temporary, tmp_path):
     jvm, churns = start_garbage(agentpath(f"start,jfrsync,loop=1s,file={tmp_path}/p%n.jfr")), []
     wait_until(lambda: churns.append(churn(jvm)) or len(list(tmp_path.glob("p*.jfr"))) > 2)
-    assert jvm.wait() == 0
+    kiln("stop", jvm.pid)
     assert sum(map(full_collections, tmp_path.glob("p*.jfr"))) == len(churns) + 1
-    assert not list(temporary.iterdir())
+    assert not files_in(temporary)
 
 
 @pytest.mark.jdks("default")

@@ -125,7 +125,7 @@ static void check_finished(struct jfrsync_source *sync, uint64_t started_ns)
         return;
     recorder_remove(&sync->finished);
     error_set(&sync->failure, "The JDK's events are missing: %s",
-              sync->host->jvm->exiting ? "the JVM halted without its shutdown hooks"
+              sync->host->jvm->exiting ? "the JVM ended before it had written them"
                                        : "it did not write them; is its java.io.tmpdir full?");
     jfr_write_notice(sync->host->writer, monotonic_ns(), sync->failure.text);
 }
