@@ -56,7 +56,7 @@ def test_equal_bytes_read_equal_by_attach(start_jvm, jdk):
 @pytest.mark.parametrize("engine", ["alloc", "tlab"])
 def test_sizes_that_take_turns_in_one_thread(run_jvm, jdk, tmp_path, engine):
     """Each size has some 2,000 samples, so chance makes 2%, and this margin is five times that."""
-    run_jvm("Allocs", "turns:1024", options=[*heap(jdk), agentpath(f"start,{engine},file=a.jfr")])
+    run_jvm("Allocs", "turns:1024", options=[*HEAP, agentpath(f"start,{engine},file=a.jfr")])
     stacks = totals("convert", tmp_path / "a.jfr")
     assert_sizes(stacks, 1024, 0.1)
     if engine == "tlab" or jdk.version == 8:

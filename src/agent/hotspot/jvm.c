@@ -57,6 +57,14 @@ static void enable_debug_info(struct jvm *jvm, bool starting)
     jvm->debug_info_known = always || (flag && jvm->has_layout);
 }
 
+/* JDK 8's C1 otherwise refills TLABs in stubs of its own, which report nothing. Later JDKs gave that up. */
+void jvm_expect_allocations(const struct jvm *jvm)
+{
+    bool chosen = false, *flag = find_flag(&jvm->layout, "FastTLABRefill", &chosen);
+    if (flag && !chosen)
+        *flag = false;
+}
+
 static void read_running_layout(struct jvm *jvm)
 {
     jvm->has_layout = jvm->has_layout && layout_read_jvm(&jvm->layout, &jvm->no_layout);

@@ -26,6 +26,8 @@ struct jvm {
 
 /* As the library is loaded, at the JVM's start or later. Later calls give the same one. */
 struct jvm *jvm_open(JavaVM *vm, bool starting, struct error *error);
+/* Of a starting JVM, before it generates its stubs: makes it report the allocations of all its code. */
+void jvm_expect_allocations(const struct jvm *jvm);
 /* From a Java thread, once the JVM is initialised and before any sampling. Later calls do nothing. */
 bool jvm_prepare(struct jvm *jvm, struct error *error);
 
