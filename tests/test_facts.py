@@ -5,6 +5,7 @@ import re
 import sys
 import time
 from datetime import datetime
+from itertools import pairwise
 
 import pytest
 
@@ -123,9 +124,7 @@ def test_every_chunk_has_the_facts_and_no_secret(start_jvm, spawn, jfr_tool, tmp
 
     # Each load but the first has a known period, and together they cover most of the run.
     loads = read["jvm"]
-    seconds = sum(
-        load / 1e6 * (end - start) / 1e9 for (start, _), (end, load) in zip(loads, loads[1:], strict=False)
-    )
+    seconds = sum(load / 1e6 * (end - start) / 1e9 for (start, _), (end, load) in pairwise(loads))
     assert 0.15 < seconds * os.cpu_count() / (cpu_seconds(jvm.pid) - before) < 1.1
     shares = [each["machineTotal"] for each in events["CPULoad"]]
     assert [load / 1e6 for _, load in read["machine"]] == pytest.approx(shares, abs=1e-5)

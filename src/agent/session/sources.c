@@ -5,8 +5,8 @@
 /* They start in this order, and stop in the opposite one. */
 #define SOURCES(X) \
     X(jfrsync) \
-    X(facts) X(gc) X(load) X(trace) X(windows) X(ttsp) X(lock) X(nativemem) X(nativelock) X(live) X(alloc) \
-        X(proc)
+    X(facts) \
+    X(gc) X(load) X(trace) X(windows) X(ttsp) X(lock) X(nativemem) X(nativelock) X(live) X(alloc) X(proc)
 
 #define X(name) extern const struct source_type name##_source;
 SOURCES(X)
