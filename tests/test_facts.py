@@ -136,7 +136,7 @@ def nanoseconds(duration):
 
 
 @pytest.mark.jdks("ends")
-def test_the_jdks_own_recording_gives_the_same_facts(start_jvm, jfr_tool, tmp_path):
+def test_the_jdks_own_recording_gives_the_same_facts(jdk, start_jvm, jfr_tool, tmp_path):
     path = tmp_path / "jdk.jfr"
     recording = f"-XX:StartFlightRecording=dumponexit=true,filename={path}"
     jvm = start_jvm("Garbage", options=["-XX:+UseG1GC", "-Xmx64m", recording, f"-Dtoken={SECRET}"])
@@ -146,7 +146,7 @@ def test_the_jdks_own_recording_gives_the_same_facts(start_jvm, jfr_tool, tmp_pa
     expected = sorted(nanoseconds(each["duration"]) for each in events["GCPhasePause"])
     assert len(expected) > 3
     assert sorted(ns for _, ns, _ in read["pause"]) == pytest.approx(expected, abs=1000)
-    assert {"G1New", "G1Full"} <= {name for _, _, name in read["pause"]}
+    assert {"G1New", "G1Full" if jdk.version > 8 else "SerialOld"} <= {name for _, _, name in read["pause"]}
     for kind, when in (("before", "Before GC"), ("after", "After GC")):
         used = sorted(each["heapUsed"] for each in events["GCHeapSummary"] if each["when"] == when)
         assert sorted(size for _, size in read[kind]) == used
