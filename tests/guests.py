@@ -6,6 +6,7 @@ from pathlib import Path
 from harness import AGENT, collapsed, kiln, metrics, wait_until
 
 FAST = "event=cpu,interval=100us,wall=100us"
+ALL = "all,event=ctimer,interval=1ms,wall=1ms,alloc=16k,lock=0,nativemem=4k,nativelock=0"
 
 
 def command(jvm, options, library=AGENT, code=0):

@@ -204,3 +204,14 @@ def deny_perf():
     if (result := run(wrapper, "true", status=None)).returncode:
         pytest.skip(f"seccomp filters are not allowed here ({result.stderr.strip()})")
     return [str(wrapper)]
+
+
+def all_shown(screen, terminal):
+    """Closes both ends of a pseudo-terminal, and gives what was written to it."""
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError):
+        while block := os.read(screen, 4096):
+            shown += block
+    os.close(screen)
+    return shown

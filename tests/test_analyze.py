@@ -1,7 +1,5 @@
 """kiln analyze judges the recording first, and its reports hold whatever is in one."""
 
-import contextlib
-import os
 import pty
 import re
 
@@ -9,7 +7,7 @@ import pytest
 
 import jfr_chunks
 from commands import fails
-from harness import ROOT, agentpath, kiln
+from harness import ROOT, agentpath, all_shown, kiln
 from recordings import cpu, java, notice, program, record, wall
 from reports import analysis, found, warnings
 
@@ -210,11 +208,6 @@ def test_a_run_on_a_terminal_ends_with_its_findings(start_jvm, tmp_path):
     jvm = start_jvm("Idle")
     screen, terminal = pty.openpty()
     kiln("-d", "100ms", "-f", tmp_path / "p.html", jvm.pid, stderr=terminal)
-    os.close(terminal)
-    shown = b""
-    with contextlib.suppress(OSError):
-        while block := os.read(screen, 4096):
-            shown += block
-    os.close(screen)
+    shown = all_shown(screen, terminal)
     assert b"No findings" in shown
     assert "findings" not in kiln("-d", "100ms", "-f", tmp_path / "p.html", jvm.pid).stderr

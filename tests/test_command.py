@@ -1,6 +1,5 @@
 """The command's actions, and what becomes of a profile when something goes wrong."""
 
-import contextlib
 import os
 import pty
 import re
@@ -20,7 +19,7 @@ from commands import (
     recorded_samples,
     start_owner,
 )
-from harness import KILN, kiln, metrics, run, wait_until
+from harness import KILN, all_shown, kiln, metrics, run, wait_until
 
 pytestmark = pytest.mark.sanitized
 
@@ -97,12 +96,7 @@ def test_a_terminal_shows_progress_and_is_left_clean(jvm):
     screen, terminal = pty.openpty()
     kiln(*WALL, "-d", "1", "-f", "/dev/null", jvm.pid, stderr=terminal)
     fails("-d", "1", "-o", "jfr", jvm.pid, stdout=terminal, saying="not for a terminal")
-    os.close(terminal)
-    shown = b""
-    with contextlib.suppress(OSError):
-        while block := os.read(screen, 4096):
-            shown += block
-    os.close(screen)
+    shown = all_shown(screen, terminal)
     assert re.search(rb"\r0 of 1 s, \d+ samples", shown)
     assert re.match(rb"[^\r]*\r +\r", shown[shown.rindex(b" of 1 s") :])
 

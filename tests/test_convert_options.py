@@ -219,9 +219,7 @@ def test_a_slow_conversion_shows_progress_on_a_terminal_and_erases_it(small, tmp
             return select.select([ours], [], [], 0.2)[0]
 
         harness.wait_until(is_shown, "the progress line")
-    shown = os.read(ours, 1 << 16)
-    os.close(ours)
-    os.close(theirs)
+    shown = harness.all_shown(ours, theirs)
     assert process.returncode == 0
     assert re.fullmatch(rb"\rreceiving stdin: \d+ MiB.*\r +\r", shown, re.DOTALL)
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import builds
-from guests import FAST, assert_unharmed, await_counter, await_stacks, command, stacks_in, stacks_so_far
+from guests import ALL, FAST, assert_unharmed, await_counter, await_stacks, command, stacks_in, stacks_so_far
 from harness import AGENT, agentpath, run, wait_until
 
 BRISK = "event=cpu,interval=1ms,wall=1ms"
@@ -15,6 +15,7 @@ SESSIONS = {
     "ctimer": "event=ctimer,interval=100us,wall=100us",
     "itimer": "event=itimer,interval=100us",
     "agct": f"{FAST},features=agct",
+    "all": ALL,
 }
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from guests import FAST, assert_unharmed, await_counter, await_stacks, command, counters, stacks_in
+from guests import ALL, FAST, assert_unharmed, await_counter, await_stacks, command, counters, stacks_in
 from harness import AGENT, KILN, agentpath, kiln, run, wait_until
 from levels import MB, STEADY, allocated, events_in, holdings, resident
 
@@ -18,6 +18,7 @@ from levels import MB, STEADY, allocated, events_in, holdings, resident
 def test_cycles_leave_nothing_behind(start_jvm, cycles):
     sessions = [FAST, "event=ctimer,interval=100us,wall=1ms", "event=itimer", f"{FAST},features=agct"]
     sessions += ["wall=100us,file=own.jfr", "event=cpu,timeout=1ms,log=agent.log,file=own.html"]
+    sessions += [f"{ALL},loglevel=none", "ttsp"]
     jvm = start_jvm("Hazards", "spin", options=STEADY)
     before = holdings(jvm)
 
@@ -52,7 +53,7 @@ def test_exit_at_random_moments(run_jvm, tmp_path, how, runs):
     moments = random.Random(f"{how} {runs}")
     # Without kernel frames to name, a session stops much sooner, so the exit meets its other parts too.
     timed = "event=ctimer,interval=100us,wall=100us"
-    sessions = [FAST, f"{timed},features=agct", timed, f"{FAST},features=agct"]
+    sessions = [FAST, f"{timed},features=agct", ALL, timed, f"{FAST},features=agct", f"{timed},ttsp,nostop"]
     for i in runs:
         start = f"start,quiet,{sessions[i % len(sessions)]},file=run.jfr"
         jvm = run_jvm(

@@ -145,7 +145,9 @@ def test_main_is_not_shown_as_destroyjavavm(run_jvm, tmp_path, event):
 
 
 def test_timestamps_fall_inside_the_phases_that_the_program_logs(start_jvm, tmp_path, jfr_tool):
-    session = profile(start_jvm("WallThreads", "phases"), tmp_path, "-e", "cpu", "--wall", "20ms")
+    session = profile(
+        start_jvm("WallThreads", "phases"), tmp_path, "-e", "cpu", "-i", "2ms", "--wall", "20ms"
+    )
     kinds = "jdk.ExecutionSample,profiler.WallClockSample"
     text = run(*jfr_tool, "print", "--json", "--stack-depth", 64, "--events", kinds, session.recording).stdout
     seen = set()

@@ -184,8 +184,10 @@ TEST(damage_gives_a_profile_or_an_offset)
             copy.data[random_below(&seed, round % 10 ? copy.size : 68)] = value;
         }
         if (read_bytes(copy.data, copy.size, round % 4 ? 0 : NS_PER_MS)) {
-            assert_int_equal(story_mark_of(&profile).count, profile.facts.events[EVENT_CPU].total.count +
-                                                                profile.facts.events[EVENT_WALL].total.count);
+            uint64_t total = 0; /* damage may turn a sample into one of another event */
+            for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
+                total += profile.facts.events[kind].total.count;
+            assert_int_equal(story_mark_of(&profile).count, total);
         } else {
             assert_contains(error.text, "test.jfr: offset ");
             refused++;
