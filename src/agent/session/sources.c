@@ -19,9 +19,11 @@ const struct source_type *const source_types[MOST_SOURCES + 1] = {
 };
 
 /* Each source of the session that has this function. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares a name */
 #define FOR_EACH(source, sources, function) \
     for (struct source *source = (sources)->all; source < (sources)->all + MOST_SOURCES; source++) \
         if (source->type && source->type->function)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 bool sources_create(struct sources *sources, const struct source_host *host)
 {

@@ -141,7 +141,7 @@ bool alloc_tlab_start(struct alloc *alloc, struct error *error)
 {
     const struct source_host *host = alloc->host;
     const struct layout *layout = &host->jvm->layout;
-    struct matches new_tlab, outside_tlab;
+    struct matches new_tlab = {0}, outside_tlab = {0};
     if (layout->pool.holder_name == ABSENT || layout->symbol.length == ABSENT ||
         layout->symbol.text == ABSENT)
         return error_set(error, "this JVM does not describe its classes' names; use JDK 11 or later without "

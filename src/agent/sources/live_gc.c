@@ -67,8 +67,10 @@ bool live_gc_force(const struct jvm *jvm)
     if ((concurrent && jvm->exiting) || atomic_exchange(&requesting, true))
         return false;
     granted = false;
-    if (!task_start(&thread, REQUESTER, request, (void *)jvm))
-        return requesting = false;
+    if (!task_start(&thread, REQUESTER, request, (void *)jvm)) {
+        requesting = false;
+        return false;
+    }
     pthread_detach(thread);
     uint64_t deadline_ns = UINT64_MAX;
     while (requesting && monotonic_ns() < deadline_ns) {
