@@ -55,7 +55,7 @@ endfunction()
 
 # Drawing programs know no CSS variables, so each light colour becomes a class.
 file(READ ${VIEWER}/palette.css palette)
-string(REGEX REPLACE "@media.*" "" palette "${palette}")
+string(REGEX REPLACE "data-theme.*" "" palette "${palette}")
 string(REGEX MATCHALL "--[a-z0-9-]+: #[0-9a-f]+" colours "${palette}")
 string(REGEX REPLACE "--([a-z0-9-]+): (#[0-9a-f]+);?" ".\\1{fill:\\2}" fills "${colours}")
 bundle(svg.css svg_style)

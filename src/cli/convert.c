@@ -43,8 +43,8 @@ static bool write_view(const struct options *options, const char *const *inputs,
     struct patterns patterns = {0};
     struct matcher matcher = patterns_matcher(&patterns);
     size_t base_count = options->diff;
-    bool done = profile_init(&baseline, 0);
-    done = ((profile_init(&profile, 0) && done) || error_set(error, "out of memory")) &&
+    bool done = profile_init(&baseline, format_time_grain(options));
+    done = ((profile_init(&profile, format_time_grain(options)) && done) || error_set(error, "out of memory")) &&
            patterns_compile(&patterns, &options->view, error) &&
            convert_read(&baseline, inputs, base_count, options, error) &&
            convert_read(&profile, inputs + base_count, count - base_count, options, error) &&

@@ -1,12 +1,14 @@
 #include "formats/format.h"
 
 #include "base/ascii.h"
+#include "base/clock.h"
 #include "base/util.h"
 
 #include <string.h>
 
 #define CHOICES \
-    "choose flamegraph, tree, svg, collapsed, flat[=N], traces[=N], pprof, pb.gz, otlp, speedscope or jfr"
+    "choose flamegraph, tree, heatmap, svg, collapsed, flat[=N], traces[=N], pprof, " \
+ "pb.gz, otlp, speedscope or jfr"
 
 enum {
     DEFAULT_LIMIT = 200
@@ -17,6 +19,7 @@ const struct format jfr_format = {.names = {"jfr"}, .extensions = {".jfr"}};
 static const struct format *const formats[] = {
     &html_format,
     &tree_format,
+    &heatmap_format,
     &svg_format,
     &collapsed_format,
     &traces_format,
@@ -26,8 +29,6 @@ static const struct format *const formats[] = {
     &pprof_gzip_format,
     &otlp_format,
     &speedscope_format,
-    /* Known so that asking for one is an error, and does not give text under its name. */
-    &(const struct format){.names = {"heatmap"}},
 };
 
 const struct format *format_of_path(const char *path)
@@ -56,8 +57,6 @@ static const struct format *format_named(const char *name, size_t size)
 static bool add_part(struct format_choice *choice, const struct format *format, uint32_t limit,
                      struct error *error)
 {
-    if (!format->write && format != &jfr_format)
-        return error_set(error, "this version of kiln cannot write %s; " CHOICES, format->names[0]);
     for (size_t i = 0; i < choice->count; i++) {
         const struct format *other = choice->parts[i].format;
         if (other == format) {
@@ -121,4 +120,13 @@ bool format_is_without_lines(const struct options *options)
     struct error ignored;
     return format_choose(&choice, options->format, options->file, &ignored) && choice.count &&
            !choice.parts[0].format->has_lines && !options->view.lines && !options->view.bci;
+}
+
+uint64_t format_time_grain(const struct options *options)
+{
+    struct format_choice choice;
+    struct error ignored;
+    bool whole = format_choose(&choice, options->format, options->file, &ignored) && choice.count &&
+                 choice.parts[0].format->whole;
+    return whole ? 20 * NS_PER_MS : 0;
 }

@@ -19,13 +19,14 @@ struct format {
     bool picture;   /* --title and --inverted apply */
     bool tabular;   /* it has every sample: --minwidth and --grain do not apply */
     bool has_lines; /* it shows line numbers without --lines */
-    /* False when memory ran out. NULL for JFR, which is copied, and for a format that kiln cannot write. */
+    bool whole;     /* it shows every event, and when each sample was taken */
+    /* False when memory ran out. NULL for JFR, which is copied. */
     bool (*write)(struct sink *sink, const struct report *report);
 };
 
 extern const struct format collapsed_format, flat_format, html_format, jfr_format, traces_format;
 extern const struct format otlp_format, pprof_format, pprof_gzip_format;
-extern const struct format svg_format, tree_format;
+extern const struct format heatmap_format, svg_format, tree_format;
 extern const struct format speedscope_format;
 
 /* One format, or sections of the text report in their order. */
@@ -41,5 +42,7 @@ struct format_choice {
 bool format_choose(struct format_choice *choice, const char *names, const char *path, struct error *error);
 /* Whether the output that these options ask for shows no line and no bytecode index. */
 bool format_is_without_lines(const struct options *options);
-/* The format that a file's extension stands for, whether kiln can write it or not; else NULL. */
+/* For profile_init: how finely that output shows time; 0 if not at all. */
+uint64_t format_time_grain(const struct options *options);
+/* The format that a file's extension stands for, else NULL. */
 const struct format *format_of_path(const char *path);

@@ -93,8 +93,9 @@ bool render_diff(const struct profile *baseline, const struct profile *profile, 
         profile_caveats(profile, caveats);
     } else {
         struct view view;
-        done = view_build_diff(&view, baseline, profile, &options->view, matcher, format->style, error) &&
-               write_view(&view, output, &choice, caveats, error);
+        done = view_build_diff(&view, baseline, profile, &options->view, matcher, format->style, error);
+        view.among_others = format->whole;
+        done = done && write_view(&view, output, &choice, caveats, error);
         view_free(&view);
     }
     return done && (!caveats->failed || error_set(error, NO_MEMORY));
@@ -133,7 +134,7 @@ bool render_with_digest(int recording, int output, const struct options *options
     if (!format->picture)
         shown.view.min_width = 0;
     struct profile profile;
-    bool done = profile_init(&profile, 0) || error_set(error, NO_MEMORY);
+    bool done = profile_init(&profile, format_time_grain(options)) || error_set(error, NO_MEMORY);
     profile.selection.leak = options->reading.leak;
     profile.selection.tail_per_10k = options_tail_per_10k(&options->reading);
     profile.selection.without_lines = format_is_without_lines(options);

@@ -2,7 +2,6 @@
 #include "base/utf8.h"
 #include "base/util.h"
 #include "formats/html.h"
-#include "formats/html_tree.h"
 #include "formats/viewer_page.h"
 
 #include <inttypes.h>
@@ -62,6 +61,27 @@ struct node {
     double span, left, next; /* `next` is where its next callee goes */
 };
 
+/* 0 only if it was. */
+static uint64_t scale_base(const struct view *view, uint64_t value)
+{
+    double scaled = (double)value * view->base_scale + 0.5;
+    return !value ? 0 : scaled < 0x1p63 ? max_u64((uint64_t)scaled, 1) : INT64_MAX;
+}
+
+/* Adds up, by frame type, the stacks through the node that `first` opens at `depth`. Gives the heaviest. */
+static unsigned weigh_types(const struct view *view, const struct view_stack *first, uint32_t depth,
+                          uint64_t values[1 << VIEW_TYPE_BITS])
+{
+    const struct view_stack *stack = first, *end = view->stacks + view->stack_count;
+    do
+        values[view_frame_type(stack->frames[depth])] += stack->weight.value;
+    while (++stack < end && stack->shared > depth);
+    unsigned heaviest = 0;
+    for (unsigned type = 1; type < 1 << VIEW_TYPE_BITS; type++)
+        heaviest = values[type] > values[heaviest] ? type : heaviest;
+    return heaviest;
+}
+
 struct picture {
     struct buffer *out;
     const struct view *view;
@@ -89,13 +109,13 @@ static bool grow_tree(struct buffer *nodes, const struct view *view)
             struct node callee = {.name = &view->names[view_frame_name(stack->frames[depth])],
                                   .parent = at,
                                   .depth = depth + 1,
-                                  .paint = html_weigh_types(view, stack, depth, values)};
+                                  .paint = weigh_types(view, stack, depth, values)};
             at = (uint32_t)(nodes->size / sizeof callee);
             node[at] = callee;
             nodes->size += sizeof callee;
         }
         node[at].own += stack->weight.value;
-        node[at].base += html_scale_base(view, stack->base.value);
+        node[at].base += scale_base(view, stack->base.value);
     }
     return !nodes->failed;
 }
@@ -292,7 +312,7 @@ static bool write_svg(struct sink *sink, const struct report *report)
         sink_pass(sink);
     }
     buffer_append_text(out, "</g>\n<script id=\"profile\" type=\"application/json\">");
-    bool whole = html_write_payload(sink, report, "graph") && !header.failed;
+    bool whole = html_write_payload(sink, report, "flame") && !header.failed;
     buffer_printf(out, "</script>\n<script>%s</script>\n</svg>\n", viewer_svg_script);
     buffer_free(&nodes);
     buffer_free(&header);

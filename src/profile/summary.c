@@ -51,12 +51,13 @@ static void describe_event(struct summary *summary, const struct view *view)
                       view->total.samples, event->total.count);
 }
 
-static void describe_states(struct summary *summary, const struct view *view)
-{
-    static const char *const names[THREAD_STATES] = {
+const char *const state_names[THREAD_STATES] = {
         [STATE_DEFAULT] = "unknown", [STATE_RUNNING] = "running", [STATE_WAITING] = "waiting",
         [STATE_BLOCKED] = "blocked", [STATE_IO] = "in I/O",
     };
+
+static void describe_states(struct summary *summary, const struct view *view)
+{
     if (view->event != EVENT_WALL || view->state_values[STATE_DEFAULT] == view->total.value)
         return;
     struct buffer *text = add_fact(summary, "Thread states");
@@ -66,7 +67,7 @@ static void describe_states(struct summary *summary, const struct view *view)
         buffer_append_text(text, text->size ? ", " : "");
         buffer_append_text(
             text, words_decimal(basis_points(view->state_values[state], view->total.value) / 100.0, 2).text);
-        buffer_printf(text, "%% %s", names[state]);
+        buffer_printf(text, "%% %s", state_names[state]);
     }
 }
 
@@ -84,7 +85,7 @@ static void note_other_events(struct summary *summary, const struct view *view)
     struct buffer *text = &summary->caveats;
     enum event_kind others[EVENT_KINDS];
     size_t count = 0, start = text->size;
-    for (enum event_kind kind = 0; !view->options->event && kind < EVENT_KINDS; kind++)
+    for (enum event_kind kind = 0; !view->options->event && !view->among_others && kind < EVENT_KINDS; kind++)
         if (kind != view->event && profile->facts.events[kind].total.count)
             others[count++] = kind;
     if (!count)

@@ -5,6 +5,8 @@
 
 #define SUMMARY_MOST_FACTS 8
 
+extern const char *const state_names[THREAD_STATES];
+
 struct summary {
     const char *unit;      /* "ns", "bytes", "calls" or "samples" */
     struct buffer measure; /* "CPU time", "Wall-clock time" or a counter's name */

@@ -16,7 +16,7 @@ struct label {
     bool known;
 };
 
-struct builder {
+struct view_builder {
     struct view *view;
     const struct profile *profile;
     const struct view_options *options;
@@ -29,13 +29,13 @@ struct builder {
     struct buffer name, stack;
 };
 
-static uint8_t judge(struct builder *builder, const char *suffix)
+static uint8_t judge(struct view_builder *builder, const char *suffix)
 {
     return filter_frame(builder->options, builder->matcher, &builder->name, suffix);
 }
 
 /* Takes the name out of `name`. */
-static struct label finish_label(struct builder *builder, unsigned type, const char *suffix, uint8_t verdict)
+static struct label finish_label(struct view_builder *builder, unsigned type, const char *suffix, uint8_t verdict)
 {
     struct buffer *name = &builder->name;
     if (builder->view->baseline)
@@ -50,7 +50,7 @@ static struct label finish_label(struct builder *builder, unsigned type, const c
     return (struct label){view_frame(id, builder->style.typed ? type : 0), verdict, true};
 }
 
-static struct label label_frame(struct builder *builder, uint32_t id)
+static struct label label_frame(struct view_builder *builder, uint32_t id)
 {
     const struct view_options *options = builder->options;
     struct buffer *name = &builder->name;
@@ -68,7 +68,7 @@ static struct label label_frame(struct builder *builder, uint32_t id)
     return finish_label(builder, marker ? FRAME_MARKER : type, suffix, verdict);
 }
 
-static const struct label *thread_label(struct builder *builder, uint32_t id)
+static const struct label *thread_label(struct view_builder *builder, uint32_t id)
 {
     if (!builder->threads[id].known) {
         name_thread(&builder->name, builder->profile, id);
@@ -78,7 +78,7 @@ static const struct label *thread_label(struct builder *builder, uint32_t id)
 }
 
 /* As in async-profiler, an allocation outside a TLAB looks like a kernel frame. */
-static const struct label *class_label(struct builder *builder, const struct profile_sample *sample)
+static const struct label *class_label(struct view_builder *builder, const struct profile_sample *sample)
 {
     bool outside = sample->event == EVENT_ALLOC && sample->detail == PLACE_OUTSIDE_TLAB;
     struct label *label = &builder->classes[2 * (size_t)sample->top_class + outside];
@@ -100,7 +100,7 @@ static bool has_age(const struct profile_sample *sample)
 }
 
 /* One for each power of two. */
-static const struct label *age_label(struct builder *builder, uint32_t age)
+static const struct label *age_label(struct view_builder *builder, uint32_t age)
 {
     unsigned bits = 31 - (unsigned)__builtin_clz(age);
     struct label *label = &builder->ages[bits];
@@ -111,7 +111,7 @@ static const struct label *age_label(struct builder *builder, uint32_t age)
     return label;
 }
 
-static const struct label *marker_label(struct builder *builder, struct label *label, const char *text)
+static const struct label *marker_label(struct view_builder *builder, struct label *label, const char *text)
 {
     if (!label->known) {
         buffer_append_text(&builder->name, text);
@@ -120,7 +120,7 @@ static const struct label *marker_label(struct builder *builder, struct label *l
     return label;
 }
 
-static const struct label *category_label(struct builder *builder, struct profile_stack stack)
+static const struct label *category_label(struct view_builder *builder, struct profile_stack stack)
 {
     enum category category = classify_stack(builder->profile, stack, builder->clues);
     struct label *label = &builder->categories[category];
@@ -132,19 +132,13 @@ static const struct label *category_label(struct builder *builder, struct profil
     return label;
 }
 
-struct path {
-    uint32_t *frames;
-    size_t depth;
-    unsigned verdict;
-};
-
-static void push(struct path *path, const struct label *label)
+static void push(struct view_path *path, const struct label *label)
 {
     path->frames[path->depth++] = label->frame;
     path->verdict |= label->verdict;
 }
 
-static void reverse_from(struct path *path, size_t first)
+static void reverse_from(struct view_path *path, size_t first)
 {
     for (size_t low = first, high = path->depth; low + 1 < high--; low++) {
         uint32_t frame = path->frames[low];
@@ -154,7 +148,7 @@ static void reverse_from(struct path *path, size_t first)
 }
 
 /* As a stack does that was read from text. */
-static bool begins_with_thread(struct builder *builder, const struct profile_sample *sample,
+static bool begins_with_thread(struct view_builder *builder, const struct profile_sample *sample,
                                struct profile_stack stack)
 {
     if (!stack.depth || !sample->thread)
@@ -165,7 +159,7 @@ static bool begins_with_thread(struct builder *builder, const struct profile_sam
     return root->bci == PROFILE_BCI_UNMARKED && *name == '[' && strstr(name, "tid=");
 }
 
-static bool trace_path(struct builder *builder, const struct profile_sample *sample, struct path *path)
+static bool trace_path(struct view_builder *builder, const struct profile_sample *sample, struct view_path *path)
 {
     enum {
         MOST_ADDED = 5 /* a thread, a category, a marker, a class and an age */
@@ -173,11 +167,12 @@ static bool trace_path(struct builder *builder, const struct profile_sample *sam
     struct profile_stack stack = profile_stack(builder->profile, sample->stack);
     if (!buffer_reserve(&builder->stack, ((size_t)stack.depth + MOST_ADDED) * sizeof(uint32_t)))
         return false;
-    *path = (struct path){.frames = (uint32_t *)builder->stack.data};
+    *path = (struct view_path){.frames = (uint32_t *)builder->stack.data};
 
     if (builder->options->threads && !begins_with_thread(builder, sample, stack))
         push(path, thread_label(builder, sample->thread));
     size_t first = builder->options->skip ? 0 : path->depth;
+    path->has_thread = first;
     if (builder->options->classify)
         push(path, category_label(builder, stack));
     if (stack.truncated)
@@ -190,10 +185,12 @@ static bool trace_path(struct builder *builder, const struct profile_sample *sam
             *label = label_frame(builder, stack.frames[i]);
         push(path, label);
     }
+    size_t to_leaf = path->depth;
     if (sample->top_class)
         push(path, class_label(builder, sample));
     if (builder->options->ages && has_age(sample))
         push(path, age_label(builder, sample->detail));
+    path->on_top = path->depth - to_leaf;
     size_t skipped = min_u64(builder->options->skip, path->depth);
     path->frames += skipped;
     path->depth -= skipped;
@@ -202,13 +199,13 @@ static bool trace_path(struct builder *builder, const struct profile_sample *sam
     return true;
 }
 
-static bool add_sample(struct builder *builder, const struct profile_sample *sample)
+static bool add_sample(struct view_builder *builder, const struct profile_sample *sample)
 {
     struct view *view = builder->view;
-    struct path path;
-    if (!trace_path(builder, sample, &path))
+    struct view_path path;
+    if (!view_builder_trace(builder, sample, &path))
         return false;
-    if (!path.depth || !filter_keeps(builder->options, path.verdict))
+    if (!path.depth)
         return true;
     uint32_t id = interner_add(&view->stack_store, path.frames, path.depth * sizeof *path.frames, 0);
     struct view_weight weight = {sample->weight.count,
@@ -222,31 +219,57 @@ static bool add_sample(struct builder *builder, const struct profile_sample *sam
     return !view->stack_store.failed;
 }
 
-/* `builder` has what does not depend on the profile. */
-static bool add_samples(struct builder builder, const struct profile *profile, enum event_kind event,
-                        unsigned states)
+struct view_builder *view_builder_create(struct view *view, const struct profile *profile,
+                                         struct view_style style)
 {
-    size_t label_count =
-        (size_t)profile->frames.count + profile->threads.count + 2 * (size_t)profile->strings.count;
-    builder.profile = profile;
-    builder.frames = calloc(label_count, sizeof *builder.frames);
-    builder.clues = calloc(profile->methods.count, sizeof *builder.clues);
-    bool added = builder.frames && builder.clues;
-    if (added) {
-        builder.threads = builder.frames + profile->frames.count;
-        builder.classes = builder.threads + profile->threads.count;
-    }
+    size_t label_count = (size_t)profile->frames.count + profile->threads.count + 2 * (size_t)profile->strings.count;
+    struct view_builder *builder =
+        calloc(1, sizeof *builder + label_count * sizeof(struct label) + profile->methods.count);
+    if (!builder)
+        return NULL;
+    *builder = (struct view_builder){
+        .view = view, .profile = profile, .options = view->options, .matcher = view->matcher, .style = style};
+    builder->frames = (struct label *)(builder + 1);
+    builder->threads = builder->frames + profile->frames.count;
+    builder->classes = builder->threads + profile->threads.count;
+    builder->clues = (uint8_t *)(builder->frames + label_count);
+    return builder;
+}
+
+bool view_builder_trace(struct view_builder *builder, const struct profile_sample *sample,
+                        struct view_path *path)
+{
+    if (!trace_path(builder, sample, path))
+        return false;
+    if (!filter_keeps(builder->options, path->verdict))
+        path->depth = 0;
+    return !builder->name.failed && !builder->view->name_store.failed;
+}
+
+void view_builder_destroy(struct view_builder *builder)
+{
+    if (!builder)
+        return;
+    buffer_free(&builder->name);
+    buffer_free(&builder->stack);
+    free(builder);
+}
+
+static bool add_samples(struct view *view, bool is_baseline, struct view_style style, unsigned states)
+{
+    const struct profile *profile = is_baseline ? view->baseline : view->profile;
+    enum event_kind event = is_baseline ? view->base_event : view->event;
+    struct view_builder *builder = view_builder_create(view, profile, style);
+    if (!builder)
+        return false;
+    builder->is_baseline = is_baseline;
+    bool added = true;
     for (uint32_t i = 0; added && i < profile->samples.count; i++) {
         const struct profile_sample *sample = profile_sample(profile, i);
-        if (sample->event == event && (sample->weight.count || sample->weight.value) &&
-            states >> sample->state & 1)
-            added = add_sample(&builder, sample);
+        if (view_takes(sample, event, states))
+            added = add_sample(builder, sample);
     }
-    added = added && !builder.name.failed && !builder.view->name_store.failed;
-    free(builder.frames);
-    free(builder.clues);
-    buffer_free(&builder.name);
-    buffer_free(&builder.stack);
+    view_builder_destroy(builder);
     return added;
 }
 
@@ -276,7 +299,7 @@ static bool choose_for_diff(const struct profile *profile, const char *name, con
     return *event != EVENT_KINDS || error_set(error, "the %s has no event that kiln can show", role);
 }
 
-static bool choose_events(struct view *view, enum event_kind *base_event, struct error *error)
+static bool choose_events(struct view *view, struct error *error)
 {
     const struct profile *profile = view->profile, *baseline = view->baseline;
     const char *name = view->options->event;
@@ -286,14 +309,21 @@ static bool choose_events(struct view *view, enum event_kind *base_event, struct
         return false;
     if (!is_plain_count(profile, view->event))
         name = profile_event_name(profile, view->event);
-    if (!choose_for_diff(baseline, name, "baseline", base_event, error))
-        return false;
-    view->counted = lacks_values(baseline, *base_event) ||
-                    baseline->facts.events[*base_event].unit != profile->facts.events[view->event].unit;
+    return choose_for_diff(baseline, name, "baseline", &view->base_event, error);
+}
+
+void view_choose_weights(struct view *view)
+{
+    const struct profile *profile = view->profile, *baseline = view->baseline;
+    view->counted = lacks_values(profile, view->event);
+    view->base_scale = 1;
+    if (!baseline)
+        return;
+    view->counted |= lacks_values(baseline, view->base_event) ||
+                     baseline->facts.events[view->base_event].unit != profile->facts.events[view->event].unit;
     /* What is alive at one moment does not grow with the length of the recording. */
     if (profile->facts.duration_ns && baseline->facts.duration_ns && view->event != EVENT_LIVE)
         view->base_scale = (double)profile->facts.duration_ns / (double)baseline->facts.duration_ns;
-    return true;
 }
 
 bool view_build_diff(struct view *view, const struct profile *baseline, const struct profile *profile,
@@ -303,17 +333,14 @@ bool view_build_diff(struct view *view, const struct profile *baseline, const st
     *view = (struct view){
         .profile = profile, .options = options, .matcher = matcher, .baseline = baseline, .base_scale = 1};
     unsigned states;
-    enum event_kind base_event = EVENT_KINDS;
-    if (!choose_events(view, &base_event, error) || !filter_states(options->states, &states, error))
+    if (!choose_events(view, error) || !filter_states(options->states, &states, error))
         return false;
-    view->counted |= lacks_values(profile, view->event);
+    view_choose_weights(view);
 
-    struct builder builder = {.view = view, .options = options, .matcher = matcher, .style = style};
     size_t most = (size_t)profile->samples.count + (baseline ? baseline->samples.count : 0);
     view->stacks = calloc(most + 1, sizeof *view->stacks);
-    bool built = view->stacks && add_samples(builder, profile, view->event, states);
-    builder.is_baseline = true;
-    if (!built || (baseline && !add_samples(builder, baseline, base_event, states)) ||
+    bool built = view->stacks && add_samples(view, false, style, states);
+    if (!built || (baseline && !add_samples(view, true, style, states)) ||
         !view_order(view, style))
         return error_set(error, "out of memory while merging the stacks");
     for (uint32_t i = 0; i < view->name_count; i++)

@@ -37,11 +37,13 @@ struct view {
     const struct matcher *matcher;
     enum event_kind event; /* EVENT_KINDS where nothing was recorded */
     bool counted;          /* some samples have no weight, so values are counts */
+    bool among_others;     /* the output shows the other events too */
     struct view_weight total;
     uint64_t least_value; /* --minwidth in the view's unit */
     uint64_t state_values[THREAD_STATES];
 
     const struct profile *baseline; /* NULL unless this is a diff */
+    enum event_kind base_event;
     struct view_weight base_total;
     double base_scale; /* pictures multiply the baseline's values by this, to make up for its duration */
 
@@ -69,6 +71,33 @@ bool view_build_diff(struct view *view, const struct profile *baseline, const st
                      const struct view_options *options, const struct matcher *matcher,
                      struct view_style style, struct error *error);
 void view_free(struct view *view);
+
+/* The steps of view_build, for a format that keeps more of a sample than its stack. */
+
+struct view_path {
+    uint32_t *frames; /* root first; their names are ids of the view's `name_store` */
+    size_t depth;     /* 0 where the filters drop the sample */
+    size_t on_top;    /* frames above the stack's own leaf, as a class */
+    unsigned verdict;
+    bool has_thread; /* the first frame is the one that -t adds */
+};
+
+/* Sets `counted` and `base_scale` by the view's profiles and events. */
+void view_choose_weights(struct view *view);
+/* Names the stacks of `profile` by the view's options. NULL when memory ran out. */
+struct view_builder *view_builder_create(struct view *view, const struct profile *profile,
+                                         struct view_style style);
+/* The path holds until the next call. False when memory ran out. */
+bool view_builder_trace(struct view_builder *builder, const struct profile_sample *sample,
+                        struct view_path *path);
+void view_builder_destroy(struct view_builder *builder);
+
+/* `states` is from filter_states. */
+static inline bool view_takes(const struct profile_sample *sample, enum event_kind event, unsigned states)
+{
+    return sample->event == event && (sample->weight.count || sample->weight.value) &&
+           states >> sample->state & 1;
+}
 
 static inline uint32_t view_frame_name(uint32_t frame)
 {

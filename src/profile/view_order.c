@@ -115,9 +115,7 @@ static uint64_t saturate(double value)
     return value >= 0x1p64 ? UINT64_MAX : value > 0 ? (uint64_t)value : 0;
 }
 
-/* Rounds to whole grains. What is left over goes to the next stack, a near relative, so callers keep their
- * weights. Collapsed stacks then count grains; other formats state a unit, and keep it. */
-static struct view_weight coarsen(const struct view *view, bool counts_grains, struct view_weight weight,
+struct view_weight view_coarsen(const struct view *view, bool counts_grains, struct view_weight weight,
                                   double *rest)
 {
     double grain = view->options->grain;
@@ -140,8 +138,8 @@ static void coarsen_stacks(struct view *view, bool counts_grains)
     view->total = view->base_total = (struct view_weight){0};
     for (uint32_t i = 0; i < view->stack_count; i++) {
         struct view_stack stack = view->stacks[i];
-        stack.weight = coarsen(view, counts_grains, stack.weight, &rest);
-        stack.base = coarsen(view, counts_grains, stack.base, &base_rest);
+        stack.weight = view_coarsen(view, counts_grains, stack.weight, &rest);
+        stack.base = view_coarsen(view, counts_grains, stack.base, &base_rest);
         view_weight_add(&view->total, stack.weight);
         view_weight_add(&view->base_total, stack.base);
         stack.shared = kept ? shared_depth(&view->stacks[kept - 1], &stack, 0) : 0;

@@ -1,5 +1,7 @@
 /** Text reaches the page only as text nodes, never as markup. */
-import type { Paint } from "./paint";
+import { splitPackage } from "./data/names";
+
+export type Content = Node | string;
 
 export function byId<T extends Element>(id: string, kind: new () => T): T {
   const found = document.getElementById(id);
@@ -11,31 +13,51 @@ export function part(id: string): HTMLElement {
   return byId(id, HTMLElement);
 }
 
-export function element(tag: string, ...children: (Node | string)[]): HTMLElement {
+/** `kind` is a tag and its classes: "span.muted". */
+export function element(kind: string, ...children: Content[]): HTMLElement {
+  const [tag, ...classes] = kind.split(".");
   const made = document.createElement(tag);
+  made.classList.add(...classes);
   made.append(...children);
   return made;
 }
 
-export function swatch(paint: Paint): HTMLElement {
-  const made = element("span");
-  made.className = "swatch";
-  made.style.background = `var(--${paint.key})`;
+export function having<T extends Element>(made: T, attributes: Record<string, string | number | boolean>): T {
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
   return made;
+}
+
+export function button(kind: string, act: () => void, ...children: Content[]): HTMLElement {
+  const made = element(kind ? `button.${kind}` : "button", ...children);
+  made.addEventListener("click", act);
+  return made;
+}
+
+/** `key` names a colour of palette.css. */
+export function swatch(key: string): HTMLElement {
+  const made = element("span.swatch");
+  made.style.background = `var(--${key})`;
+  return made;
+}
+
+/** With its package in a quieter colour. */
+export function frameName(name: string): HTMLElement {
+  const [prefix, member] = splitPackage(name);
+  return element("span.name", prefix, element("b", member));
+}
+
+export function setPressed(toggle: Element, pressed: boolean): void {
+  toggle.setAttribute("aria-pressed", String(pressed));
+}
+
+/** Replaces the children, and keeps the keyboard's focus on the control that is in the same place. */
+export function refill(host: HTMLElement, children: Content[]): void {
+  const controls = (): HTMLElement[] => [...host.querySelectorAll<HTMLElement>("button, input")];
+  const focused = controls().indexOf(document.activeElement as HTMLElement);
+  host.replaceChildren(...children);
+  controls()[focused]?.focus({ preventScroll: true });
 }
 
 export function asksForSearch(event: KeyboardEvent, box: HTMLInputElement): boolean {
   return (event.key === "f" && (event.ctrlKey || event.metaKey)) || (event.key === "/" && event.target !== box);
-}
-
-export function isPressed(button: HTMLElement): boolean {
-  return button.getAttribute("aria-pressed") === "true";
-}
-
-export function makeToggle(button: HTMLElement, pressed: boolean, changed: (pressed: boolean) => void): void {
-  button.setAttribute("aria-pressed", String(pressed));
-  button.addEventListener("click", () => {
-    button.setAttribute("aria-pressed", String(!isPressed(button)));
-    changed(isPressed(button));
-  });
 }

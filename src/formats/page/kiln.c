@@ -1,228 +1,279 @@
-/* kiln's page and SVG. docs/output.md describes their data. */
+/* kiln's page and SVG: their columns back into the model. docs/page.md describes them. */
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/util.h"
-#include "formats/html_tree.h"
-#include "formats/page/page.h"
-#include "profile/summary.h"
+#include "formats/page/kiln_payload.h"
+#include "profile/names.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <yajl/yajl_parse.h>
 
-#define DAMAGED "the page's data is damaged; write the page again"
-
-enum field {
-    VERSION,
-    MEASURE,
-    EVENT,
-    UNIT,
-    SCALE,
-    REVERSED,
-    NAMES,
-    TREE,
-    BASE,
-    CAVEATS,
-    FIELDS
+enum {
+    MOST_ITEMS = 1 << 26 /* of places, nodes or contexts */
 };
-static const char *const keys[FIELDS] = {"version",  "measure", "event", "unit", "scale",
-                                         "reversed", "names",   "tree",  "base", "caveats"};
 
-struct payload {
+struct place {
+    uint32_t name, line;
+};
+
+struct node {
+    uint32_t parent, place, depth, frame; /* the place's number plus 1; the profile's frame */
+};
+
+struct context {
+    uint32_t thread, labels, state;
+    uint32_t frame; /* that -t put at the root, or 0 */
+};
+
+struct reader {
     struct page *page;
-    enum field field;
-    struct buffer values[FIELDS + 1]; /* as text; the last takes what is not wanted */
+    struct payload payload;
+    struct buffer places, nodes, contexts, scratch;
 };
 
-static int take_key(void *context, const unsigned char *key, size_t size)
+#define ITEMS(type, buffer) ((type *)(buffer).data)
+#define COUNT(type, buffer) ((buffer).size / sizeof(type))
+
+/* `holds` is what the data has to meet. */
+static bool check(struct reader *reader, bool holds)
 {
-    struct payload *payload = context;
-    for (payload->field = 0; payload->field < FIELDS; payload->field++)
-        if (strlen(keys[payload->field]) == size && !memcmp(key, keys[payload->field], size))
-            break;
-    return true;
+    if (reader->places.failed || reader->nodes.failed || reader->contexts.failed || reader->scratch.failed)
+        return page_fail(reader->page, "out of memory");
+    return (holds && !reader->payload.damaged) || page_fail(reader->page, PAGE_DAMAGED);
 }
 
-static int take_text(void *context, const char *text, size_t size)
+static bool is_within_limit(struct reader *reader, const struct numbers *column)
 {
-    struct payload *payload = context;
-    struct buffer *value = &payload->values[payload->field];
-    if (payload->field == CAVEATS)
-        summary_inherit_caveat(payload->page->profile, text, size);
-    value->size = 0;
-    buffer_append(value, text, size);
-    return !value->failed;
+    return column->left < MOST_ITEMS ||
+           page_fail(reader->page, "the page has more than 2^26 frames or threads, which is the limit");
 }
 
-static int take_string(void *context, const unsigned char *text, size_t size)
+static bool read_names(struct reader *reader)
 {
-    return take_text(context, (const char *)text, size);
+    struct numbers kept = payload_numbers(&reader->payload);
+    size_t size;
+    const char *text = payload_text(&reader->payload, &size), *end = text + size;
+    payload_numbers(&reader->payload); /* the highlighted */
+    payload_numbers(&reader->payload); /* the application's */
+    while (kept.left) {
+        const char *stop = memchr(text, '\n', (size_t)(end - text));
+        if (!stop)
+            return check(reader, false);
+        if (!page_add_name(reader->page, numbers_next(&kept), text, (size_t)(stop - text)))
+            return false;
+        text = stop + 1;
+    }
+    return check(reader, true);
 }
 
-static int take_flag(void *context, int flag)
+/* The profile's string. */
+static uint32_t next_name(struct reader *reader, struct numbers *column)
 {
-    return take_text(context, "1", flag != 0);
+    uint64_t name = numbers_next(column);
+    reader->payload.damaged |= name >= page_name_count(reader->page);
+    return reader->payload.damaged ? 0 : ITEMS(uint32_t, reader->page->names)[name];
 }
 
-static bool parse_payload(struct payload *payload)
+static bool read_places(struct reader *reader)
 {
-    static const yajl_callbacks callbacks = {.yajl_boolean = take_flag,
-                                             .yajl_number = take_text,
-                                             .yajl_string = take_string,
-                                             .yajl_map_key = take_key};
-    static const char opening[] = "<script id=\"profile\" type=\"application/json\">";
-    struct page *page = payload->page;
-    const char *start = strstr(page->text, opening), *end = start ? strstr(start, "</script>") : NULL;
-    page->at = page->end;
-    if (!end)
-        return page_fail(page, "the page ends before its data does; copy it again");
-    page->at = start + strlen(opening);
-    yajl_handle parser = yajl_alloc(&callbacks, NULL, payload);
-    if (!parser)
+    struct numbers names = payload_numbers(&reader->payload), lines = payload_numbers(&reader->payload);
+    if (!is_within_limit(reader, &names))
+        return false;
+    for (struct place place = {0}; names.left;) {
+        uint32_t step = (uint32_t)numbers_next(&names);
+        place = (struct place){place.name + step, (uint32_t)numbers_next(&lines) + (step ? 0 : place.line)};
+        buffer_append(&reader->places, &place, sizeof place);
+    }
+    return check(reader, true);
+}
+
+/* Its number plus 1; 0 where there is none. */
+static uint64_t find_callee(struct reader *reader, struct map *callees, uint32_t caller, uint64_t number,
+                            struct numbers *fresh)
+{
+    uint64_t own = (uint64_t)caller << 32;
+    if (!number) {
+        number = map_get(callees, own) + 1;
+        uint64_t place = min_u64(numbers_next(fresh), UINT32_MAX) + 1;
+        reader->nodes.failed |= !map_put(callees, own, number) || !map_put(callees, own | number, place);
+    }
+    return number <= UINT32_MAX ? map_get(callees, own | number) : 0;
+}
+
+static bool add_node(struct reader *reader, uint32_t parent, uint64_t place, uint64_t type)
+{
+    struct page *page = reader->page;
+    if (!check(reader, place && place <= COUNT(struct place, reader->places)))
+        return false;
+    struct place at = ITEMS(struct place, reader->places)[place - 1];
+    page->line = page->profile->selection.without_lines ? 0 : (int32_t)(at.line & INT32_MAX);
+    page->path.size = 0;
+    if (!page_push(page, at.name, type))
+        return false;
+    struct node node = {parent, (uint32_t)place, ITEMS(struct node, reader->nodes)[parent].depth + 1,
+                        *ITEMS(uint32_t, page->path)};
+    buffer_append(&reader->nodes, &node, sizeof node);
+    return check(reader, true);
+}
+
+static bool read_tree(struct reader *reader)
+{
+    struct payload *payload = &reader->payload;
+    struct numbers steps = payload_numbers(payload), fresh = payload_numbers(payload);
+    struct numbers types = payload_numbers(payload);
+    struct map callees = {0};
+    struct buffer *later = &reader->scratch; /* parents that have another callee to come */
+    buffer_append(&reader->nodes, &(struct node){0}, sizeof(struct node));
+    bool done = check(reader, true) && is_within_limit(reader, &steps);
+    for (uint32_t parent = 0, id = 1; done && steps.left; id++) {
+        uint64_t step = numbers_next(&steps);
+        uint64_t place =
+            find_callee(reader, &callees, ITEMS(struct node, reader->nodes)[parent].place, step / 4, &fresh);
+        done = add_node(reader, parent, place, numbers_next(&types));
+        if (step & 1)
+            buffer_append(later, &parent, sizeof parent);
+        parent = id;
+        if (!(step & 2) && later->size)
+            memcpy(&parent, later->data + (later->size -= sizeof parent), sizeof parent);
+    }
+    map_free(&callees);
+    return done;
+}
+
+static uint32_t read_labels(struct reader *reader, uint64_t count, struct numbers *names)
+{
+    reader->scratch.size = 0;
+    for (; count && !reader->payload.damaged; count--) {
+        struct profile_label label = {.key = next_name(reader, names)};
+        label.value = next_name(reader, names);
+        buffer_append(&reader->scratch, &label, sizeof label);
+    }
+    count = COUNT(struct profile_label, reader->scratch);
+    return count ? profile_add_labels(reader->page->profile, ITEMS(struct profile_label, reader->scratch), count)
+                 : 0;
+}
+
+static uint32_t thread_frame(struct reader *reader, uint32_t thread)
+{
+    struct profile *profile = reader->page->profile;
+    reader->scratch.size = 0;
+    if (profile_failed(profile))
+        return 0;
+    name_thread(&reader->scratch, profile, thread);
+    struct profile_method method = {.name = profile_add_text(profile, buffer_text(&reader->scratch))};
+    return profile_add_frame(profile, (struct profile_frame){.method = profile_add_method(profile, method),
+                                                             .bci = PROFILE_BCI_UNMARKED,
+                                                             .type = FRAME_NATIVE});
+}
+
+static bool read_contexts(struct reader *reader)
+{
+    struct numbers columns[6];
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        columns[i] = payload_numbers(&reader->payload);
+    if (!is_within_limit(reader, &columns[0]))
+        return false;
+    while (columns[0].left && !reader->payload.damaged) {
+        struct profile_thread thread = {.name = next_name(reader, &columns[0])};
+        thread.tid = (int64_t)numbers_next(&columns[1]);
+        uint64_t state = numbers_next(&columns[2]) / 2;
+        struct context context = {.thread = profile_add_thread(reader->page->profile, thread),
+                                  .state = state < THREAD_STATES ? (uint32_t)state : STATE_DEFAULT};
+        context.labels = read_labels(reader, numbers_next(&columns[4]), &columns[5]);
+        context.frame = reader->payload.threads ? thread_frame(reader, context.thread) : 0;
+        buffer_append(&reader->contexts, &context, sizeof context);
+    }
+    return check(reader, true);
+}
+
+/* Makes the page's path that of a node, below the thread's frame unless the stack has that already. */
+static bool go_to(struct reader *reader, uint64_t id, uint32_t thread)
+{
+    const struct node *nodes = ITEMS(struct node, reader->nodes);
+    struct page *page = reader->page;
+    page->path.size = 0;
+    uint32_t *frames = buffer_extend(&page->path, ((size_t)nodes[id].depth + 1) * sizeof *frames);
+    if (!frames)
         return page_fail(page, "out of memory");
-    bool parsed =
-        yajl_parse(parser, (const unsigned char *)page->at, (size_t)(end - page->at)) == yajl_status_ok;
-    if (!parsed)
-        page->at += yajl_get_bytes_consumed(parser);
-    parsed = parsed && yajl_complete_parse(parser) == yajl_status_ok;
-    yajl_free(parser);
-    return parsed || page_fail(page, DAMAGED);
-}
-
-/* 64 for what is no digit. */
-static unsigned digit_value(char digit)
-{
-    const char *found = strchr(HTML_DIGITS, digit);
-    return found ? (unsigned)(64 - strlen(found)) : 64;
-}
-
-static bool read_names(struct page *page, const char *lines)
-{
-    while (*lines) {
-        size_t size = strcspn(lines, "\n");
-        if (digit_value(*lines) == 64)
-            return page_fail(page, DAMAGED);
-        if (!page_add_name(page, digit_value(*lines), lines + 1, size - 1))
-            return false;
-        lines += size + (lines[size] != 0);
-    }
+    for (frames[0] = thread; id; id = nodes[id].parent)
+        frames[nodes[id].depth] = nodes[id].frame;
+    if (!thread || profile_frame(page->profile, frames[1])->method == profile_frame(page->profile, thread)->method)
+        memmove(frames, frames + 1, page->path.size -= sizeof *frames);
     return true;
 }
 
-struct walk {
-    struct page *page;
-    const char *at;
-    bool damaged;          /* sticky; numbers are then 0 */
-    struct buffer callers; /* for each frame of the path, its name's number plus 1 */
-    struct map callees;    /* a caller and a place, to the frame plus 1; at place 0, how many there are */
-};
-
-static uint64_t next_number(struct walk *walk)
+/* `scale` is 0 where the values only repeat the counts. */
+static bool read_rows(struct reader *reader, struct numbers columns[5], uint64_t scale)
 {
-    uint64_t number = 0;
-    for (unsigned shift = 0, digit; !walk->damaged && shift < 64 && (digit = digit_value(*walk->at)) < 64;
-         shift += 5) {
-        walk->at++;
-        number |= (uint64_t)(digit % 32) << shift;
-        if (digit < 32)
-            return number;
-    }
-    walk->damaged = true;
-    return 0;
-}
-
-static bool read_node(struct walk *walk)
-{
-    struct page *page = walk->page;
-    const uint32_t *callers = (const uint32_t *)walk->callers.data;
-    size_t depth = page_depth(page);
-    uint64_t caller = callers && depth ? (uint64_t)callers[depth - 1] << 32 : 0;
-    uint64_t token = next_number(walk), place = token / 2;
-    if (!place) {
-        place = map_get(&walk->callees, caller) + 1;
-        uint64_t frame = min_u64(next_number(walk), UINT32_MAX);
-        if (!map_put(&walk->callees, caller, place) || !map_put(&walk->callees, caller | place, frame + 1))
-            return page_fail(page, "out of memory");
-    }
-    uint64_t known = place <= UINT32_MAX ? map_get(&walk->callees, caller | place) : 0;
-    /* The page does not say which stacks ran in the other ways, so the main one stands for all. */
-    for (uint64_t others = token % 2 ? next_number(walk) : 0; others; others &= others - 1)
-        next_number(walk);
-    if (!known || walk->damaged)
-        return page_fail(page, DAMAGED);
-    uint32_t frame = (uint32_t)(known - 1), number = view_frame_name(frame) + 1;
-    walk->callers.size = page->path.size;
-    buffer_append(&walk->callers, &number, sizeof number);
-    return (!walk->callers.failed || page_fail(page, "out of memory")) &&
-           page_push(page, view_frame_name(frame), view_frame_type(frame));
-}
-
-/* `scale` is 0 where weights only repeat the counts. */
-static bool read_record(struct walk *walk, uint64_t scale)
-{
-    struct page *page = walk->page;
-    uint64_t up = next_number(walk), head = next_number(walk);
-    if (up > page_depth(page))
-        return page_fail(page, DAMAGED);
-    page->path.size -= up * sizeof(uint32_t);
-    for (uint64_t down = head / 2; down; down--)
-        if (!read_node(walk))
+    const struct payload *payload = &reader->payload;
+    struct page *page = reader->page;
+    bool done = true, has_stack = false;
+    for (uint64_t node = 0, context = 0, tick = 0; done && columns[0].left;) {
+        uint64_t node_step = numbers_next(&columns[0]), context_step = numbers_next(&columns[1]), value;
+        node += node_step;
+        context = context_step + (node_step ? 0 : context);
+        tick = numbers_next(&columns[2]) + (node_step || context_step ? 0 : tick);
+        uint64_t samples = numbers_next(&columns[3]);
+        if (!check(reader, !__builtin_mul_overflow(numbers_next(&columns[4]), scale, &value) && node &&
+                               node < COUNT(struct node, reader->nodes) &&
+                               context < COUNT(struct context, reader->contexts) && tick <= payload->ticks))
             return false;
-    uint64_t value = next_number(walk), samples = next_number(walk);
-    if (walk->damaged || __builtin_mul_overflow(value, scale, &value))
-        return page_fail(page, DAMAGED);
-    size_t size = page->path.size;
-    bool done = (head % 2 == 0 || page_push(page, page_name_count(page) - 1, FRAME_MARKER)) &&
-                page_add_stack(page, samples, value);
-    page->path.size = size;
+        struct context of = ITEMS(struct context, reader->contexts)[context];
+        page->thread = of.thread;
+        page->sample.time_ns = payload->start_ms * NS_PER_MS + tick * payload->grain_ns;
+        page->sample.labels = of.labels;
+        page->sample.state = (uint16_t)of.state;
+        if (has_stack && !node_step && !context_step)
+            done = page_add_sample(page, samples, value);
+        else
+            done = go_to(reader, node, of.frame) && page_add_stack(page, samples, value);
+        has_stack = samples;
+    }
     return done;
 }
 
-/* The first pages name no event, only what they measure. */
-static bool read_event(struct page *page, struct buffer *values)
+static bool read_event(struct reader *reader, size_t index)
 {
-    const char *name = buffer_text(&values[EVENT]), *measure = buffer_text(&values[MEASURE]),
-               *unit = buffer_text(&values[UNIT]);
-    bool counted = !strcmp(unit, "samples");
-    struct profile_event how = {.unit = UNIT_COUNT};
-    for (enum unit other = 0; other < UNIT_COUNT; other++)
-        if (!strcmp(unit, unit_names[other]))
-            how.unit = other;
-    for (enum event_kind kind = 0; kind < EVENT_NAMED; kind++)
-        if (!*name && !strcmp(measure, event_types[kind].measure))
-            name = event_types[kind].name;
-    if (counted)
-        how.unit = page_usual_unit(name);
-    return page_set_event(page, *name ? name : measure, how);
+    struct payload *payload = &reader->payload;
+    struct numbers scale = payload_numbers(payload), rows[5];
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        rows[i] = payload_numbers(payload);
+    for (size_t i = 0; i < COUNT_OF(rows) + 1; i++)
+        payload_numbers(payload); /* the baseline's rows, and the noise */
+    reader->page->event = payload->events[index];
+    uint64_t factor = numbers_next(&scale);
+    return check(reader, !rows[0].left || payload->events[index] < EVENT_KINDS) &&
+           read_rows(reader, rows, payload->counted[index] ? 0 : factor);
 }
 
-static bool read_payload(struct page *page, struct buffer *values)
+static bool read_period(struct reader *reader)
 {
-    static const char narrow[] = "[narrow frames]";
-    if (strcmp(buffer_text(&values[VERSION]), "1") != 0)
-        return page_fail(page, "the page's data is not of version 1; read it with the kiln that wrote it");
-    uint64_t scale = strtoull(buffer_text(&values[SCALE]), NULL, 10);
-    if (!scale)
-        return page_fail(page, DAMAGED);
-    if (!strcmp(buffer_text(&values[UNIT]), "samples"))
-        scale = 0;
-    if (values[BASE].size)
-        page_notice(page, "The page shows a diff; its baseline is not read");
-    page->reversed = values[REVERSED].size;
-    struct walk walk = {.page = page, .at = buffer_text(&values[TREE])};
-    bool done = read_event(page, values) && read_names(page, buffer_text(&values[NAMES])) &&
-                page_add_name(page, 0, narrow, strlen(narrow));
-    while (done && *walk.at)
-        done = read_record(&walk, scale);
-    buffer_free(&walk.callers);
-    map_free(&walk.callees);
-    return done;
+    const struct payload *payload = &reader->payload;
+    uint64_t start_ns = 0, span_ns = 0;
+    if (!check(reader, !__builtin_mul_overflow(payload->start_ms, NS_PER_MS, &start_ns) &&
+                           !__builtin_mul_overflow(payload->ticks, payload->grain_ns, &span_ns) &&
+                           (start_ns | span_ns | payload->duration_ns) <= INT64_MAX))
+        return false;
+    if (payload->ticks)
+        profile_select_time(reader->page->profile, start_ns, start_ns + span_ns);
+    if (payload->duration_ns)
+        profile_add_period(reader->page->profile, start_ns, payload->duration_ns);
+    return true;
 }
 
 bool page_read_kiln(struct page *page)
 {
-    struct payload payload = {.page = page, .field = FIELDS};
-    bool done = parse_payload(&payload) && read_payload(page, payload.values);
-    for (size_t i = 0; i < COUNT_OF(payload.values); i++)
-        buffer_free(&payload.values[i]);
+    struct reader reader = {.page = page};
+    bool done = payload_open(&reader.payload, page) && read_period(&reader) && read_names(&reader) &&
+                read_places(&reader) && read_tree(&reader) && read_contexts(&reader) &&
+                (!profile_failed(page->profile) || page_fail(page, "out of memory"));
+    for (size_t i = 0; done && i < reader.payload.event_count; i++)
+        done = read_event(&reader, i);
+    if (reader.payload.diff)
+        page_notice(page, "The page shows a diff; its baseline is not read");
+    buffer_free(&reader.payload.columns);
+    buffer_free(&reader.places);
+    buffer_free(&reader.nodes);
+    buffer_free(&reader.contexts);
+    buffer_free(&reader.scratch);
     return done;
 }

@@ -79,7 +79,7 @@ bool page_push(struct page *page, uint64_t name, uint64_t type)
 {
     if (name >= page_name_count(page))
         return page_fail(page, "a frame has a name that the page does not list; write the page again");
-    struct profile_frame frame = {.type = type < FRAME_TYPES ? (uint32_t)type : FRAME_NATIVE};
+    struct profile_frame frame = {.line = page->line, .type = type < FRAME_TYPES ? (uint32_t)type : FRAME_NATIVE};
     frame.method = profile_add_method(
         page->profile, method_of(page, ((const uint32_t *)page->names.data)[name], frame.type));
     uint32_t id = profile_add_frame(page->profile, frame);
@@ -109,13 +109,15 @@ static uint32_t *order_frames(struct page *page)
     return frames;
 }
 
-/* An allocated or locked class is drawn as an inlined frame on top. */
+/* An allocated or locked class is drawn as an inlined frame on top; outside a TLAB, as a kernel frame. */
 static uint32_t class_of(struct page *page, uint32_t leaf)
 {
     struct profile *profile = page->profile;
     const struct profile_frame *frame = profile_frame(profile, leaf);
     const struct profile_method *method = profile_method(profile, frame->method);
-    if (frame->type != FRAME_INLINED ||
+    bool outside = frame->type == FRAME_KERNEL && page->event == EVENT_ALLOC;
+    page->sample.detail = outside ? PLACE_OUTSIDE_TLAB : 0;
+    if ((frame->type != FRAME_INLINED && !outside) ||
         (page->event != EVENT_ALLOC && page->event != EVENT_LIVE && page->event != EVENT_LOCK))
         return 0;
     struct buffer class = {0};
@@ -134,33 +136,41 @@ static uint32_t thread_of(struct page *page, const char *root)
     return size <= sizeof name ? spelled_thread(page->profile, memcpy(name, root, size), size) : 0;
 }
 
-bool page_add_stack(struct page *page, uint64_t samples, uint64_t value)
+bool page_add_sample(struct page *page, uint64_t samples, uint64_t value)
 {
-    struct profile *profile = page->profile;
-    struct profile_weight total = profile->facts.events[page->event].total;
-    size_t depth = page_depth(page);
-    if (!samples)
-        return true;
+    struct profile_weight total = page->profile->facts.events[page->event].total;
     if (samples > INT64_MAX - min_u64(total.count, INT64_MAX) ||
         value > INT64_MAX - min_u64(total.value, INT64_MAX))
         return page_fail(page, "the weights add up to more than 2^63, which is the limit");
+    page->sample.event = page->event;
+    page->sample.weight = (struct profile_weight){samples, samples, value};
+    if (samples)
+        profile_add_sample(page->profile, &page->sample, 0);
+    return true;
+}
+
+bool page_add_stack(struct page *page, uint64_t samples, uint64_t value)
+{
+    struct profile *profile = page->profile;
+    struct profile_sample *sample = &page->sample;
+    size_t depth = page_depth(page);
+    if (!samples)
+        return true;
     if ((page->frames_added += depth) > min_u64(MOST_FRAMES, page->source->size * FRAMES_PER_BYTE))
         return page_fail(page, "the stacks have more than 2^28 frames, or 4096 a byte, which is the limit");
     const uint32_t *frames = order_frames(page);
     if (!frames)
         return page_fail(page, "out of memory");
-    struct profile_sample sample = {.event = page->event, .weight = {samples, samples, value}};
-    if (depth && (sample.top_class = class_of(page, frames[0]))) {
+    if ((sample->top_class = depth ? class_of(page, frames[0]) : 0)) {
         frames++;
         depth--;
     }
     const char *root = depth ? name_of(profile, frames[depth - 1]) : "";
     bool truncated = !strcmp(root, "[truncated]");
     depth -= truncated || (depth == 1 && !strcmp(root, "[no stack]"));
-    sample.thread = thread_of(page, root);
-    sample.stack = profile_add_stack(profile, frames, depth, truncated);
-    profile_add_sample(profile, &sample, 0);
-    return true;
+    sample->thread = page->thread ? page->thread : thread_of(page, root);
+    sample->stack = profile_add_stack(profile, frames, depth, truncated);
+    return page_add_sample(page, samples, value);
 }
 
 static bool has(const void *start, size_t size, const char *text)

@@ -11,6 +11,9 @@ struct page {
     const char *at;         /* the place that an error names */
     enum event_kind event;
     bool reversed;
+    int32_t line; /* of the next frame */
+    uint32_t thread; /* of the next stack; 0 takes it from the root's name */
+    struct profile_sample sample; /* the latest; its time, state and labels are the caller's to set */
     struct buffer names, name; /* the profile's string for each name; the latest name */
     struct buffer path, stack; /* the frames from the root to the node; scratch */
     uint64_t name_bytes, frames_added;
@@ -28,6 +31,8 @@ bool page_add_name(struct page *page, size_t kept, const char *rest, size_t size
 bool page_push(struct page *page, uint64_t name, uint64_t type);
 /* Adds the path as a stack. */
 bool page_add_stack(struct page *page, uint64_t samples, uint64_t value);
+/* Adds to the stack that page_add_stack was last given. */
+bool page_add_sample(struct page *page, uint64_t samples, uint64_t value);
 
 /* The unit that recordings give an event, for a page that only counts its samples. */
 enum unit page_usual_unit(const char *event);

@@ -1,6 +1,7 @@
 /** What a frame's colour says. Keys name colours in palette.css; src/formats/svg.c chooses alike. */
-import { FRAME_TYPES } from "./frame-types";
-import { ROOT, type Tree } from "./tree";
+import { FRAME_TYPES } from "../data/frame-types";
+import type { Branch } from "../model/branch";
+import type { Scene } from "../model/scene";
 
 export interface Paint {
   key: string;
@@ -23,9 +24,10 @@ const CHANGES = {
   removed: { key: "removed", label: "Removed", mark: "× " },
 };
 
-export function paintOf(tree: Tree, node: number): Paint {
-  if (!tree.base) return FRAME_TYPES[tree.type[node]];
-  const [before, now] = [tree.base[node], tree.total[node]];
+const NOISE = { key: "noise", label: "Share within noise" };
+
+export function paintOfChange(before: number, now: number, isNoise: boolean): Paint {
+  if (isNoise) return NOISE;
   if (now === 0) return CHANGES.removed;
   if (before === 0) return CHANGES.added;
   const change = Math.abs(now - before) / Math.max(now, before);
@@ -34,8 +36,14 @@ export function paintOf(tree: Tree, node: number): Paint {
   return now > before ? CHANGES.muchGrown : CHANGES.muchShrunk;
 }
 
+export function paintOf(scene: Scene, branch: Branch): Paint {
+  if (!scene.forest.compares) return FRAME_TYPES[branch.type];
+  return paintOfChange(branch.base, branch.total, scene.isNoise(branch.name));
+}
+
 /** Of frame types, only those that the graph has. */
-export function legendOf(tree: Tree): Paint[] {
-  if (tree.base) return Object.values(CHANGES);
-  return [...new Set(tree.type.subarray(ROOT + 1))].map((type) => FRAME_TYPES[type]).sort((a, b) => a.rank - b.rank);
+export function legendOf({ forest, event }: Scene): Paint[] {
+  if (forest.compares) return [...Object.values(CHANGES), ...(event.noise.size ? [NOISE] : [])];
+  const types = forest.type.subarray(1, forest.size);
+  return FRAME_TYPES.filter((_, type) => types.includes(type)).sort((a, b) => a.rank - b.rank);
 }

@@ -1,18 +1,15 @@
 /** Frame names in little room: the package goes first, and Class.method stays longest. */
+import { splitPackage } from "../data/names";
 
-/** A package is lower-case words before a class, which in turn has a method after it. */
-const PACKAGE = /^(?:[\w$]+\/)+(?=[^/(]+\.)|^(?:[a-z_][a-z\d_]*\.)+(?=[A-Z$_][^.]*\.)/;
-
-export function splitPackage(name: string): [string, string] {
-  const prefix = PACKAGE.exec(name)?.[0] ?? "";
-  return [prefix, name.slice(prefix.length)];
-}
+export const PADDING = 4;
+export const LEAST_LABELLED_WIDTH = 28;
 
 /** Ever shorter ways to write a name. */
 function spellings(name: string): string[] {
-  const [prefix, member] = splitPackage(name);
+  const folded = /^(.*[./])?([^./]+[./]\*)$/.exec(name);
+  const [prefix, member] = folded ? [folded[1] ?? "", folded[2]] : splitPackage(name);
   const bare = member.replace(/(?<=.)\(.*/, "");
-  return [name, prefix.replace(/(\w)[\w$]*/g, "$1") + member, member, bare, bare.replace(/[.+/]0x[\da-f]+/, "")];
+  return [name, prefix.replace(/(\w)[\w$]*/g, "$1") + member, member, bare, bare.replace(/(?:\$\d+)?[.+/]0x[\da-f]+/, "")];
 }
 
 export class Labels {
