@@ -7,6 +7,7 @@ import pytest
 import harness
 import jdks
 import maven
+import pages
 from cache import Unavailable
 
 pytest_plugins = ["suites"]
@@ -109,6 +110,14 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
         yield chromium
         chromium.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens the page of a recording; see pages.Shower."""
+    shower = pages.Shower(browser, tmp_path)
+    yield shower
+    shower.close()
 
 
 @pytest.fixture(scope="session")

@@ -44,6 +44,11 @@ def wall(count, *frames, state="running", **rest):
     return _sample(1, state, count, frames, **rest)
 
 
+def at(ms):
+    """The time of what follows. A recording lasts until its last one, if that is after three seconds."""
+    return ["at", ms]
+
+
 def notice(text):
     return ["notice", text]
 

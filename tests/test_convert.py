@@ -196,7 +196,7 @@ def test_jfr_is_copied(shop, tmp_path):
     assert (tmp_path / "copy.jfr").read_bytes() == shop.read_bytes()
 
 
-@pytest.mark.parametrize("names", ["heatmap", "flt", "flat=", "flat=-1", "html=3", "html,flat"])
+@pytest.mark.parametrize("names", ["flt", "flat=", "flat=-1", "html=3", "html,flat"])
 def test_bad_formats(shop, names):
     assert "flat" in refusal("-o", names, shop)
 

@@ -1,107 +1,26 @@
-"""The flame graph page, in Chromium."""
+"""The page's header and flame graph, in Chromium."""
 
 import random
+import struct
+from xml.etree import ElementTree
 
 import pytest
 
 from harness import collapsed, kiln
-from recordings import cpu, java, native, notice, program, record, wall
+from pages import SHOP
+from recordings import cpu, java, native, notice, program, wall
 
 pytestmark = pytest.mark.browser
-
-ROW = 18
-SHOP = [
-    cpu(50, "shop/Shop.main", "shop/Shop.report", "java/lang/StringBuilder.append"),
-    cpu(10, "shop/Shop.main", java("shop/Shop.report", "interpreted")),
-    cpu(30, "shop/Shop.main", "shop/Shop.validate", "java/util/regex/Pattern$Begin.match"),
-    cpu(10, "shop/Shop.main", "shop/Shop.validate", native("byte[]_copy"), native("fault", "kernel")),
-]
-# Keeps the labels of the latest painting.
-WATCH_LABELS = """{
-    const prototype = CanvasRenderingContext2D.prototype, {scale, fillText} = prototype;
-    prototype.scale = function (...rest) { window.labels = []; scale.apply(this, rest); };
-    prototype.fillText = function (...rest) { window.labels.push(rest[0]); fillText.apply(this, rest); };
-}"""
-
-
-class Graph:
-    """A place in the graph is a share of its width and a row, counted from the root's edge."""
-
-    def __init__(self, page):
-        self.page = page
-
-    def text(self, selector):
-        return self.page.inner_text(selector)
-
-    def settle(self):
-        self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-
-    def point(self, share, row):
-        box = self.page.locator("#canvas").bounding_box()
-        distance = (row + 0.5) * ROW
-        icicle = self.page.get_attribute("#icicle", "aria-pressed") == "true"
-        return box["x"] + share * box["width"], box["y"] + (distance if icicle else box["height"] - distance)
-
-    def tip(self, share, row):
-        self.settle()
-        self.page.mouse.move(*self.point(share, row))
-        return " ".join(self.text("#tooltip").split()) if self.page.is_visible("#tooltip") else None
-
-    def click(self, share, row):
-        self.page.mouse.click(*self.point(share, row))
-
-    def colour(self, share, row):
-        """Of a flame graph, above the label."""
-        self.settle()
-        return self.page.eval_on_selector(
-            "#canvas",
-            """(canvas, [share, up]) => canvas.getContext("2d")
-                .getImageData(share * canvas.width, canvas.height - up * devicePixelRatio, 1, 1)
-                .data.join()""",
-            [share, (row + 1) * ROW - 1.5],
-        )
-
-    def labels(self):
-        self.settle()
-        return self.page.evaluate("labels")
-
-    def search(self, query):
-        self.page.fill("#search", query)
-        return self.text("#matched")
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens the page of a recording. Any error, dialog or request for something else fails the test."""
-    pages, troubles = [], []
-
-    def open_page(entries, *options, settings=None, width=1200, **context):
-        path = tmp_path / f"{len(pages)}.html"
-        kiln("convert", *options, record(tmp_path / "a.jfr", *entries, **(settings or {})), path)
-        page = browser.new_page(viewport={"width": width, "height": 700}, **context)
-        pages.append(page)
-        page.on("pageerror", troubles.append)
-        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
-        page.on("request", lambda request: request.url != path.as_uri() and troubles.append(request.url))
-        page.add_init_script(WATCH_LABELS)
-        page.goto(path.as_uri())
-        return Graph(page)
-
-    open_page.troubles = troubles
-    yield open_page
-    for page in pages:
-        page.close()
-    assert not troubles
 
 
 def test_header(show):
     graph = show([program("shop.Shop"), notice("perf events were denied"), *SHOP])
-    assert graph.page.title() == graph.text("h1") == "CPU time flame graph"
+    assert graph.page.title() == graph.text("h1") == "CPU time"
     assert "shop.Shop" in graph.text("#subject")
     facts = " ".join(graph.text("#facts").split())
-    assert "CPU time 1 s Samples 100 Engine ctimer Interval 10 ms Duration 3 s" in facts
+    assert "Samples 100 Engine ctimer Interval 10 ms Duration 3 s" in facts
     assert "Started" in facts
+    assert graph.text("#absent") == "Not recorded: Wall clock, Allocation, Locks"
     assert graph.text("#caveats") == "perf events were denied"
     assert graph.text("#legend").split("\n") == ["Java compiled", "Native", "Kernel"]
 
@@ -133,7 +52,7 @@ def test_zoom(show):
     assert graph.tip(0.1, 2).startswith("shop/Shop.report")
     graph.click(0.8, 2)
     graph.page.keyboard.press("Escape")
-    assert graph.page.is_disabled("#reset")
+    assert graph.page.is_hidden("#reset")
 
 
 def test_search(show):
@@ -151,6 +70,105 @@ def test_search(show):
     assert graph.search("(") == "Not a valid regular expression"
 
 
+def test_next_and_previous_go_through_the_matches_heaviest_first(show):
+    graph = show([cpu(1000, "A.main", "A.find"), cpu(1, "A.main", "A.rare", "A.below", "A.find"), cpu(9, "A.find")])
+    graph.search("find")
+    seen = []
+    for control in ["#next", "#next", "#next", "#previous"]:
+        graph.page.click(control)
+        seen.append((graph.text("#place"), graph.text("#tooltip").split()[2]))
+    assert seen == [("1 of 3", "99.01%"), ("2 of 3", "0.89%"), ("3 of 3", "0.10%"), ("2 of 3", "0.89%")]
+    graph.page.press("#search", "Enter")
+    assert graph.text("#focus").endswith("A.rare")
+
+
+def test_keys_move_zoom_and_copy(show):
+    graph = show(SHOP, permissions=["clipboard-read", "clipboard-write"])
+    for key in ["ArrowUp", "ArrowUp", "ArrowRight", "ArrowUp", "ArrowLeft", "ArrowDown"]:
+        graph.page.keyboard.press(key)
+    assert graph.text("#tooltip").startswith("shop/Shop.validate")
+    graph.page.keyboard.press("Enter")
+    assert graph.text("#focus") == "40.00% of all: shop/Shop.validate"
+    graph.page.keyboard.press("c")
+    graph.page.wait_for_selector("#toast")
+    assert graph.page.evaluate("navigator.clipboard.readText()") == "shop/Shop.validate\nshop/Shop.main"
+    for key in ["m", "Enter"]:
+        graph.page.keyboard.press(key)
+    assert graph.text("#chips") == "Focus on Shop.validate"
+
+
+def test_each_event_is_a_tab_in_its_own_unit(show):
+    entries, settings = [*SHOP, wall(3, "A.waits")], {"wall": 50_000_000}
+    graph = show(entries, settings=settings)
+    assert graph.page.get_by_role("tab").all_inner_texts()[:2] == ["CPU 1 s", "Wall clock 150 ms"]
+    assert graph.page.is_hidden("#caveats")
+    graph.page.get_by_role("tab").first.press("ArrowRight")
+    assert graph.page.get_by_role("tab", selected=True).inner_text() == "Wall clock 150 ms"
+    assert graph.stacks() == {"A.waits": 150_000_000}
+    graph.page.click("#counts")
+    assert graph.stacks() == {"A.waits": 3}
+    assert show(entries, "--wall", settings=settings).stacks() == {"A.waits": 150_000_000}
+
+
+def test_edits(show):
+    stacks = ["a/A.main;lib/x/L.one;lib/x/L.two;a/A.go;a/A.again;a/A.go;a/A.end", "a/A.main;a/A.idle"]
+    graph = show([cpu(count, *stack.split(";")) for count, stack in enumerate(stacks, 1)], fragment="counts=1")
+    rest = {"a/A.main;a/A.idle": 2}
+    for row, subject, verb, expected in [
+        (4, "A.go", "Focus", {"a/A.go;a/A.again;a/A.go;a/A.end": 1}),
+        (4, "A.go", "Fold", {"a/A.main;lib/x/L.one;lib/x/L.two;a/A.go": 1, **rest}),
+        (4, "A.go", "Hide", {"a/A.main;lib/x/L.one;lib/x/L.two;a/A.again;a/A.end": 1, **rest}),
+        (4, "A.go", "Drop", rest),
+        (3, "lib/x/*", "Focus", {stacks[0].removeprefix("a/A.main;"): 1}),
+        (3, "lib/x/*", "Fold", {"a/A.main;lib/x/*;a/A.go;a/A.again;a/A.go;a/A.end": 1, **rest}),
+        (3, "lib/x/*", "Hide", {"a/A.main;a/A.go;a/A.again;a/A.go;a/A.end": 1, **rest}),
+        (4, None, "Fold its recursion", {"a/A.main;lib/x/L.one;lib/x/L.two;a/A.go;a/A.end": 1, **rest}),
+    ]:
+        graph.page.mouse.click(*graph.point(0.9, row), button="right")
+        line = graph.page.get_by_role("group", name=subject) if subject else graph.page
+        line.get_by_role("menuitem", name=verb).click()
+        assert graph.stacks() == expected
+        graph.page.click(".chip")
+
+
+def test_frameworks_fold_up_to_the_application(show):
+    way = ["org/springframework/web/A.a", "org/springframework/core/B.b"]
+    called = ["shop/Shop.sell", "java/util/List.add", "java/util/List.grow"]
+    graph = show([program("shop.Shop"), cpu(1, *way, *called)])
+    graph.page.click("#frameworks")
+    assert list(graph.stacks()) == [";".join(["org/springframework/*", *called])]
+
+
+def test_a_link_keeps_the_view_and_back_undoes_a_step(show):
+    graph = show(SHOP)
+    for control in ["#theme", "#counts", "#reversed"]:
+        graph.page.click(control)
+    graph.search("shop&a=b #é")
+    graph.click(0.3, 1)
+    assert graph.text("#focus") == "50.00% of all: java/lang/StringBuilder.append"
+    again = show(SHOP, fragment=graph.page.url.split("#")[1])
+    assert again.page.input_value("#search") == "shop&a=b #é"
+    assert (again.text("footer"), again.labels()) == (graph.text("footer"), graph.labels())
+    assert again.page.get_attribute("html", "data-theme") == "dark"
+    graph.page.go_back()
+    assert graph.text("#focus") == "100 samples"
+    mangled = "tab=x&view=x&range=9-1&baseline=x&zoom=1-%&edits=x&only=&group=&level=99&sort=x&finding=-1"
+    assert "No samples" in show(SHOP, fragment=mangled).text("#empty")
+
+
+def test_pictures_of_the_view(show):
+    graph = show(SHOP)
+    graph.click(0.8, 2)
+    svg = ElementTree.fromstring(graph.export("SVG"))
+    names = {frame.findtext("{*}title").split(" (")[0] for frame in svg.findall("{*}g")}
+    assert {"shop/Shop.validate", "fault"} <= names and "shop/Shop.report" not in names
+    assert all(rect.get("fill").startswith("#") for rect in svg.iterfind(".//{*}rect"))
+    png = graph.export("PNG")
+    assert png[1:4] == b"PNG"
+    assert struct.unpack(">II", png[16:24]) == (int(svg.get("width")), int(svg.get("height")))
+    assert "fault" in graph.labels()
+
+
 def test_colours_follow_the_frame_type_and_the_theme(show):
     places = [(0.3, 2), (0.65, 3), (0.65, 4)]
     graphs = [show(SHOP, color_scheme=scheme, device_scale_factor=2) for scheme in ("light", "dark")]
@@ -163,7 +181,7 @@ def test_labels_lose_their_package_first(show):
     assert "org/apache/catalina/core/Valve.invoke" in graph.labels()
     graph.page.set_viewport_size({"width": 1200, "height": 500})
     assert "o/a/c/c/Valve.invoke" in graph.labels()
-    graph.page.set_viewport_size({"width": 840, "height": 500})
+    graph.page.set_viewport_size({"width": 850, "height": 500})
     assert "Valve.invoke" in graph.labels()
 
 
@@ -202,7 +220,10 @@ def test_names_stay_text(show):
     assert graph.tip(0.2, 1).startswith(f"[{name} tid=1] Total")
     assert graph.tip(0.2, 2).startswith(f"{name} next Total")
     assert graph.tip(0.7, 2).startswith(f"{name}😀 Total")
-    assert graph.page.locator("img").count() == 0
+    for control in ["#panel", "[value=methods]", "[value=tree]", "role=tab[name=/Findings/]"]:
+        graph.page.click(control)
+        assert name in graph.text("main")
+        assert graph.page.locator("img").count() == 0
 
 
 def test_the_policy_forbids_requests(show):
@@ -225,11 +246,16 @@ def test_the_page_agrees_with_collapsed_stacks_on_a_random_profile(show, tmp_pat
     chance = random.Random(2)
 
     def frame():
-        return java(f"p/é{chance.randrange(40):02}.m", chance.choice(["compiled", "inlined", "c1"]))
+        kind = chance.choice(["compiled", "inlined", "c1"])
+        return java(f"p/é{chance.randrange(40):02}.m", kind, line=chance.randrange(3))
 
     graph = show(
-        [cpu(chance.randint(1, 40), *(frame() for _ in range(chance.randint(1, 6)))) for _ in range(900)]
+        [cpu(chance.randint(1, 40), *(frame() for _ in range(chance.randint(1, 6))), tid=chance.randint(1, 5)) for _ in range(900)], "-t"
     )
     stacks = collapsed(kiln("convert", "-o", "collapsed", tmp_path / "a.jfr").stdout)
     for name in sorted(stacks.frames())[::4]:
         assert graph.search(name).startswith(f"{100 * stacks.share(name):.2f}% matched")
+    for options in [[], ["--reverse"]]:
+        text = kiln("convert", "-t", "--total", *options, "-o", "collapsed", tmp_path / "a.jfr").stdout
+        assert graph.stacks() == {";".join(stack): weight for stack, weight in collapsed(text).items()}
+        graph.page.click("#reversed")

@@ -9,7 +9,9 @@ import pytest
 import maven
 from cache import Unavailable
 from harness import collapsed, kiln, run
-from recordings import cpu, java, native, notice, record
+from pages import handwritten
+from recordings import at, cpu, java, native, notice, record, wall
+from wire import mutated
 
 NAMES = ["é😀a", "é😀b", "it's", "back\\slash", "<&>]]>", 'q"', "x" * 300 + "1", "x" * 300 + "2", "byte[]"]
 
@@ -40,6 +42,34 @@ def test_our_pages_give_back_their_stacks(recording, tmp_path, options):
     assert "a caveat" in kiln("convert", page).stderr
 
 
+def test_a_page_gives_back_events_threads_states_lines_and_times(tmp_path):
+    early = [cpu(2, java("A.a", line=3), thread="one"), wall(3, "A.b", state="blocked", thread="two", tid=2)]
+    late = [at(2000), cpu(5, java("A.a", "c1", line=4), thread="two", tid=2), wall(7, "A.b")]
+    recording, page = record(tmp_path / "a.jfr", *early, *late, wall=50_000_000), tmp_path / "a.html"
+    kiln("convert", recording, page)
+    for shape in [["-t", "--lines", "--ann"], ["--wall", "--total", "-s", "blocked"], ["--from", "1s"]]:
+        assert stacks_of(page, *shape) == stacks_of(recording, *shape) != {}
+    for shape in [["-t"], ["-t", "--skip", "1"], ["--lines"], ["--wall", "-s", "blocked"], ["-I", ".*"]]:
+        kiln("convert", *shape, recording, page)
+        assert stacks_of(page) == stacks_of(recording, *shape) != {}
+
+
+def test_a_page_of_version_2_as_the_manual_describes_it(tmp_path):
+    page = handwritten(tmp_path / "a.html")
+    assert stacks_of(page, "--lines", "--total") == {("A.main:3", "A.cart:9"): 30, ("A.main:3", "A.pay"): 10}
+    page.write_text(page.read_text().replace('"version": 2', '"version": 3'))
+    assert "another version" in kiln("convert", page, status=1).stderr
+
+
+def test_damaged_columns_are_read_or_refused_in_one_line(tmp_path):
+    """Damage to the page itself mostly ends at the checksum."""
+    chance = random.Random(3)
+    for _ in range(60):
+        page = handwritten(tmp_path / "a.html", lambda data: mutated(chance, data))
+        result = kiln("convert", "-o", "html", page, status=None)
+        assert result.returncode == 0 or (result.returncode, result.stderr.count("a.html: offset ")) == (1, 1)
+
+
 def test_frames_left_out_of_a_page_are_named(recording, tmp_path):
     kiln("convert", "--minwidth", "3", recording, tmp_path / "a.html")
     stacks = stacks_of(tmp_path / "a.html")
@@ -59,7 +89,7 @@ def test_damaged_pages_are_read_or_refused_in_one_line(recording, tmp_path):
     chance, path = random.Random(1), tmp_path / "a.html"
     page = kiln("convert", "-o", "html", recording).stdout.encode()
     start = page.index(b'{"version"')
-    path.write_bytes(page[: start + 900])
+    path.write_bytes(page[: start + 300])
     assert "ends before its data does" in kiln("convert", path, status=1).stderr
     for _ in range(40):
         at = chance.randrange(start, len(page))

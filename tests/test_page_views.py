@@ -1,9 +1,8 @@
-"""The call tree, the SVG, --highlight and --diff, in Chromium."""
+"""The call tree, the methods, the SVG, --highlight and --diff, in Chromium."""
 
 import pytest
 
-from harness import kiln
-from recordings import cpu, native, record
+from recordings import at, cpu, java, native
 
 pytestmark = pytest.mark.browser
 
@@ -24,43 +23,6 @@ CHANGES = {
 }
 
 
-@pytest.fixture
-def show(browser, tmp_path):
-    """Any error, dialog or request for something else fails the test."""
-    pages, troubles = [], []
-
-    def open_page(form, entries, *options, baseline=None, scripts=True):
-        path = tmp_path / f"{len(pages)}.{'svg' if form == 'svg' else 'html'}"
-        before = ["--diff", record(tmp_path / "b.jfr", *baseline)] if baseline else []
-        kiln("convert", "-o", form, *options, *before, record(tmp_path / "a.jfr", *entries), path)
-        page = browser.new_page(viewport={"width": 1200, "height": 700}, java_script_enabled=scripts)
-        pages.append(page)
-        page.on("pageerror", troubles.append)
-        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
-        page.on("request", lambda request: request.url != path.as_uri() and troubles.append(request.url))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert not troubles
-
-
-def settle(page):
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-
-
-def rows(page):
-    """The numbers of each row, by its frame."""
-    settle(page)
-    cells = page.eval_on_selector_all(
-        "#rows > *", "rows => rows.map(r => [...r.children].map(c => c.textContent))"
-    )
-    return {row[-1]: row[:-1] for row in cells}
-
-
 def boxes(page):
     """The width and the class of each of an SVG's frames, by its name."""
     found = page.eval_on_selector_all(
@@ -71,51 +33,55 @@ def boxes(page):
 
 
 def test_the_tree_opens_on_its_hot_path_and_follows_clicks(show):
-    page = show("tree", SHOP)
-    assert list(rows(page)) == ["all", "Shop.main", "Shop.report", "Text.append", "Shop.check"]
-    assert rows(page)["Shop.main"] == ["1 s", "100.00%", "300 ms", "30.00%"]
-    page.click("text=Shop.check")
-    assert list(rows(page))[5:] == ["Regex.match", "Regex.compile"]
+    graph = show(SHOP, form="tree")
+    page = graph.page
+    assert list(graph.rows()) == ["all", "Shop.main", "Shop.report", "Text.append", "Shop.check"]
+    assert graph.rows()["Shop.main"] == ["1 s", "100.00%", "300 ms", "30.00%"]
+    page.click("#outline >> text=Shop.check")
+    assert list(graph.rows())[5:] == ["Regex.match", "Regex.compile"]
     page.click("#collapse")
-    assert list(rows(page)) == ["all"]
-    page.click("#rows >> text=all", modifiers=["Shift"])
-    assert len(rows(page)) == 8
+    assert list(graph.rows()) == ["all"]
+    page.click("#outline .rows >> text=all", modifiers=["Shift"])
+    assert len(graph.rows()) == 8
 
 
 def test_the_tree_follows_keys_and_searches(show):
-    page = show("tree", SHOP)
-    settle(page)
+    graph = show(SHOP, form="tree")
+    page = graph.page
+    graph.settle()
     for key in ["Down", "Down", "Left", "Down", "Right"]:
         page.press("#outline", f"Arrow{key}")
-    assert list(rows(page))[2:] == ["Shop.report", "Shop.check", "Regex.match", "Regex.compile"]
+    assert list(graph.rows())[2:] == ["Shop.report", "Shop.check", "Regex.match", "Regex.compile"]
     page.fill("#search", "step")
     assert page.inner_text("mark") == "Regex.step"
     assert page.inner_text("#matched") == "15.00% matched (150 ms)"
 
 
 def test_the_views_switch(show):
-    page = show("tree", SHOP)
-    page.click("#show-graph")
-    settle(page)
+    graph = show(SHOP, form="tree")
+    page = graph.page
+    page.click("[value=flame]")
+    graph.settle()
     assert not page.is_visible("#outline")
     page.click("#canvas", position={"x": 1100, "y": page.locator("#canvas").bounding_box()["height"] - 45})
     assert page.inner_text("#focus") == "50.00% of all: Shop.report"
-    page.click("#show-tree")
-    assert "Shop.check" in rows(page)
+    page.click("[value=tree]")
+    assert "Shop.check" in graph.rows()
 
 
 def test_a_deep_tree_keeps_few_rows_in_the_page(show):
-    page = show("tree", [cpu(1, *["Deep.down"] * 9999, "Deep.end")])
+    graph = show([cpu(1, *["Deep.down"] * 9999, "Deep.end")], form="tree")
+    page = graph.page
     page.click("#expand")
     page.eval_on_selector("#outline", "outline => outline.scrollTop = 1e7")
-    assert "Deep.end" in rows(page)
-    assert page.locator("#rows > *").count() < 50
+    assert "Deep.end" in graph.rows()
+    assert page.locator("#outline .rows > *").count() < 50
 
 
 def test_the_svg_zooms_and_searches(show):
-    page = show("svg", SHOP)
+    page = show(SHOP, form="svg").page
     whole = boxes(page)
-    assert whole == boxes(show("svg", SHOP, scripts=False))
+    assert whole == boxes(show(SHOP, java_script_enabled=False, form="svg").page)
     page.locator("#frames g", has_text="Shop.check").click()
     assert boxes(page)["Shop.check"][0] == whole["all"][0]
     assert "Shop.report" not in boxes(page)
@@ -132,8 +98,7 @@ def test_the_svg_zooms_and_searches(show):
 
 
 def test_a_tall_svg_opens_at_its_root_with_the_search_in_sight(show):
-    page = show("svg", [cpu(1, *["Deep.down"] * 200)])
-    settle(page)
+    page = show([cpu(1, *["Deep.down"] * 200)], form="svg").page
     for part in (page.locator("#frames g").first, page.locator("#search")):
         assert 0 <= part.bounding_box()["y"] < 700
 
@@ -141,23 +106,77 @@ def test_a_tall_svg_opens_at_its_root_with_the_search_in_sight(show):
 def test_highlight(show):
     options = ["--highlight", "Regex.*"]
     for scripts in (True, False):
-        found = boxes(show("svg", SHOP, *options, scripts=scripts))
+        found = boxes(show(SHOP, *options, java_script_enabled=scripts, form="svg").page)
         assert {name for name in found if found[name][1] == "match"} == {n for n in found if "Regex" in n}
-    page = show("tree", SHOP, *options)
+    graph = show(SHOP, *options, form="tree")
+    page = graph.page
     assert page.inner_text("#matched") == "20.00% highlighted (200 ms)"
     assert page.locator("mark").all_inner_texts() == ["Regex.match", "Regex.compile"]
 
 
 def test_a_diff_in_the_svg(show):
-    found = boxes(show("svg", AFTER, baseline=BEFORE))
-    assert found == boxes(show("svg", AFTER, baseline=BEFORE, scripts=False))
+    found = boxes(show(AFTER, baseline=BEFORE, form="svg").page)
+    assert found == boxes(show(AFTER, baseline=BEFORE, java_script_enabled=False, form="svg").page)
     assert {name: found[f"A.{name}"][1] for name in CHANGES} == CHANGES
     assert found["A.below"] == found["A.gone"] == (found["A.same"][0], "removed")
 
 
+def spread(counts, seconds):
+    """Single samples, so many a second of each method."""
+    steps = range(0, seconds * 1000, 100)
+    samples = [[at(ms), *(cpu(1, f"A.{name}") for name in counts for _ in range(counts[name] // 10))] for ms in steps]
+    return [*(entry for step in samples for entry in step), at(seconds * 1000)]
+
+
+def test_a_diff_is_scaled_for_duration_and_greys_out_noise(show):
+    before, after = {"grown": 50, "big": 300, "small": 200}, {"grown": 200, "big": 300, "small": 210}
+    graph = show(spread(after, 4), baseline=spread(before, 8))
+    assert "scaled to 50%" in graph.text("#caveats")
+    assert "Share within noise" in graph.text("#legend")
+    assert "+300.0%" in graph.tip(0.55, 1) and "noise" not in graph.tip(0.55, 1)
+    assert "+5.0%" in graph.tip(0.9, 1) and "within noise" in graph.tip(0.9, 1)
+    assert graph.colour(0.1, 1) == graph.colour(0.9, 1) != graph.colour(0.55, 1)
+    graph.page.click("[value=methods]")
+    assert next(iter(graph.rows("#method-table").items())) == ("A.grown", ["8 s", "+6 s", "8 s", "+6 s"])
+
+
+def test_methods_sort_and_show_their_callers_callees_and_lines(show):
+    def walk(line):
+        return java("A.walk", line=line)
+
+    graph = show(
+        [
+            cpu(50, "A.left", walk(7), walk(7), walk(9), "A.leaf"),
+            cpu(30, "A.right", walk(9), "A.leaf"),
+            cpu(20, "A.right", walk(8)),
+        ],
+        fragment="view=methods",
+    )
+    assert list(graph.rows("#method-table")) == ["A.leaf", "A.walk", "A.left", "A.right"]
+    graph.page.click("#method-table >> text=Total")
+    assert next(iter(graph.rows("#method-table").items())) == ("A.walk", ["200 ms", "20.00%", "1 s", "100.00%"])
+    for _ in range(2):
+        graph.page.click("#method-table .head >> text=Method")
+    assert list(graph.rows("#method-table")) == ["A.walk", "A.right", "A.left", "A.leaf"]
+    graph.page.click("#method-table >> text=A.leaf")
+    graph.page.click("#callers >> text=A.walk")
+    assert graph.rows("#callers")["A.right"] == ["300 ms", "37.50%"]
+    for _ in range(3):
+        graph.page.press("#method-table", "ArrowUp")
+    assert {name: row[0] for name, row in graph.rows("#callees").items()} == {"A.walk": "500 ms", "A.leaf": "300 ms"}
+    assert graph.rows("#lines") == {
+        "9": ["800 ms", "80.00%", "0"],
+        "7": ["500 ms", "50.00%", "0"],
+        "8": ["200 ms", "20.00%", "200 ms"],
+    }
+    graph.search("RIGHT")
+    assert list(graph.rows("#method-table")) == ["A.right"]
+
+
 def test_a_diff_in_the_page(show):
-    page = show("html", AFTER, baseline=BEFORE)
-    settle(page)
+    graph = show(AFTER, baseline=BEFORE)
+    page = graph.page
+    graph.settle()
     colours = page.eval_on_selector(
         "#canvas",
         """canvas => [0.1, 0.3, 0.5, 0.8, 0.96].map(share => canvas.getContext("2d")
@@ -165,17 +184,17 @@ def test_a_diff_in_the_page(show):
     )
     assert len(set(colours)) == len(CHANGES)
     page.hover("#canvas", position={"x": 600, "y": page.locator("#canvas").bounding_box()["height"] - 27})
-    assert "Baseline 10.00% 100 ms Change +300.0%" in " ".join(page.inner_text("#tooltip").split())
-    page.click("#show-tree")
-    changes = [rows(page)[f"A.{name}"][-1] for name in CHANGES]
+    assert "Baseline 10.00% 100 ms Total change +300.0% +300 ms Self change +300.0% +300 ms" in " ".join(page.inner_text("#tooltip").split())
+    page.click("[value=tree]")
+    changes = [graph.rows()[f"A.{name}"][-2] for name in CHANGES]
     assert changes == ["new", "removed", "+300.0%", "+0.0%", "\N{MINUS SIGN}75.0%"]
 
 
 def test_names_stay_text(show):
     name = "</script>]]><script>alert(1)</script><image href='x' onerror='alert(2)'/> &amp; 😀"
     entries = [cpu(1, native(name))]
-    assert name in rows(show("tree", entries))
+    assert name in show(entries, form="tree").rows()
     for scripts in (True, False):
-        page = show("svg", entries, "--title", name, scripts=scripts)
+        page = show(entries, "--title", name, java_script_enabled=scripts, form="svg").page
         assert name in boxes(page)
         assert page.text_content("#title") == name

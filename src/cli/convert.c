@@ -44,12 +44,13 @@ static bool write_view(const struct options *options, const char *const *inputs,
     struct matcher matcher = patterns_matcher(&patterns);
     size_t base_count = options->diff;
     bool done = profile_init(&baseline, format_time_grain(options));
-    done = ((profile_init(&profile, format_time_grain(options)) && done) || error_set(error, "out of memory")) &&
-           patterns_compile(&patterns, &options->view, error) &&
-           convert_read(&baseline, inputs, base_count, options, error) &&
-           convert_read(&profile, inputs + base_count, count - base_count, options, error) &&
-           render_diff(base_count ? &baseline : NULL, &profile, output, options, &matcher, caveats, error) &&
-           patterns_review(&patterns, caveats, error);
+    done =
+        ((profile_init(&profile, format_time_grain(options)) && done) || error_set(error, "out of memory")) &&
+        patterns_compile(&patterns, &options->view, error) &&
+        convert_read(&baseline, inputs, base_count, options, error) &&
+        convert_read(&profile, inputs + base_count, count - base_count, options, error) &&
+        render_diff(base_count ? &baseline : NULL, &profile, output, options, &matcher, caveats, error) &&
+        patterns_review(&patterns, caveats, error);
     patterns_free(&patterns);
     profile_free(&profile);
     profile_free(&baseline);

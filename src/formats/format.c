@@ -8,7 +8,7 @@
 
 #define CHOICES \
     "choose flamegraph, tree, heatmap, svg, collapsed, flat[=N], traces[=N], pprof, " \
- "pb.gz, otlp, speedscope or jfr"
+    "pb.gz, otlp, speedscope or jfr"
 
 enum {
     DEFAULT_LIMIT = 200
@@ -17,18 +17,8 @@ enum {
 const struct format jfr_format = {.names = {"jfr"}, .extensions = {".jfr"}};
 
 static const struct format *const formats[] = {
-    &html_format,
-    &tree_format,
-    &heatmap_format,
-    &svg_format,
-    &collapsed_format,
-    &traces_format,
-    &flat_format,
-    &jfr_format,
-    &pprof_format,
-    &pprof_gzip_format,
-    &otlp_format,
-    &speedscope_format,
+    &html_format, &tree_format, &heatmap_format, &svg_format,        &collapsed_format, &traces_format,
+    &flat_format, &jfr_format,  &pprof_format,   &pprof_gzip_format, &otlp_format,      &speedscope_format,
 };
 
 const struct format *format_of_path(const char *path)

@@ -66,17 +66,17 @@ static void put_recording(struct buffer *json, const struct report *report, cons
     put_absent(json, report->view);
     json_put_flag(json, "diff", report->view->baseline);
     json_put_flag(json, "dated", profile_is_dated(profile));
-    buffer_printf(json,
-                  "\"start\":%" PRIu64 ",\"duration\":%" PRIu64 ",\"grain\":%" PRIu64 ",\"ticks\":%" PRIu64 ",",
-                  (data->ticks ? data->origin_ns : facts->start_ns) / NS_PER_MS, facts->duration_ns,
-                  profile->time_grain_ns, data->ticks);
+    buffer_printf(
+        json, "\"start\":%" PRIu64 ",\"duration\":%" PRIu64 ",\"grain\":%" PRIu64 ",\"ticks\":%" PRIu64 ",",
+        (data->ticks ? data->origin_ns : facts->start_ns) / NS_PER_MS, facts->duration_ns,
+        profile->time_grain_ns, data->ticks);
     buffer_append_text(json, "\"pauses\":[");
     for (enum pause_kind kind = 0; kind < PAUSE_KINDS; kind++) {
         const struct profile_pause_total *total = &facts->pause_totals[kind];
         buffer_append_text(json, kind ? ",{" : "{");
         json_put_flag(json, "recorded", facts->has_pauses[kind]);
-        buffer_printf(json, "\"count\":%" PRIu64 ",\"total\":%" PRIu64 ",\"longest\":%" PRIu64 "}", total->count,
-                      total->ns, total->longest_ns);
+        buffer_printf(json, "\"count\":%" PRIu64 ",\"total\":%" PRIu64 ",\"longest\":%" PRIu64 "}",
+                      total->count, total->ns, total->longest_ns);
     }
     buffer_append_text(json, "],\"states\":[");
     for (enum thread_state state = 0; state < THREAD_STATES; state++)

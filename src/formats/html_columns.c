@@ -8,7 +8,8 @@ static void put_base64(struct buffer *out, const uint8_t *bytes, size_t size)
 {
     for (size_t at = 0; at < size; at += 3) {
         size_t left = size - at;
-        unsigned bits = bytes[at] << 16 | (left > 1 ? bytes[at + 1] << 8 : 0) | (left > 2 ? bytes[at + 2] : 0);
+        unsigned bits =
+            bytes[at] << 16 | (left > 1 ? bytes[at + 1] << 8 : 0) | (left > 2 ? bytes[at + 2] : 0);
         for (size_t i = 0; i < 4; i++)
             buffer_append_byte(out, i <= left ? HTML_DIGITS[bits >> (18 - 6 * i) & 63] : '=');
     }

@@ -42,10 +42,13 @@ static bool add_path(struct gatherer *gatherer, const struct profile_sample *sam
     bool done = view_builder_trace(gatherer->builder, sample, &path);
     for (size_t i = path.has_thread; done && i < path.depth; i++) {
         size_t index = path.depth - 1 - i - path.on_top; /* outside the stack for a marker or a class */
-        const struct profile_frame *frame = profile_frame(gatherer->profile, index < stack.depth ? stack.frames[index] : 0);
-        struct html_node step = {*node, path.frames[i], has_lines && frame->line > 0 ? (uint32_t)frame->line : 0};
+        const struct profile_frame *frame =
+            profile_frame(gatherer->profile, index < stack.depth ? stack.frames[index] : 0);
+        struct html_node step = {*node, path.frames[i],
+                                 has_lines && frame->line > 0 ? (uint32_t)frame->line : 0};
         *node = interner_add(&data->nodes, &step, sizeof step, 0);
-        done = html_findings_meet(&data->findings, view_frame_name(step.frame), gatherer->is_baseline, frame->method);
+        done = html_findings_meet(&data->findings, view_frame_name(step.frame), gatherer->is_baseline,
+                                  frame->method);
     }
     return done && !data->nodes.failed;
 }
@@ -53,11 +56,13 @@ static bool add_path(struct gatherer *gatherer, const struct profile_sample *sam
 static bool find_node(struct gatherer *gatherer, const struct profile_sample *sample, uint32_t *node)
 {
     struct html_data *data = gatherer->data;
-    struct traced key = {.stack = sample->stack, .top_class = sample->top_class, .thread = data->by_thread ? sample->thread : 0};
+    struct traced key = {.stack = sample->stack,
+                         .top_class = sample->top_class,
+                         .thread = data->by_thread ? sample->thread : 0};
     if (sample->top_class) {
- key.detail = sample->detail;
- key.event = sample->event;
- }
+        key.detail = sample->detail;
+        key.event = sample->event;
+    }
     uint32_t known = gatherer->traced.count;
     uint32_t id = interner_add(&gatherer->traced, &key, offsetof(struct traced, node), sizeof key.node);
     if (gatherer->traced.failed)
@@ -164,8 +169,8 @@ static bool is_other_event(struct view *view, enum event_kind kind)
     struct error absent;
     view->event = kind;
     return view->among_others && !view->options->event && view->profile->facts.events[kind].recorded &&
-           (!view->baseline ||
-            filter_event(view->baseline, profile_event_name(view->profile, kind), &view->base_event, &absent));
+           (!view->baseline || filter_event(view->baseline, profile_event_name(view->profile, kind),
+                                            &view->base_event, &absent));
 }
 
 static void choose_events(struct html_data *data, const struct view *main)

@@ -31,8 +31,9 @@ static const struct finding *finding_at(const struct analysis *analysis, size_t 
     if (index < count)
         return (const struct finding *)analysis->findings.data + index;
     index -= count;
-    return index < findings_count(&analysis->hotspots) ? (const struct finding *)analysis->hotspots.data + index
-                                                       : NULL;
+    return index < findings_count(&analysis->hotspots)
+               ? (const struct finding *)analysis->hotspots.data + index
+               : NULL;
 }
 
 static void mark_rows(struct html_findings *findings)
@@ -43,8 +44,8 @@ static void mark_rows(struct html_findings *findings)
         uint16_t event = (uint16_t)analysis_lens(analysis, finding->lens)->event;
         const struct row *row;
         for (size_t j = 0; (row = finding_row(analysis, finding, j)); j++) {
-            uint64_t *bits = bits_of(
-                findings, (struct mark){row->stack, row->top_class, row->detail, event, (uint16_t)row->activity, 0});
+            uint64_t *bits = bits_of(findings, (struct mark){row->stack, row->top_class, row->detail, event,
+                                                             (uint16_t)row->activity, 0});
             if (bits)
                 *bits |= UINT64_C(1) << i;
         }
@@ -123,15 +124,16 @@ bool html_findings_is_noise(const struct html_findings *findings, enum event_kin
         return false;
     FOR_EACH_IN (const struct method_change, change, &findings->comparison.methods) {
         /* Running code is tested once, by the CPU's samples where there are any. */
-        bool applies = analysis_lens(new, change->lens)->event == event || (change->lens == LENS_CPU && event == EVENT_WALL);
+        bool applies = analysis_lens(new, change->lens)->event == event ||
+                       (change->lens == LENS_CPU && event == EVENT_WALL);
         if (applies && !strcmp(change->name, code_name(code, code->methods[met / 2].name)))
             return false;
     }
     return true;
 }
 
-bool html_findings_judge(struct html_findings *findings, bool in_baseline, const struct profile_sample *sample,
-                         uint64_t *bits)
+bool html_findings_judge(struct html_findings *findings, bool in_baseline,
+                         const struct profile_sample *sample, uint64_t *bits)
 {
     const struct analysis *analysis = &findings->sides[in_baseline];
     if (!analysis->profile)
@@ -139,8 +141,8 @@ bool html_findings_judge(struct html_findings *findings, bool in_baseline, const
     enum activity activity = lenses_activity(&analysis->lenses, sample);
     if (findings->marks.count) {
         uint32_t detail = sample->event == EVENT_CPU || sample->event == EVENT_WALL ? 0 : sample->detail;
-        const uint64_t *found = bits_of(
-            findings, (struct mark){sample->stack, sample->top_class, detail, sample->event, (uint16_t)activity, 0});
+        const uint64_t *found = bits_of(findings, (struct mark){sample->stack, sample->top_class, detail,
+                                                                sample->event, (uint16_t)activity, 0});
         *bits = found ? *found : 0;
     }
     return activity == DOING_NOTHING && (sample->event == EVENT_WALL || sample->event == EVENT_LOCK);
@@ -156,7 +158,6 @@ static void put_finding(struct buffer *json, const struct analysis *analysis, si
     json_put_text(json, "rule", finding->rule ? finding->rule->id : "");
     json_put_text(json, "title", finding->rule ? finding->rule->title : "");
     json_put_text(json, "site", buffer_text(&site));
-    json_put_text(json, "method", code_name(&analysis->code, finding->site.name));
     json_put_text(json, "event", profile_event_name(analysis->profile, lens->event));
     json_put_text(json, "measure", lens->measure);
     json_put_text(json, "advice", finding->advice.size ? (const char *)finding->advice.data : "");

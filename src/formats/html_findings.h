@@ -10,7 +10,7 @@ struct html_findings {
     struct analysis sides[2]; /* of the profile and the baseline; without findings where `absent` says why */
     const char *absent;
     struct interner marks; /* from a row of a lens to the findings that have it */
-    struct map methods; /* from a name of the page to twice its method, plus 1 in the baseline */
+    struct map methods;    /* from a name of the page to twice its method, plus 1 in the baseline */
     struct comparison comparison;
 };
 
@@ -18,8 +18,8 @@ struct html_findings {
 bool html_findings_init(struct html_findings *findings, const struct view *main);
 void html_findings_free(struct html_findings *findings);
 /* Whether the sample's thread only waits for work. Sets a bit in `bits` for each finding that has it. */
-bool html_findings_judge(struct html_findings *findings, bool in_baseline, const struct profile_sample *sample,
-                         uint64_t *bits);
+bool html_findings_judge(struct html_findings *findings, bool in_baseline,
+                         const struct profile_sample *sample, uint64_t *bits);
 /* Says which method a name of the page stands for. False when memory ran out. */
 bool html_findings_meet(struct html_findings *findings, uint32_t name, bool in_baseline, uint32_t method);
 /* Whether a name is that of one of the application's methods. */

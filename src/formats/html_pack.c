@@ -61,7 +61,8 @@ static bool put_names(struct packer *packer)
     uint32_t count = 0;
     for (uint32_t id = 0; id < naming->name_store.count; id++)
         if (packer->names[id])
-            names[count++] = (struct view_name){.text = interner_item(&naming->name_store, id), .arrival = id};
+            names[count++] =
+                (struct view_name){.text = interner_item(&naming->name_store, id), .arrival = id};
         else
             packer->names[id] = UNUSED;
     qsort(names, count, sizeof *names, compare_names);
@@ -193,8 +194,9 @@ static bool put_tree(struct packer *packer)
     for (uint32_t id = 1; done && id < data->nodes.count; id++) {
         const struct html_node *node = html_node(data, id);
         if (packer->nodes[id])
-            branches[count++] = (struct branch){node->parent, (uint32_t)map_get(&places, place_key(packer, id)),
-                                                view_frame_type(node->frame), id};
+            branches[count++] =
+                (struct branch){node->parent, (uint32_t)map_get(&places, place_key(packer, id)),
+                                view_frame_type(node->frame), id};
     }
     map_free(&places);
     if (done) {
@@ -275,7 +277,8 @@ static void put_events(struct packer *packer)
         put_rows(packer, &event->rows[0], event->scale);
         put_rows(packer, &event->rows[1], event->scale);
         for (uint32_t name = 0; name < data->naming.name_store.count; name++)
-            if (packer->names[name] != UNUSED && html_findings_is_noise(&data->findings, event->view.event, name))
+            if (packer->names[name] != UNUSED &&
+                html_findings_is_noise(&data->findings, event->view.event, name))
                 column_add(&noise, packer->names[name]);
         columns_write(&packer->out, &noise, 1);
     }

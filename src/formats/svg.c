@@ -70,7 +70,7 @@ static uint64_t scale_base(const struct view *view, uint64_t value)
 
 /* Adds up, by frame type, the stacks through the node that `first` opens at `depth`. Gives the heaviest. */
 static unsigned weigh_types(const struct view *view, const struct view_stack *first, uint32_t depth,
-                          uint64_t values[1 << VIEW_TYPE_BITS])
+                            uint64_t values[1 << VIEW_TYPE_BITS])
 {
     const struct view_stack *stack = first, *end = view->stacks + view->stack_count;
     do

@@ -35,7 +35,8 @@ static uint8_t judge(struct view_builder *builder, const char *suffix)
 }
 
 /* Takes the name out of `name`. */
-static struct label finish_label(struct view_builder *builder, unsigned type, const char *suffix, uint8_t verdict)
+static struct label finish_label(struct view_builder *builder, unsigned type, const char *suffix,
+                                 uint8_t verdict)
 {
     struct buffer *name = &builder->name;
     if (builder->view->baseline)
@@ -159,7 +160,8 @@ static bool begins_with_thread(struct view_builder *builder, const struct profil
     return root->bci == PROFILE_BCI_UNMARKED && *name == '[' && strstr(name, "tid=");
 }
 
-static bool trace_path(struct view_builder *builder, const struct profile_sample *sample, struct view_path *path)
+static bool trace_path(struct view_builder *builder, const struct profile_sample *sample,
+                       struct view_path *path)
 {
     enum {
         MOST_ADDED = 5 /* a thread, a category, a marker, a class and an age */
@@ -222,7 +224,8 @@ static bool add_sample(struct view_builder *builder, const struct profile_sample
 struct view_builder *view_builder_create(struct view *view, const struct profile *profile,
                                          struct view_style style)
 {
-    size_t label_count = (size_t)profile->frames.count + profile->threads.count + 2 * (size_t)profile->strings.count;
+    size_t label_count =
+        (size_t)profile->frames.count + profile->threads.count + 2 * (size_t)profile->strings.count;
     struct view_builder *builder =
         calloc(1, sizeof *builder + label_count * sizeof(struct label) + profile->methods.count);
     if (!builder)
@@ -340,8 +343,7 @@ bool view_build_diff(struct view *view, const struct profile *baseline, const st
     size_t most = (size_t)profile->samples.count + (baseline ? baseline->samples.count : 0);
     view->stacks = calloc(most + 1, sizeof *view->stacks);
     bool built = view->stacks && add_samples(view, false, style, states);
-    if (!built || (baseline && !add_samples(view, true, style, states)) ||
-        !view_order(view, style))
+    if (!built || (baseline && !add_samples(view, true, style, states)) || !view_order(view, style))
         return error_set(error, "out of memory while merging the stacks");
     for (uint32_t i = 0; i < view->name_count; i++)
         view->names[i].highlighted = filter_highlights(options, matcher, view->names[i].text);

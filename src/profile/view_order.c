@@ -116,7 +116,7 @@ static uint64_t saturate(double value)
 }
 
 struct view_weight view_coarsen(const struct view *view, bool counts_grains, struct view_weight weight,
-                                  double *rest)
+                                double *rest)
 {
     double grain = view->options->grain;
     double amount = (double)(view->options->total ? weight.value : weight.samples);

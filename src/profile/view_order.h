@@ -7,4 +7,5 @@
 bool view_order(struct view *view, struct view_style style);
 /* Rounds to whole grains. What is left over goes to the next stack, a near relative, so callers keep their
  * weights. Collapsed stacks then count grains; other formats state a unit, and keep it. */
-struct view_weight view_coarsen(const struct view *view, bool counts_grains, struct view_weight weight, double *rest);
+struct view_weight view_coarsen(const struct view *view, bool counts_grains, struct view_weight weight,
+                                double *rest);

@@ -58,11 +58,13 @@ static void read_sample(struct jfr_writer *writer, uint64_t now)
 int main(void)
 {
     struct error error;
-    uint64_t now = monotonic_ns();
+    uint64_t start = monotonic_ns(), now = start;
     struct jfr_writer *writer = jfr_writer_create(STDOUT_FILENO, now, &error);
     for (const char *kind; writer && *(kind = word());) {
         if (!strcmp(kind, "sample")) {
             read_sample(writer, now);
+        } else if (!strcmp(kind, "at")) {
+            now = start + (uint64_t)number() * NS_PER_MS;
         } else if (!strcmp(kind, "notice")) {
             jfr_write_notice(writer, now, word());
         } else if (!strcmp(kind, "program")) {
@@ -72,7 +74,7 @@ int main(void)
             jfr_write_setting(writer, name, word());
         }
     }
-    if (!writer || !jfr_flush(writer, now + 3 * NS_PER_S, &error)) {
+    if (!writer || !jfr_flush(writer, max_u64(now, start + 3 * NS_PER_S), &error)) {
         fprintf(stderr, "%s\n", error.text);
         return 1;
     }

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/utf8.h"
 #include "base/util.h"
+#include "formats/page/reader.h"
 #include "formats/render.h"
 #include "profile/names.h"
 #include "profile/view.h"
@@ -256,8 +257,13 @@ static void a_page_holds_nothing_of_what_was_filtered_out(void **state)
     add_sample(&frames[0], 1, 1, 1);
     add_sample(&frames[1], 1, 1, 1);
     const char *page = rendered("html", (struct view_options){.exclude = {&pattern, 1}});
-    assert_non_null(strstr(page, "Plain"));
     assert_null(strstr(page, "Secret"));
+    struct source source = source_from_memory(page, text.size, "page");
+    struct profile again;
+    assert_true(profile_init(&again, 0) && page_read(&again, &source, &error));
+    assert_non_null(memmem(again.strings.items.data, again.strings.items.size, "Plain", strlen("Plain")));
+    assert_null(memmem(again.strings.items.data, again.strings.items.size, "Secret", strlen("Secret")));
+    profile_free(&again);
 }
 
 static void the_format_is_checked_before_a_run(void **state)
@@ -267,7 +273,7 @@ static void the_format_is_checked_before_a_run(void **state)
     assert_true(render_check(&(struct options){.file = "%p.JFR"}, &is_jfr, &error) && is_jfr);
     assert_true(render_check(&(struct options){.file = "a.jfr", .format = "flat"}, &is_jfr, &error) &&
                 !is_jfr);
-    assert_false(render_check(&(struct options){.format = "heatmap"}, &is_jfr, &error));
+    assert_false(render_check(&(struct options){.format = "heat"}, &is_jfr, &error));
     assert_false(render_check(&(struct options){.format = "flat,traces,jfr"}, &is_jfr, &error));
     assert_false(render_check(&(struct options){.format = ""}, &is_jfr, &error));
 }

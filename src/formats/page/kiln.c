@@ -148,7 +148,8 @@ static uint32_t read_labels(struct reader *reader, uint64_t count, struct number
         buffer_append(&reader->scratch, &label, sizeof label);
     }
     count = COUNT(struct profile_label, reader->scratch);
-    return count ? profile_add_labels(reader->page->profile, ITEMS(struct profile_label, reader->scratch), count)
+    return count ? profile_add_labels(reader->page->profile, ITEMS(struct profile_label, reader->scratch),
+                                      count)
                  : 0;
 }
 
@@ -196,7 +197,8 @@ static bool go_to(struct reader *reader, uint64_t id, uint32_t thread)
         return page_fail(page, "out of memory");
     for (frames[0] = thread; id; id = nodes[id].parent)
         frames[nodes[id].depth] = nodes[id].frame;
-    if (!thread || profile_frame(page->profile, frames[1])->method == profile_frame(page->profile, thread)->method)
+    if (!thread ||
+        profile_frame(page->profile, frames[1])->method == profile_frame(page->profile, thread)->method)
         memmove(frames, frames + 1, page->path.size -= sizeof *frames);
     return true;
 }

@@ -45,8 +45,9 @@ static bool read_columns(struct payload *payload, const char *text)
     if (lacks_memory)
         return page_fail(payload->page, "out of memory");
     return status == Z_STREAM_END ||
-           page_fail(payload->page,
-                     status == Z_OK ? "the page's data unpacks to more than 1 GiB, which is the limit" : PAGE_DAMAGED);
+           page_fail(payload->page, status == Z_OK
+                                        ? "the page's data unpacks to more than 1 GiB, which is the limit"
+                                        : PAGE_DAMAGED);
 }
 
 static bool read_event(struct payload *payload, struct json *json)
@@ -124,9 +125,10 @@ bool payload_open(struct payload *payload, struct page *page)
     struct json json;
     json_open(&json, &source, 0);
     bool versioned = json_opens(&json, JSON_OBJECT) && json_more(&json) && json_key(&json, "version");
-    bool done = (versioned && json_integer(&json) == HTML_VERSION) ||
-                page_fail(page, versioned ? "the page's data has another version; read it with the kiln that wrote it"
-                                          : PAGE_DAMAGED);
+    bool done =
+        (versioned && json_integer(&json) == HTML_VERSION) ||
+        page_fail(page, versioned ? "the page's data has another version; read it with the kiln that wrote it"
+                                  : PAGE_DAMAGED);
     while (done && json_more(&json))
         done = read_member(payload, &json);
     if (done && json.cause) {

@@ -79,7 +79,8 @@ bool page_push(struct page *page, uint64_t name, uint64_t type)
 {
     if (name >= page_name_count(page))
         return page_fail(page, "a frame has a name that the page does not list; write the page again");
-    struct profile_frame frame = {.line = page->line, .type = type < FRAME_TYPES ? (uint32_t)type : FRAME_NATIVE};
+    struct profile_frame frame = {.line = page->line,
+                                  .type = type < FRAME_TYPES ? (uint32_t)type : FRAME_NATIVE};
     frame.method = profile_add_method(
         page->profile, method_of(page, ((const uint32_t *)page->names.data)[name], frame.type));
     uint32_t id = profile_add_frame(page->profile, frame);

@@ -22,8 +22,7 @@ export interface Finding {
   /** Both empty for a hot spot. */
   rule: string;
   title: string;
-  /** The method with dots; `site` adds its line. */
-  method: string;
+  /** A method and its line. */
   site: string;
   event: string;
   /** What the share is of. */

@@ -8,7 +8,7 @@ export const VERBS = {
   hide: "Hide",
   drop: "Drop stacks with",
   recursion: "Fold the recursion of",
-  libraries: "Fold libraries",
+  frameworks: "Fold frameworks",
 };
 export type Verb = keyof typeof VERBS;
 
@@ -55,14 +55,15 @@ function ruleFor(verb: string, target: string, from: Forest, to: Forest, own: Se
         for (let at = above; hits(node) && at !== ROOT; at = to.parent[at]) if (to.name[at] === from.name[node]) return at;
         return keep(node, above);
       };
-    case "libraries": {
-      const libraries = names.all.map((name, id) => (own.has(id) ? undefined : libraryOf(name)));
+    case "frameworks": {
+      const libraries = names.all.map(libraryOf);
       const ids = libraries.map((library) => (library ? names.add(library) : -1));
-      // What the application calls keeps its name, since that is the call to change.
+      // What the application calls stays whole, since that is where its time goes.
+      const inApplication = new Uint8Array(from.size);
       return (node, above) => {
+        inApplication[node] = inApplication[from.parent[node]] || Number(own.has(from.name[node]));
         const library = ids[from.name[node]];
-        if (library < 0 || own.has(to.name[above])) return keep(node, above);
-        return ids[to.name[above]] === library ? above : foldInto(library, node, above);
+        return library < 0 || inApplication[node] ? keep(node, above) : foldInto(library, node, above);
       };
     }
   }

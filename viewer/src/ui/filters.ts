@@ -30,7 +30,7 @@ function chipsOf(store: Store, { state, recording }: Scene): HTMLElement[] {
   }
   if (state.group) add(`Grouped by ${facetTitle(state.group)}`, { group: "", zoom: [] });
   state.edits.forEach((edit, index) => {
-    if (edit !== editOf("libraries", "")) add(describeEdit(edit), { edits: state.edits.filter((_, i) => i !== index), zoom: [] });
+    if (edit !== editOf("frameworks", "")) add(describeEdit(edit), { edits: state.edits.filter((_, i) => i !== index), zoom: [] });
   });
   return chips;
 }

@@ -5,9 +5,9 @@ import { formatSamples, formatShare } from "../format";
 import { editOf } from "../model/edits";
 import type { Store } from "../store";
 
-/** What stands between backticks is code. */
+/** What stands between backticks is code, and so is a command at the end. */
 function prose(text: string): Content[] {
-  return text.split("`").map((piece, i) => (i % 2 ? element("code", piece) : piece));
+  return text.replace(/: (kiln [^`]*)$/, ": `$1`").split("`").map((piece, i) => (i % 2 ? element("code", piece) : piece));
 }
 
 function list(kind: string, lines: string[]): HTMLElement {
@@ -32,10 +32,10 @@ function card(store: Store, finding: Finding, number: number): HTMLElement {
   const { event, title, site, evidence, callers, advice, marked } = finding;
   const open = (): void => {
     // Of the edits only this one leaves every sample in place.
-    const edits = store.state.edits.filter((edit) => edit === editOf("libraries", ""));
+    const edits = store.state.edits.filter((edit) => edit === editOf("frameworks", ""));
     store.change({ tab: event, view: "flame", finding: number, range: [], baseline: [], only: [], edits, zoom: [], search: "", counts: false });
   };
-  const heading = element("h3", title, element("code", site));
+  const heading = element("h3", title || "Hot spot", element("code", site));
   const text = element("div", heading, list("ul", [...evidence, ...callers.map((caller) => `Called from ${caller}`)]));
   if (advice) text.append(element("p.advice", ...prose(advice)));
   return element("article", gauge(finding), text, marked ? button("", open, "Show its stacks") : "");

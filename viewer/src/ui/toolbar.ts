@@ -10,7 +10,7 @@ import { exportLines } from "./export";
 import { openMenuBelow } from "./menu";
 
 const SWITCHES = ["regex", "icicle", "reversed", "counts", "panel"] as const;
-const LIBRARIES = editOf("libraries", "");
+const FRAMEWORKS = editOf("frameworks", "");
 
 function startSwitches(store: Store): void {
   const views = [...part("views").querySelectorAll("button")];
@@ -18,13 +18,13 @@ function startSwitches(store: Store): void {
     key === "reversed" ? { reversed: !store.state.reversed, icicle: !store.state.icicle, zoom: [] } : { [key]: !store.state[key] };
   for (const view of views) view.addEventListener("click", () => store.change({ view: view.value }));
   for (const key of SWITCHES) part(key).addEventListener("click", () => store.change(changes(key)));
-  part("libraries").addEventListener("click", () => store.change({ edits: toggled(store.state.edits, LIBRARIES), zoom: [] }));
-  part("libraries").hidden = store.recording.own.size === 0;
+  part("frameworks").addEventListener("click", () => store.change({ edits: toggled(store.state.edits, FRAMEWORKS), zoom: [] }));
+  part("frameworks").hidden = store.recording.own.size === 0;
   part("export").addEventListener("click", () => openMenuBelow(part("export"), exportLines(store)));
   store.listen(({ state }) => {
     for (const view of views) setPressed(view, view.value === state.view);
     for (const key of SWITCHES) setPressed(part(key), state[key]);
-    setPressed(part("libraries"), state.edits.includes(LIBRARIES));
+    setPressed(part("frameworks"), state.edits.includes(FRAMEWORKS));
   });
 }
 

@@ -1,0 +1,152 @@
+"""The page's timeline, threads, labels and findings, in Chromium."""
+
+import json
+
+import pytest
+
+from harness import agentpath, kiln
+from pages import handwritten
+from recordings import at, cpu, java, native, program, wall
+
+pytestmark = pytest.mark.browser
+
+WALL = {"event": "wall", "engine": "wall", "wall": 10_000_000}
+PHASES = [at(1500), cpu(4, "A.first"), at(5500), cpu(6, "A.second"), cpu(2, "A.first"), at(9990)]
+
+
+def drag(graph, canvas, start, end, y=10):
+    """By shares of the canvas's width."""
+    graph.settle()
+    box, mouse = graph.page.locator(canvas).bounding_box(), graph.page.mouse
+    mouse.move(box["x"] + start * box["width"], box["y"] + y)
+    mouse.down()
+    mouse.move(box["x"] + end * box["width"], box["y"] + y, steps=2)
+    mouse.up()
+
+
+@pytest.mark.parametrize(("form", "canvas"), [("html", "#strip-canvas"), ("heatmap", "#heat-canvas")])
+def test_a_range_filters_every_view_and_a_second_is_its_baseline(show, form, canvas):
+    graph = show(PHASES, form=form, fragment="counts=1")
+    drag(graph, canvas, 0.7, 0.5)
+    assert graph.stacks() == {"A.second": 6, "A.first": 2}
+    graph.page.click("text=Compare with another range")
+    drag(graph, canvas, 0.01, 0.41)
+    assert "new" in graph.tip(0.6, 1)
+    assert graph.tip(0.1, 1).split("Baseline 100.00% ")[1].startswith("2 samples")
+    graph.page.click(".chip.baseline")
+    graph.page.keyboard.down("Shift")
+    drag(graph, canvas, 0.1, 0.3)
+    graph.page.keyboard.up("Shift")
+    assert graph.page.is_visible(".chip.baseline")
+    graph.page.click(".chip.baseline")
+    for view, table in [("methods", "#method-table"), ("tree", "#outline")]:
+        graph.page.click(f"[value={view}]")
+        assert graph.rows(table)["A.first"][0] == "2 samples"
+    drag(graph, "#strip-canvas", 0.8, 0.9)
+    assert "No samples" in graph.text("#empty")
+
+
+def test_the_heatmap_goes_from_a_whole_day_to_cells_of_20_ms(show):
+    hour = 3_600_000
+    graph = show([cpu(1, "A.dawn"), at(12 * hour), cpu(2, "A.noon"), at(24 * hour)], form="heatmap")
+    assert graph.page.eval_on_selector("#heat-scroll", "map => map.scrollWidth == map.clientWidth")
+    assert graph.text("#pauses").split("\n") == ["GC pauses: not recorded", "Safepoints: not recorded"]
+    drag(graph, "#heat-canvas", 0.45, 0.55)
+    assert list(graph.stacks()) == ["A.noon"]
+    graph.page.click(".chip")
+    graph.page.select_option("#level", label="20 ms")
+    drag(graph, "#heat-canvas", 0.001, 0.001, y=1)
+    assert graph.text(".chip") == "0 s to 0.02 s"
+    assert list(graph.stacks()) == ["A.dawn"]
+
+
+def test_an_input_without_times_says_so(show, tmp_path):
+    (tmp_path / "a.collapsed").write_text("a;b 1\na;c 2\n")
+    graph = show(tmp_path / "a.collapsed", form="heatmap")
+    assert "no timeline" in graph.text("#timeless")
+    assert graph.stacks() == {"a;b": 1, "a;c": 2}
+
+
+def test_threads_pools_and_states_filter_and_group(show):
+    graph = show(
+        [
+            wall(1, "A.a", thread="http-8080-exec-1", tid=1),
+            wall(2, "A.b", thread="http-8080-exec-22", tid=2, state="blocked"),
+            wall(4, "A.c", thread="main", tid=3),
+        ],
+        settings=WALL,
+        fragment="counts=1",
+    )
+    page = graph.page
+    page.click("#panel")
+    page.get_by_label("http-8080-exec-*", exact=True).check()
+    assert graph.stacks() == {"A.a": 1, "A.b": 2}
+    page.get_by_label("running").check()
+    page.get_by_label("main tid=3").check()
+    assert graph.stacks() == {"A.a": 1, "A.c": 4}
+    page.get_by_label("http-8080-exec-*", exact=True).uncheck()
+    page.get_by_label("running").uncheck()
+    page.get_by_label("Threads of http-8080-exec-*").click()
+    page.get_by_label("http-8080-exec-22 tid=2").check()
+    page.select_option("#group", "pool")
+    assert graph.stacks() == {"[http-8080-exec-*];A.b": 2, "[main];A.c": 4}
+
+
+def test_labels_filter_and_group(show, tmp_path):
+    graph = show(handwritten(tmp_path / "labels.html"), fragment="panel=1")
+    graph.page.select_option("#group", label="endpoint")
+    assert graph.stacks() == {"[endpoint=/cart];A.main;A.cart": 30, "[endpoint=/pay];A.main;A.pay": 10}
+    graph.page.get_by_label("/pay").check()
+    assert graph.stacks() == {"[endpoint=/pay];A.main;A.pay": 10}
+
+
+def test_one_switch_hides_threads_that_wait_for_work(show):
+    pool = "java/util/concurrent/ThreadPoolExecutor"
+    parked = java("jdk/internal/misc/Unsafe.park", "native")
+    idle = wall(75, f"{pool}.runWorker", f"{pool}.getTask", parked, state="waiting")
+    busy = [wall(20, "A.work", tid=2), wall(5, "A.save", state="blocked", tid=2)]
+    graph = show([idle, *busy], settings=WALL, fragment="counts=1")
+    assert graph.text("#idle-note") == "75.0% of wall-clock time (75 samples) is hidden"
+    assert graph.stacks() == {"A.work": 20, "A.save": 5}
+    graph.page.get_by_role("switch").uncheck()
+    assert sum(graph.stacks().values()) == 100
+    only_idle = show([idle], settings=WALL)
+    assert "only waited" in only_idle.text("#idle-note") and only_idle.tip(0.5, 1)
+
+
+def test_a_finding_opens_exactly_its_stacks(show, tmp_path):
+    compiles = ["shop/Shop.main", java("shop/Shop.check", line=28), "java/util/regex/Pattern.compile"]
+    second = [cpu(1, *compiles), cpu(1, *compiles, native("memset")), cpu(1, *compiles[:2]), cpu(1, "shop/Shop.main")]
+    entries = [program("shop.Shop"), *(entry for ms in range(0, 3000, 10) for entry in (at(ms), *second))]
+    graph = show(entries, fragment="tab=findings")
+    report = json.loads(kiln("analyze", "-o", "json", tmp_path / "a.jfr").stdout)
+    (finding,) = report["findings"]
+    text = " ".join(graph.text("#findings").split())
+    warnings = [text.index(warning.replace("`", "")[:40]) for warning in report["recording"]["warnings"]]
+    assert warnings and max(warnings) < text.index(finding["title"])
+    card = graph.page.locator("article").first
+    for part in ["50%", "95% interval", "shop.Shop.check:28", finding["advice"].split("`")[0].strip()]:
+        assert part in card.inner_text()
+    assert graph.page.locator("article").count() == 1 + len(report["hotspots"])
+    card.get_by_role("button").click()
+    stack = "shop/Shop.main;shop/Shop.check;java/util/regex/Pattern.compile"
+    assert graph.stacks() == {stack: 3 * 10**9, f"{stack};memset": 3 * 10**9}
+    assert "no findings" in show(entries, "-X", ".*check", fragment="tab=findings").text("#findings")
+
+
+@pytest.mark.jdks("default")
+def test_the_agent_writes_every_event_of_a_session_and_its_pauses(show, run_jvm, tmp_path):
+    options = [agentpath("start,event=cpu,interval=1ms,wall=5ms,alloc=64k,lock=1ms,file=p.html"), "-Xmn2m"]
+    run_jvm("Litter", options=options)
+    graph = show.open(tmp_path / "p.html", fragment="view=timeline")
+    tabs = graph.page.get_by_role("tab")
+    assert {"CPU", "Wall", "Allocation", "Locks", "Findings"} <= {tab.split()[0] for tab in tabs.all_inner_texts()}
+    tabs.filter(has_text="Allocation").click()
+    assert "iB in " in graph.text("#focus")
+    assert any(stack.endswith("Litter.main;byte[]") for stack in graph.stacks())
+    assert "in all, longest" in graph.text("#pauses").split("\n")[0]
+    drag(graph, "#heat-canvas", 0, 0.99)
+    box = graph.page.locator("#heat-canvas").bounding_box()
+    graph.page.mouse.down()
+    graph.page.mouse.move(box["x"], box["y"])
+    assert "GC pause" in graph.text("#tooltip")
