@@ -20,6 +20,7 @@ from bench import (
     locks,
     method_calls,
     native_memory,
+    page,
     sample_cost,
 )
 from bench.lab import JFR, KILN, BadRun, Lab
@@ -47,6 +48,7 @@ ROWS = {
     "findings": Row(analysis.findings_round, (KILN,), 1),
     "diff": Row(analysis.diff_round, (KILN,), 1),
     "analyze": Row(analysis.speed_round, (KILN, JFR), 3),
+    "page": Row(page.one_round, page.PROFILERS, 3),
     "huge": Row(converter.huge_round, (KILN,), 1, by_default=False),
 }
 

@@ -32,7 +32,7 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def _recording(lab: Lab) -> Path:
+def javac_recording(lab: Lab) -> Path:
     """Made once. The first run shows which interval gives the size that is wanted."""
     kept = CACHE / f"bench/javac-jdk{lab.jdk.version}-peer{maven.PEER.split(':')[-1]}.jfr"
     if kept.exists():
@@ -52,7 +52,7 @@ def _recording(lab: Lab) -> Path:
 
 
 def _joined(lab: Lab, copies: int) -> Path:
-    chunk, path = _recording(lab).read_bytes(), lab.fresh("convert-joined.jfr")
+    chunk, path = javac_recording(lab).read_bytes(), lab.fresh("convert-joined.jfr")
     check(shutil.disk_usage(lab.work).free > 1.2 * copies * len(chunk), f"{lab.work} has too little room")
     with path.open("wb") as output:
         for _ in range(copies):
@@ -98,8 +98,8 @@ def one_round(lab: Lab, order: list[str]) -> dict[str, Figures]:
 
 
 def huge_round(lab: Lab, _order: list[str]) -> dict[str, Figures]:
-    _, once = _convert(lab, KILN, _recording(lab))
-    tenth = -(-HUGE_BYTES // (10 * _recording(lab).stat().st_size))
+    _, once = _convert(lab, KILN, javac_recording(lab))
+    tenth = -(-HUGE_BYTES // (10 * javac_recording(lab).stat().st_size))
     figures: Figures = {}
     seconds = []
     for copies in (tenth, 3 * tenth, 10 * tenth):

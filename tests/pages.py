@@ -105,12 +105,17 @@ class Shower:
         return self.open(path, **how)
 
     def open(self, path, fragment="", width=1200, **context):
-        page, troubles = self.browser.new_page(viewport={"width": width, "height": 700}, **context), self.troubles
+        page, troubles = (
+            self.browser.new_page(viewport={"width": width, "height": 700}, **context),
+            self.troubles,
+        )
         self.pages.append(page)
         page.on("pageerror", troubles.append)
         page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
-        page.on("request", lambda asked: asked.url.split("#")[0] != path.as_uri() and troubles.append(asked.url))
+        page.on(
+            "request", lambda asked: asked.url.split("#")[0] != path.as_uri() and troubles.append(asked.url)
+        )
         page.add_init_script(WATCH_LABELS)
         page.goto(f"{path.as_uri()}#{fragment}")
         if context.get("java_script_enabled", True):

@@ -22,7 +22,7 @@ def test_header(show):
     assert "Started" in facts
     assert graph.text("#absent") == "Not recorded: Wall clock, Allocation, Locks"
     assert graph.text("#caveats") == "perf events were denied"
-    assert graph.text("#legend").split("\n") == ["Java compiled", "Native", "Kernel"]
+    assert graph.text("#legend").split("\n") == ["Java compiled", "Interpreted", "Native", "Kernel"]
 
 
 def test_wall_time_is_not_called_cpu_time(show):
@@ -71,7 +71,9 @@ def test_search(show):
 
 
 def test_next_and_previous_go_through_the_matches_heaviest_first(show):
-    graph = show([cpu(1000, "A.main", "A.find"), cpu(1, "A.main", "A.rare", "A.below", "A.find"), cpu(9, "A.find")])
+    graph = show(
+        [cpu(1000, "A.main", "A.find"), cpu(1, "A.main", "A.rare", "A.below", "A.find"), cpu(9, "A.find")]
+    )
     graph.search("find")
     seen = []
     for control in ["#next", "#next", "#next", "#previous"]:
@@ -112,7 +114,9 @@ def test_each_event_is_a_tab_in_its_own_unit(show):
 
 def test_edits(show):
     stacks = ["a/A.main;lib/x/L.one;lib/x/L.two;a/A.go;a/A.again;a/A.go;a/A.end", "a/A.main;a/A.idle"]
-    graph = show([cpu(count, *stack.split(";")) for count, stack in enumerate(stacks, 1)], fragment="counts=1")
+    graph = show(
+        [cpu(count, *stack.split(";")) for count, stack in enumerate(stacks, 1)], fragment="counts=1"
+    )
     rest = {"a/A.main;a/A.idle": 2}
     for row, subject, verb, expected in [
         (4, "A.go", "Focus", {"a/A.go;a/A.again;a/A.go;a/A.end": 1}),
@@ -250,7 +254,15 @@ def test_the_page_agrees_with_collapsed_stacks_on_a_random_profile(show, tmp_pat
         return java(f"p/é{chance.randrange(40):02}.m", kind, line=chance.randrange(3))
 
     graph = show(
-        [cpu(chance.randint(1, 40), *(frame() for _ in range(chance.randint(1, 6))), tid=chance.randint(1, 5)) for _ in range(900)], "-t"
+        [
+            cpu(
+                chance.randint(1, 40),
+                *(frame() for _ in range(chance.randint(1, 6))),
+                tid=chance.randint(1, 5),
+            )
+            for _ in range(900)
+        ],
+        "-t",
     )
     stacks = collapsed(kiln("convert", "-o", "collapsed", tmp_path / "a.jfr").stdout)
     for name in sorted(stacks.frames())[::4]:

@@ -116,7 +116,12 @@ def test_one_switch_hides_threads_that_wait_for_work(show):
 
 def test_a_finding_opens_exactly_its_stacks(show, tmp_path):
     compiles = ["shop/Shop.main", java("shop/Shop.check", line=28), "java/util/regex/Pattern.compile"]
-    second = [cpu(1, *compiles), cpu(1, *compiles, native("memset")), cpu(1, *compiles[:2]), cpu(1, "shop/Shop.main")]
+    second = [
+        cpu(1, *compiles),
+        cpu(1, *compiles, native("memset")),
+        cpu(1, *compiles[:2]),
+        cpu(1, "shop/Shop.main"),
+    ]
     entries = [program("shop.Shop"), *(entry for ms in range(0, 3000, 10) for entry in (at(ms), *second))]
     graph = show(entries, fragment="tab=findings")
     report = json.loads(kiln("analyze", "-o", "json", tmp_path / "a.jfr").stdout)
@@ -140,7 +145,9 @@ def test_the_agent_writes_every_event_of_a_session_and_its_pauses(show, run_jvm,
     run_jvm("Litter", options=options)
     graph = show.open(tmp_path / "p.html", fragment="view=timeline")
     tabs = graph.page.get_by_role("tab")
-    assert {"CPU", "Wall", "Allocation", "Locks", "Findings"} <= {tab.split()[0] for tab in tabs.all_inner_texts()}
+    assert {"CPU", "Wall", "Allocation", "Locks", "Findings"} <= {
+        tab.split()[0] for tab in tabs.all_inner_texts()
+    }
     tabs.filter(has_text="Allocation").click()
     assert "iB in " in graph.text("#focus")
     assert any(stack.endswith("Litter.main;byte[]") for stack in graph.stacks())

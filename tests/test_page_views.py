@@ -123,9 +123,9 @@ def test_a_diff_in_the_svg(show):
 
 def spread(counts, seconds):
     """Single samples, so many a second of each method."""
-    steps = range(0, seconds * 1000, 100)
-    samples = [[at(ms), *(cpu(1, f"A.{name}") for name in counts for _ in range(counts[name] // 10))] for ms in steps]
-    return [*(entry for step in samples for entry in step), at(seconds * 1000)]
+    turn = [name for name in counts for _ in range(counts[name] // 10)]
+    timed = [(start + i, name) for start in range(0, seconds * 1000, 100) for i, name in enumerate(turn)]
+    return [*(entry for ms, name in timed for entry in (at(ms), cpu(1, f"A.{name}"))), at(seconds * 1000)]
 
 
 def test_a_diff_is_scaled_for_duration_and_greys_out_noise(show):
@@ -154,7 +154,10 @@ def test_methods_sort_and_show_their_callers_callees_and_lines(show):
     )
     assert list(graph.rows("#method-table")) == ["A.leaf", "A.walk", "A.left", "A.right"]
     graph.page.click("#method-table >> text=Total")
-    assert next(iter(graph.rows("#method-table").items())) == ("A.walk", ["200 ms", "20.00%", "1 s", "100.00%"])
+    assert next(iter(graph.rows("#method-table").items())) == (
+        "A.walk",
+        ["200 ms", "20.00%", "1 s", "100.00%"],
+    )
     for _ in range(2):
         graph.page.click("#method-table .head >> text=Method")
     assert list(graph.rows("#method-table")) == ["A.walk", "A.right", "A.left", "A.leaf"]
@@ -163,7 +166,10 @@ def test_methods_sort_and_show_their_callers_callees_and_lines(show):
     assert graph.rows("#callers")["A.right"] == ["300 ms", "37.50%"]
     for _ in range(3):
         graph.page.press("#method-table", "ArrowUp")
-    assert {name: row[0] for name, row in graph.rows("#callees").items()} == {"A.walk": "500 ms", "A.leaf": "300 ms"}
+    assert {name: row[0] for name, row in graph.rows("#callees").items()} == {
+        "A.walk": "500 ms",
+        "A.leaf": "300 ms",
+    }
     assert graph.rows("#lines") == {
         "9": ["800 ms", "80.00%", "0"],
         "7": ["500 ms", "50.00%", "0"],
@@ -184,7 +190,9 @@ def test_a_diff_in_the_page(show):
     )
     assert len(set(colours)) == len(CHANGES)
     page.hover("#canvas", position={"x": 600, "y": page.locator("#canvas").bounding_box()["height"] - 27})
-    assert "Baseline 10.00% 100 ms Total change +300.0% +300 ms Self change +300.0% +300 ms" in " ".join(page.inner_text("#tooltip").split())
+    assert "Baseline 10.00% 100 ms Total change +300.0% +300 ms Self change +300.0% +300 ms" in " ".join(
+        page.inner_text("#tooltip").split()
+    )
     page.click("[value=tree]")
     changes = [graph.rows()[f"A.{name}"][-2] for name in CHANGES]
     assert changes == ["new", "removed", "+300.0%", "+0.0%", "\N{MINUS SIGN}75.0%"]

@@ -120,7 +120,9 @@ bool html_findings_is_noise(const struct html_findings *findings, enum event_kin
     bool tested = false;
     for (enum lens_kind kind = 0; met && kind < LENS_KINDS; kind++)
         tested |= findings->comparison.compared[kind] && analysis_lens(new, kind)->event == event;
-    if (!tested || code->methods[met / 2].origin <= ORIGIN_NATIVE)
+    /* Too few samples would turn every frame grey; the verdict above the graph says so instead. */
+    if (!tested || findings->comparison.verdict == VERDICT_INSUFFICIENT ||
+        code->methods[met / 2].origin <= ORIGIN_NATIVE)
         return false;
     FOR_EACH_IN (const struct method_change, change, &findings->comparison.methods) {
         /* Running code is tested once, by the CPU's samples where there are any. */

@@ -32,8 +32,8 @@ export class Heatmap implements Surface {
     this.levels.addEventListener("change", () => store.change({ level: Number(this.levels.value) }, true));
     payload.pauses.forEach(({ recorded, count, total, longest }, kind) => {
       const { key, label } = PAUSE_KINDS[kind];
-      const some = `${formatCount(count)}, ${formatWeight(total, "ns")} in all, longest ${formatWeight(longest, "ns")}`;
-      part("pauses").append(element("li", count ? swatch(key) : "", `${label}s: ${count ? some : recorded ? "none" : "not recorded"}`));
+      const some = `${formatWeight(total, "ns")} in all, longest ${formatWeight(longest, "ns")}`;
+      part("pauses").append(element("li", count ? swatch(key) : "", `${label}s${count ? ` (${formatCount(count)})` : ""}: ${count ? some : recorded ? "none" : "not recorded"}`));
     });
     store.listen(() => this.draw());
     this.host.addEventListener("scroll", () => this.draw());
