@@ -65,6 +65,7 @@ bench: all
 install: all
 	install -D -m 755 $(BUILD)/bin/kiln $(DESTDIR)$(PREFIX)/bin/kiln
 	install -D -m 644 $(BUILD)/lib/libkiln.so $(DESTDIR)$(PREFIX)/lib/libkiln.so
+	install -D -m 644 $(BUILD)/include/kiln.h $(DESTDIR)$(PREFIX)/include/kiln.h
 	scripts/compat-links $(DESTDIR)$(PREFIX)/lib/kiln/compat ../../..
 	install -D -m 644 LICENSE $(DESTDIR)$(PREFIX)/share/doc/kiln/LICENSE
 

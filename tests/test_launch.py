@@ -86,7 +86,7 @@ def test_a_jvm_that_a_script_leaves_behind_is_followed(spawn, java_command, tmp_
 
 def test_without_a_profile_the_status_is_not_zero(tmp_path):
     output = ["-f", tmp_path / "p.html", "--"]
-    fails(*output, "true", saying="before any JVM")
+    fails(*output, "sh", "-c", "true", saying="before any JVM")
     fails(*output, "sh", "-c", "exit 9", status=9, saying="before any JVM")
     fails(*output, tmp_path / "missing", saying="cannot run")
     fails("-f", tmp_path / "no/p.html", "--", "touch", tmp_path / "ran", saying="cannot write")

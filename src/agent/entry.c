@@ -1,5 +1,10 @@
-/* The library's two ways in. */
+/* The JVM's ways into the library. Those for other programs are in preload/. */
+#include "agent/entry.h"
+
+#include "agent/preload/entry_preload.h"
 #include "agent/session/commands.h"
+
+#include <string.h>
 
 enum {
     MOST_EARLY_CLIENTS = 8
@@ -37,6 +42,15 @@ static bool join_jvm(JavaVM *vm, bool starting, struct error *error)
            error_set(error, "the JVM is shutting down");
 }
 
+struct jvm *entry_join(JavaVM *vm, struct error *error)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    bool joined = join_jvm(vm, false, error);
+    pthread_mutex_unlock(&lock);
+    return joined ? jvm : NULL;
+}
+
 static enum exit_code enter(JavaVM *vm, const char *text, bool starting)
 {
     enum exit_code code;
@@ -61,7 +75,8 @@ static enum exit_code enter(JavaVM *vm, const char *text, bool starting)
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
     (void)reserved;
-    return (jint)enter(vm, options, true);
+    bool is_preloaded = options && !strcmp(options, PRELOADED_OPTION);
+    return (jint)enter(vm, is_preloaded ? preloaded_command() : options, true);
 }
 
 /* The library is linked so that it stays when the JVM unloads it after a failure. */

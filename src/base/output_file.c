@@ -20,13 +20,13 @@ enum {
 };
 
 struct fd_path {
-    char text[32];
+    char text[40];
 };
 
 static struct fd_path fd_path(int fd)
 {
     struct fd_path path;
-    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    snprintf(path.text, sizeof path.text, "/proc/thread-self/fd/%d", fd);
     return path;
 }
 
@@ -146,7 +146,7 @@ static bool open_temporary(struct output_file *file, const struct stat *old)
 {
     char *folder = folder_of(file->path);
     bool ok = folder && (!old || may_replace(file->path, old, folder));
-    if (ok && !access("/proc/self/fd", X_OK))
+    if (ok && !access("/proc/thread-self/fd", X_OK))
         file->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
     free(folder);
     if (!ok || (file->fd < 0 && !take_temporary_name(file)))

@@ -1,13 +1,17 @@
 #include "cli/launch.h"
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "cli/messages.h"
+#include "cli/program.h"
 #include "cli/session.h"
 #include "cli/signals.h"
 #include "cli/staging.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -27,8 +31,11 @@ struct launch {
     struct staging staging;
     struct delivery delivery;
     struct exchange exchange; /* holds the exit code and the error throughout */
-    struct process jvm;
-    pid_t child; /* 0 once it has ended */
+    struct process target;
+    bool preloads;
+    struct error why_none;     /* there may be no profile */
+    int next_socket, next_pid; /* of a process that has loaded the library and waits for its request */
+    pid_t child;               /* 0 once it has ended */
     int status;
     bool signalled;
     bool descendants; /* some process that the command started still runs */
@@ -46,6 +53,29 @@ static void reap(struct launch *launch)
         launch->status = WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
     }
     launch->descendants = !pid;
+}
+
+static bool is_descendant(int pid)
+{
+    for (int step = 0; pid > 0 && pid != getpid() && step < ANCESTORS_MAX; step++) {
+        struct process process;
+        struct error ignored;
+        pid = process_open(&process, pid, &ignored) ? process.parent : 0;
+        process_close(&process);
+    }
+    return pid == getpid();
+}
+
+static bool has_caller(struct launch *launch)
+{
+    while (launch->next_socket < 0 &&
+           (launch->next_socket = staging_accept(&launch->staging, &launch->next_pid)) >= 0) {
+        if (!is_descendant(launch->next_pid)) {
+            close(launch->next_socket);
+            launch->next_socket = -1;
+        }
+    }
+    return launch->next_socket >= 0;
 }
 
 /* Signals are the command's to act on. Gives whether one has come and no command is left to do that. */
@@ -96,13 +126,32 @@ static bool spawn_java(struct launch *launch, const char *agent)
     return ok;
 }
 
-static bool spawn_wrapper(struct launch *launch, const char *agent)
+static bool add_to_variable(const char *name, const char *word, const char *quote)
 {
     struct buffer value = {0};
-    const char *earlier = getenv("JAVA_TOOL_OPTIONS"), *quote = strpbrk(agent, " \t\n'") ? "\"" : "";
-    buffer_printf(&value, "%s%s%s%s%s", earlier ? earlier : "", earlier ? " " : "", quote, agent, quote);
-    bool ok = !setenv("JAVA_TOOL_OPTIONS", buffer_text(&value), 1) && !value.failed;
+    const char *earlier = getenv(name);
+    buffer_printf(&value, "%s%s%s%s%s", earlier ? earlier : "", earlier ? " " : "", quote, word, quote);
+    bool ok = !setenv(name, buffer_text(&value), 1) && !value.failed;
     buffer_free(&value);
+    return ok;
+}
+
+/* A native program may yet start a JVM, or become another by exec. SIGCHLD wakes the session for that. */
+static bool prepare_preload(const struct staging *staging, const char *library)
+{
+    char command[sizeof "control=" + sizeof staging->control];
+    snprintf(command, sizeof command, "control=%s", staging->control);
+    fcntl(staging->listener, F_SETOWN, getpid());
+    fcntl(staging->listener, F_SETSIG, SIGCHLD);
+    fcntl(staging->listener, F_SETFL, O_NONBLOCK | O_ASYNC);
+    return add_to_variable("LD_PRELOAD", library, "") && !setenv("KILN_COMMAND", command, 1);
+}
+
+static bool spawn_other(struct launch *launch, const char *agent, const char *library)
+{
+    launch->preloads = program_is_native(launch->options, &launch->why_none);
+    bool ok = add_to_variable("JAVA_TOOL_OPTIONS", agent, strpbrk(agent, " \t\n'") ? "\"" : "") &&
+              (!launch->preloads || prepare_preload(&launch->staging, library));
     return ok ? spawn(launch, launch->options->launch) : error_set(&launch->exchange.error, "out of memory");
 }
 
@@ -117,7 +166,7 @@ static bool start_command(struct launch *launch)
     struct error *error = &launch->exchange.error;
     if (library && strpbrk(library, "=\""))
         return error_set(error, "-agentpath cannot take a path with = or \" in it; move %.300s", library);
-    /* Open to anyone, since a script may run its JVM as another user. accept_jvm decides who is heard. */
+    /* Open to anyone, since a script may run its JVM as another user. has_caller decides who is heard. */
     struct process self;
     bool ok = process_open(&self, getpid(), error) &&
               staging_create(&launch->staging, &self, !library, true, error);
@@ -125,68 +174,104 @@ static bool start_command(struct launch *launch)
     if (!ok)
         return false;
     struct buffer agent = {0};
-    buffer_printf(&agent, "-agentpath:%s=control=%s", library ? library : launch->staging.library,
-                  launch->staging.control);
+    library = library ? library : launch->staging.library;
+    buffer_printf(&agent, "-agentpath:%s=control=%s", library, launch->staging.control);
     const char *option = buffer_text(&agent);
-    ok = *option ? (is_java(launch) ? spawn_java : spawn_wrapper)(launch, option)
-                 : error_set(error, "out of memory");
+    ok = !*option          ? error_set(error, "out of memory")
+         : is_java(launch) ? spawn_java(launch, option)
+                           : spawn_other(launch, option, library);
     buffer_free(&agent);
     return ok;
 }
 
-static bool is_descendant(int pid)
+/* Waits while the command runs, and for `patience_ns` more if it has left others running. */
+static bool await_caller(struct launch *launch, uint64_t patience_ns)
 {
-    for (int step = 0; pid > 0 && pid != getpid() && step < ANCESTORS_MAX; step++) {
-        struct process process;
-        struct error ignored;
-        pid = process_open(&process, pid, &ignored) ? process.parent : 0;
-        process_close(&process);
+    struct pollfd watched[] = {{launch->staging.listener, POLLIN, 0}, {signals_descriptor(), POLLIN, 0}};
+    for (uint64_t deadline = NO_DEADLINE; !has_caller(launch);) {
+        if (take_signals(launch) || !launch->descendants)
+            return false;
+        if (!launch->child)
+            deadline = min_u64(deadline, monotonic_ns() + patience_ns);
+        if (monotonic_ns() >= deadline || !poll_until(watched, COUNT_OF(watched), deadline))
+            return false;
     }
-    return pid == getpid();
+    return true;
 }
 
-static bool accept_jvm(struct launch *launch)
+static bool is_jvm(int pid)
+{
+    enum {
+        MOST_BYTES = 16 << 20
+    };
+    char path[32];
+    struct buffer maps = {0};
+    snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    bool is = !read_file(path, &maps, MOST_BYTES) || strstr(buffer_text(&maps), "/libjvm.so");
+    buffer_free(&maps);
+    return is;
+}
+
+/* The first JVM is the last to be heard. */
+static bool take_caller(struct launch *launch)
 {
     struct exchange *exchange = &launch->exchange;
-    struct pollfd watched[] = {{launch->staging.listener, POLLIN, 0}, {signals_descriptor(), POLLIN, 0}};
-    uint64_t deadline = NO_DEADLINE;
-    while (monotonic_ns() < deadline && poll_until(watched, COUNT_OF(watched), deadline)) {
-        int fd = staging_accept(&launch->staging, &exchange->pid);
-        if (fd >= 0 && is_descendant(exchange->pid)) {
-            exchange->socket = fd;
-            staging_stop_listening(&launch->staging);
-            return process_open(&launch->jvm, exchange->pid, &exchange->error);
-        }
-        if (fd >= 0)
-            close(fd);
-        if (take_signals(launch) || !launch->descendants)
-            break;
-        if (!launch->child)
-            deadline = min_u64(deadline, monotonic_ns() + ORPHAN_PATIENCE_NS);
-    }
-    return error_set(
-        &exchange->error, "%.200s ended before any JVM loaded kiln's agent, so there is no profile; %s",
-        launch->options->launch[0],
-        is_java(launch) ? "see its own error" : "a script must pass JAVA_TOOL_OPTIONS on to java");
+    if (exchange->socket >= 0)
+        close(exchange->socket);
+    *exchange = (struct exchange){
+        .socket = launch->next_socket, .pid = launch->next_pid, .text_to_stderr = true, .code = EXIT_USAGE};
+    launch->next_socket = -1;
+    if (!launch->preloads || is_jvm(exchange->pid))
+        staging_stop_listening(&launch->staging);
+    process_close(&launch->target);
+    return process_open(&launch->target, exchange->pid, &exchange->error);
 }
 
-/* The path was checked with kiln's own pid, before the JVM had one. */
-static bool fill_in_pid(struct launch *launch)
+static bool wants_to_end(void *launch)
 {
-    if (!launch->options->file || !strstr(launch->options->file, "%p"))
+    bool ends = take_signals(launch);
+    return has_caller(launch) || ends;
+}
+
+/* A native session that ends before its time may have met an exec. */
+static bool gives_way(void *context, const struct session *session)
+{
+    struct launch *launch = context;
+    uint64_t duration_ns = launch->options->sampling.timeout_ns, slack_ns = duration_ns / 8;
+    bool is_due = duration_ns && monotonic_ns() - session->started_ns >= duration_ns - slack_ns;
+    return launch->staging.listener >= 0 &&
+           (is_due || launch->exchange.code != EXIT_OK ? has_caller(launch) : await_caller(launch, 0));
+}
+
+/* The path was checked with kiln's own pid, before the target had one. */
+static bool open_output(struct launch *launch, bool is_first)
+{
+    if (is_first && (!launch->options->file || !strstr(launch->options->file, "%p")))
         return true;
     delivery_close(&launch->delivery);
-    return delivery_open(&launch->delivery, launch->options, launch->jvm.pid, &launch->exchange.error);
+    return delivery_open(&launch->delivery, launch->options, launch->target.pid, &launch->exchange.error);
 }
 
 static bool profile(struct launch *launch)
 {
-    struct session session = {.exchange = &launch->exchange,
-                              .delivery = &launch->delivery,
-                              .on_signal = take_signals,
-                              .context = launch};
-    return accept_jvm(launch) && fill_in_pid(launch) && session_start(&session, &launch->jvm) &&
-           session_finish(&session, false);
+    if (!await_caller(launch, ORPHAN_PATIENCE_NS))
+        return error_set(&launch->exchange.error,
+                         "%.200s ended before any JVM loaded kiln's agent, so there is no profile; %s",
+                         launch->options->launch[0], launch->why_none.text);
+    bool done = false;
+    for (bool is_first = true; launch->next_socket >= 0; is_first = false) {
+        if (!is_first)
+            message_notice("kiln: ",
+                           "the command has started a JVM or become another program; profiling that");
+        struct session session = {.exchange = &launch->exchange,
+                                  .delivery = &launch->delivery,
+                                  .on_signal = wants_to_end,
+                                  .gives_way = gives_way,
+                                  .context = launch};
+        done = take_caller(launch) && open_output(launch, is_first) &&
+               session_start(&session, &launch->target) && session_finish(&session, false);
+    }
+    return done;
 }
 
 int launch_run(const struct options *options)
@@ -195,7 +280,9 @@ int launch_run(const struct options *options)
         .options = options,
         .staging = STAGING_NONE,
         .exchange = {.socket = -1, .text_to_stderr = true, .code = EXIT_USAGE},
-        .jvm.folder = -1,
+        .target.folder = -1,
+        .why_none = {"see its own error"},
+        .next_socket = -1,
     };
     bool done = delivery_open(&launch.delivery, options, getpid(), &launch.exchange.error) &&
                 start_command(&launch) && profile(&launch);
@@ -207,7 +294,7 @@ int launch_run(const struct options *options)
 
     for (take_signals(&launch); launch.child; take_signals(&launch))
         poll_until(&(struct pollfd){signals_descriptor(), POLLIN, 0}, 1, NO_DEADLINE);
-    process_close(&launch.jvm);
+    process_close(&launch.target);
 
     /* A JVM does not start without an agent that JAVA_TOOL_OPTIONS names. */
     bool keep = launch.descendants && *launch.staging.library;

@@ -108,7 +108,7 @@ static bool deliver(struct session *session, enum exchange_event event)
     if (event == EXCHANGE_CLOSED) {
         delivery_trim(delivery);
         message_notice("kiln: warning: ",
-                       "the JVM was killed or crashed; its last second or two may be missing");
+                       "the process was killed or crashed; its last second or two may be missing");
     }
     /* A reader that has stalled must not make the command deaf to Ctrl-C. */
     if (!delivery->output.regular && !session->on_signal)
@@ -132,7 +132,8 @@ bool session_finish(struct session *session, bool with_progress)
                   "the output's pipe was closed before the profile was written; give a file with -f");
         return abandon(session);
     }
-    bool delivered = deliver(session, event);
+    bool delivered =
+        !(session->gives_way && session->gives_way(session->context, session)) && deliver(session, event);
     if (delivered && session->loop.failed) {
         session->exchange->error = session->loop.failure;
         delivered = fail_here(session);

@@ -11,6 +11,8 @@ struct session {
     struct delivery *delivery;
     /* For a launch, which has its own use for signals: takes them, and says whether to end the session. */
     bool (*on_signal)(void *context);
+    /* For a launch too: whether the session, which has ended, gives way to another and is not delivered. */
+    bool (*gives_way)(void *context, const struct session *session);
     void *context;
 
     struct receipt receipt;

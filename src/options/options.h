@@ -165,6 +165,10 @@ static inline bool options_allow_perf(const struct sampling_options *sampling)
     return sampling->cpu == CPU_BEST || sampling->cpu == CPU_PERF || sampling->cpu == CPU_COUNTER;
 }
 
+/* The name of an option that was asked for and works only in a JVM, or NULL. */
+const char *options_need_jvm(const struct sampling_options *options);
+#define OPTIONS_WITHOUT_JVM "for a native program use cpu, wall, nativemem or nativelock"
+
 /* Which samples to show, and how. */
 struct view_options {
     const char *event;  /* as "cpu" or "jdk.FileRead"; NULL: the recording's main one */

@@ -96,6 +96,20 @@ struct jvm *jvm_open(JavaVM *vm, bool starting, struct error *error)
     return &jvm;
 }
 
+static struct jvm none = {.tables.hidden = "*", .has_layout = true, .debug_info_known = true};
+
+static void describe_none(void)
+{
+    layout_resolve(&none.layout, &none.tables, &none.no_layout);
+}
+
+struct jvm *jvm_none(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, describe_none);
+    return &none;
+}
+
 static void read_property(const struct jvm *jvm, const char *key, char *into, size_t size)
 {
     char *value;
@@ -122,6 +136,8 @@ bool jvm_prepare(struct jvm *jvm, struct error *error)
         return true;
     if (!faults_install())
         return error_errno(error, "cannot handle SIGSEGV");
+    if (!jvm->vm)
+        return true;
     if (!jvm->layout.code_begin)
         read_running_layout(jvm);
     read_property(jvm, "java.vm.name", jvm->name, sizeof jvm->name);

@@ -28,6 +28,8 @@ struct jvm {
 struct jvm *jvm_open(JavaVM *vm, bool starting, struct error *error);
 /* Of a starting JVM, before it generates its stubs: makes it report the allocations of all its code. */
 void jvm_expect_allocations(const struct jvm *jvm);
+/* For a session in a process with no JVM: it has no `vm`, and its layout describes nothing. */
+struct jvm *jvm_none(void);
 /* From a Java thread, once the JVM is initialised and before any sampling. Later calls do nothing. */
 bool jvm_prepare(struct jvm *jvm, struct error *error);
 

@@ -6,46 +6,115 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-static struct sigaction next_segv, next_bus;
+enum {
+    LEVELS = 4
+};
+
+/* A handler that took the place of ours may pass faults on to that. So when we go ahead of it again, it is
+ * with another function, which has its own successor. */
+static struct chain {
+    struct sigaction next[LEVELS];
+    int used;
+} segv_chain, bus_chain;
 static _Atomic uint64_t recovered;
 
-static void on_fault(int signal, siginfo_t *info, void *context)
+static struct chain *chain_of(int signal)
+{
+    return signal == SIGSEGV ? &segv_chain : &bus_chain;
+}
+
+static void on_fault(int level, int signal, siginfo_t *info, void *context)
 {
     bool sent = info->si_code <= 0;
     if (!sent && context_recover_peek(context)) {
         atomic_fetch_add_explicit(&recovered, 1, memory_order_relaxed);
         return;
     }
-    const struct sigaction *next = signal == SIGSEGV ? &next_segv : &next_bus;
-    if (next->sa_handler == SIG_DFL || next->sa_handler == SIG_IGN) {
+    struct sigaction *next = &chain_of(signal)->next[level];
+    sighandler_t plain = next->sa_handler;
+    __typeof__(next->sa_sigaction) informed = next->sa_sigaction;
+    if (plain == SIG_IGN && sent)
+        return;
+    if (plain == SIG_DFL || plain == SIG_IGN) {
         /* The instruction faults again, and meets the old disposition. */
         sigaction(signal, next, NULL);
         if (sent)
             raise(signal);
-    } else if (next->sa_flags & SA_SIGINFO) {
-        next->sa_sigaction(signal, info, context);
-    } else {
-        next->sa_handler(signal);
+        return;
     }
+    if ((unsigned)next->sa_flags & SA_RESETHAND)
+        next->sa_handler = SIG_DFL;
+    if (next->sa_flags & SA_SIGINFO)
+        informed(signal, info, context);
+    else
+        plain(signal);
+}
+
+#define LEVEL(level) \
+    static void on_fault_##level(int signal, siginfo_t *info, void *context) \
+    { \
+        on_fault(level, signal, info, context); \
+    }
+LEVEL(0)
+LEVEL(1)
+LEVEL(2)
+LEVEL(3)
+
+static void (*const handlers[LEVELS])(int, siginfo_t *, void *) = {on_fault_0, on_fault_1, on_fault_2,
+                                                                   on_fault_3};
+
+/* -1 if the handler in place is not ours. */
+static int level_in_place(int signal, struct sigaction *now)
+{
+    *now = (struct sigaction){0};
+    sigaction(signal, NULL, now);
+    int level = LEVELS - 1;
+    while (level >= 0 && now->sa_sigaction != handlers[level])
+        level--;
+    return level;
 }
 
 /* The next handler must run with the mask and on the stack that it asked for. */
-static bool chain(int signal, struct sigaction *next)
+static bool put_in_place(int signal, int level)
 {
-    if (sigaction(signal, NULL, next))
-        return false;
-    struct sigaction ours = *next;
-    ours.sa_sigaction = on_fault;
-    ours.sa_flags = (int)(((unsigned)next->sa_flags | SA_SIGINFO) & ~(unsigned)SA_RESETHAND);
+    struct sigaction ours = chain_of(signal)->next[level];
+    ours.sa_sigaction = handlers[level];
+    ours.sa_flags = (int)(((unsigned)ours.sa_flags | SA_SIGINFO) & ~(unsigned)SA_RESETHAND);
     return !sigaction(signal, &ours, NULL);
+}
+
+static bool go_ahead(int signal)
+{
+    struct chain *chain = chain_of(signal);
+    struct sigaction now;
+    if (level_in_place(signal, &now) >= 0)
+        return true;
+    int level = 0;
+    while (level < chain->used && level < LEVELS - 1 && chain->next[level].sa_handler != now.sa_handler)
+        level++;
+    chain->used += level == chain->used;
+    chain->next[level] = now;
+    return put_in_place(signal, level);
 }
 
 bool faults_install(void)
 {
-    static bool segv, bus;
-    segv = segv || chain(SIGSEGV, &next_segv);
-    bus = bus || chain(SIGBUS, &next_bus);
-    return segv && bus;
+    return go_ahead(SIGSEGV) && go_ahead(SIGBUS);
+}
+
+struct sigaction *faults_behind(int signal)
+{
+    struct sigaction now;
+    int level = signal == SIGSEGV || signal == SIGBUS ? level_in_place(signal, &now) : -1;
+    return level < 0 ? NULL : &chain_of(signal)->next[level];
+}
+
+void faults_follow(int signal)
+{
+    struct sigaction now;
+    int level = level_in_place(signal, &now);
+    if (level >= 0)
+        put_in_place(signal, level);
 }
 
 uint64_t faults_recovered(void)

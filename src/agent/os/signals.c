@@ -96,12 +96,27 @@ static int choose(void)
     return 0;
 }
 
-static bool all_closed(void)
+uint64_t signals_open(void)
 {
-    for (size_t i = 0; i < COUNT_OF(slots); i++)
-        if (slots[i].gate.state)
-            return false;
-    return true;
+    uint64_t open = 0;
+    for (int number = 1; number < STANDARD_SIGNALS; number++)
+        if (slots[number].gate.state)
+            open |= signal_bit(number);
+    return open;
+}
+
+struct sigaction *signal_behind(int number)
+{
+    bool may_be_ours = number > 0 && number < STANDARD_SIGNALS && handled & signal_bit(number);
+    return may_be_ours && !signal_was_taken(number) ? &slots[number].before : NULL;
+}
+
+void signals_fill_asynchronous(sigset_t *set)
+{
+    const int synchronous[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    sigfillset(set);
+    for (size_t i = 0; i < COUNT_OF(synchronous); i++)
+        sigdelset(set, synchronous[i]);
 }
 
 int signal_open(int wanted, signal_handler handler, void *state, struct error *error)
@@ -114,16 +129,13 @@ int signal_open(int wanted, signal_handler handler, void *state, struct error *e
     }
     /* SA_ONSTACK is for threads whose own stacks are tiny, as Go's are. */
     struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-    sigfillset(&ours.sa_mask);
-    const int synchronous[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
-    for (size_t i = 0; i < COUNT_OF(synchronous); i++)
-        sigdelset(&ours.sa_mask, synchronous[i]);
+    signals_fill_asynchronous(&ours.sa_mask);
     if (!number || (signal_was_taken(number) &&
                     (sigaction(number, NULL, &slot->before) || sigaction(number, &ours, NULL)))) {
         error_errno(error, "cannot handle signal %d", number);
         return 0;
     }
-    session += all_closed();
+    session += !signals_open();
     handled |= signal_bit(number);
     slot->handler = handler;
     gate_open(&slot->gate, state);

@@ -19,6 +19,12 @@ int signal_open(int wanted, signal_handler handler, void *state, struct error *e
 void signal_close(int number);
 /* Whether something else has put its own handler in place of ours. */
 bool signal_was_taken(int number);
+/* Those that sample now, by signal_bit. */
+uint64_t signals_open(void);
+/* The program's own action for a signal whose handler is ours, which the caller may change; or NULL. */
+struct sigaction *signal_behind(int number);
+/* Every signal but those that an instruction raises. */
+void signals_fill_asynchronous(sigset_t *set);
 
 enum {
     SIGNAL_TO_SLEEPER = 1 << 20 /* above any index; see os/waits.h */

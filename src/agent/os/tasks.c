@@ -1,5 +1,6 @@
 #include "agent/os/tasks.h"
 
+#include "agent/os/signals.h"
 #include "base/clock.h"
 
 #include <dirent.h>
@@ -24,6 +25,11 @@ clockid_t task_clock(int tid)
         PER_THREAD = 4
     };
     return (clockid_t)(~(unsigned)tid << 3 | PER_THREAD | SCHEDULED_TIME);
+}
+
+int task_of_clock(clockid_t clock)
+{
+    return ~(clock >> 3);
 }
 
 size_t task_count(void)
@@ -124,12 +130,13 @@ bool task_start(pthread_t *thread, const char *name, void *(*run)(void *), void 
     enum {
         STACK_SIZE = 1 << 20
     };
-    /* SIGPIPE and SIGXFSZ among them, so that a failed write is only an error. */
-    const int blocked[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXFSZ, SIGALRM, SIGCHLD, SIGUSR1};
+    /* A signal for the process must reach a thread of its own, which may be waiting for it. SIGPIPE and
+     * SIGXFSZ are blocked too, so that a failed write is only an error. HotSpot suspends its threads with
+     * SIGUSR2, and unblocks that in those which attach. */
     sigset_t mask, before;
-    sigemptyset(&mask);
-    for (size_t i = 0; i < COUNT_OF(blocked); i++)
-        sigaddset(&mask, blocked[i]);
+    signals_fill_asynchronous(&mask);
+    for (uint64_t ours = signals_open(); ours; ours &= ours - 1)
+        sigdelset(&mask, __builtin_ctzll(ours) + 1);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);

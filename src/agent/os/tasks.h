@@ -15,6 +15,7 @@ enum {
 int task_self(void);
 /* Signal-safe. The clock of the CPU time that a thread has used. */
 clockid_t task_clock(int tid);
+int task_of_clock(clockid_t clock);
 
 /* How many there are, by one cheap call; 0 if it cannot be told. */
 size_t task_count(void);

@@ -1,5 +1,6 @@
 #include "agent/session/client.h"
 
+#include "agent/os/claims.h"
 #include "agent/os/pages.h"
 #include "base/io.h"
 #include "formats/render.h"
@@ -32,6 +33,7 @@ static bool connect_to(struct client *client, const char *path)
         close(fd);
         return false;
     }
+    claim_descriptor(fd);
     client->socket = fd;
     return true;
 }
@@ -71,6 +73,8 @@ bool client_open_output(const struct client *client, struct output_file *output,
         opened = error_set(error, "a loop writes a file for each period, and %s is none; name a file",
                            buffer_text(&path));
     }
+    if (opened && output->regular)
+        claim_descriptor(output->fd);
     buffer_free(&path);
     return opened;
 }
@@ -85,6 +89,8 @@ static enum exit_code open_outputs(struct client *client, struct error *error)
         error_errno(error, "cannot write the log %s", options->log);
         return EXIT_USAGE;
     }
+    if (options->log)
+        claim_descriptor(client->log);
     if (is_profile(options->action) && (options->file || client->reply) &&
         !render_check(options, &client->is_jfr, error))
         return EXIT_REFUSED;

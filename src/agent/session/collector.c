@@ -337,13 +337,13 @@ static bool start_sources(struct collector *collector, struct jvm *jvm,
         !threads_init(&collector->threads, &collector->sampler,
                       (struct thread_hooks){collector, add_thread, leave_thread, remove_thread}))
         return error_set(error, "the JVM's process has no memory left for the profiler");
-    if (!fallback)
+    if (!fallback && jvm->vm)
         stub_names_collect(jvm);
 
     collector->faults = faults_recovered();
     collector->process_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     if (!cpu_start(&collector->cpu, &host, error) || !wall_start(&collector->wall, &host, &walker, error) ||
-        !java_threads_watch(jvm, &collector->threads, fallback, error))
+        (jvm->vm && !java_threads_watch(jvm, &collector->threads, fallback, error)))
         return false;
     threads_refresh(&collector->threads, true);
     return true;

@@ -42,11 +42,25 @@ static void replace_session(struct session *session, struct client *starter)
     current.delivered = false;
 }
 
+static bool suit_native_program(struct client *client, struct error *error)
+{
+    struct sampling_options *options = &client->options.sampling;
+    const char *option = options_need_jvm(options);
+    if (option)
+        return error_set(error, "%s needs a JVM, and this process has none; " OPTIONS_WITHOUT_JVM, option);
+    if (options->alloc.on || options->lock.on)
+        client_notify(client, LOG_WARN, "There is no JVM here, so alloc and lock are not recorded");
+    options->alloc.on = options->lock.on = false;
+    return true;
+}
+
 /* Answers for itself when it succeeds, since the session's thread has the client from then on. */
 static enum exit_code start(struct jvm *jvm, struct client *client, struct error *error)
 {
     if (current.shut_down || is_running())
         return fail(error, current.shut_down ? "The JVM is exiting" : "Profiler already started");
+    if (!jvm->vm && !suit_native_program(client, error))
+        return EXIT_REFUSED;
     bool into_output = client->has_output && client->is_jfr && client->output.regular;
     if (into_output && (client->file = fcntl(client->output.fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return error_errno(error, "cannot start a session"), EXIT_COMMAND_FAILED;
@@ -206,11 +220,18 @@ enum exit_code commands_execute(struct jvm *jvm, const char *text, struct buffer
     return code == EXIT_OK && answer->failed ? EXIT_USAGE : code;
 }
 
+void commands_end_session(void)
+{
+    pthread_mutex_lock(&current.lock);
+    if (current.session)
+        session_stop(current.session);
+    pthread_mutex_unlock(&current.lock);
+}
+
 void commands_shut_down(void)
 {
     pthread_mutex_lock(&current.lock);
     current.shut_down = true;
-    if (current.session)
-        session_stop(current.session);
     pthread_mutex_unlock(&current.lock);
+    commands_end_session();
 }

@@ -11,5 +11,7 @@ enum exit_code commands_run(struct jvm *jvm, struct client *client);
  * log. `error` is set unless the result is EXIT_OK. */
 enum exit_code commands_execute(struct jvm *jvm, const char *text, struct buffer *answer,
                                 struct error *error);
-/* The JVM is about to exit: ends the session, so that its owner gets the profile. */
+/* Ends the session, so that its owner gets the profile. */
+void commands_end_session(void);
+/* The same, and no other can start: the JVM is about to exit. */
 void commands_shut_down(void);

@@ -1,5 +1,6 @@
 #include "agent/session/session.h"
 
+#include "agent/os/claims.h"
 #include "agent/os/pages.h"
 #include "agent/os/tasks.h"
 #include "base/clock.h"
@@ -43,6 +44,7 @@ static void end_period(struct session *session, int next)
         return;
     }
     session->recording = next;
+    claim_descriptor(next);
     take_round(session, ROUND_FLUSH);
     pthread_mutex_unlock(&session->lock);
     session->owner.period_ended(session->owner.state, last);
@@ -106,6 +108,7 @@ static bool begin(struct session *session, const struct session_request *request
 {
     if (session->recording < 0)
         return error_errno(error, "cannot make a file in memory to record in");
+    claim_descriptor(session->recording);
     if (request->resumed && request->recording < 0 &&
         request->resumed->status.tally.recording.size > SUMMARIES_LIMIT_BYTES)
         return error_set(error,

@@ -4,9 +4,9 @@
 
 /* They start in this order, and stop in the opposite one. */
 #define SOURCES(X) \
-    X(jfrsync) \
-    X(facts) \
-    X(gc) X(load) X(trace) X(windows) X(ttsp) X(lock) X(nativemem) X(nativelock) X(live) X(alloc) X(proc)
+    X(program) \
+    X(jfrsync) X(facts) X(gc) X(load) X(trace) X(windows) X(ttsp) X(lock) X(nativemem) X(nativelock) X(live) \
+        X(alloc) X(proc)
 
 #define X(name) extern const struct source_type name##_source;
 SOURCES(X)
@@ -29,7 +29,7 @@ bool sources_create(struct sources *sources, const struct source_host *host)
 {
     for (uint8_t i = 0; source_types[i]; i++) {
         const struct source_type *type = source_types[i];
-        if (!type->wanted(host->options))
+        if (type->place == (host->jvm->vm ? ONLY_WITHOUT_JVM : ONLY_IN_JVM) || !type->wanted(host->options))
             continue;
         void *state = pages_map(type->size);
         if (!state)

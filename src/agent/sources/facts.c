@@ -114,6 +114,8 @@ static bool start(void *state, const struct source_host *host, struct buffer *li
     (void)lines, (void)error;
     const struct jvm *jvm = host->jvm;
     ((struct facts_source *)state)->host = host;
+    if (!jvm->vm)
+        return true;
     struct buffer masked = {0};
     char **keys, *given = property(jvm, COMMAND_PROPERTY);
     if (given) {
@@ -196,6 +198,7 @@ static void destroy(void *state)
 
 const struct source_type facts_source = {.name = "facts",
                                          .size = sizeof(struct facts_source),
+                                         .place = ANYWHERE,
                                          .wanted = source_always,
                                          .start = start,
                                          .round = take_round,

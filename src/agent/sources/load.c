@@ -85,6 +85,7 @@ static void take_round(void *state, enum round round)
 
 const struct source_type load_source = {.name = "load",
                                         .size = sizeof(struct load_source),
+                                        .place = ANYWHERE,
                                         .wanted = source_always,
                                         .start = start,
                                         .round = take_round};

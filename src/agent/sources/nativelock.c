@@ -302,6 +302,7 @@ static void destroy(void *argument)
 
 const struct source_type nativelock_source = {.name = "nativelock",
                                               .size = sizeof(struct nativelock),
+                                              .place = ANYWHERE,
                                               .wanted = wanted,
                                               .start = start,
                                               .round = take_round,

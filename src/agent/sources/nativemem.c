@@ -180,6 +180,7 @@ static void stop(void *state)
 
 const struct source_type nativemem_source = {.name = "nativemem",
                                              .size = sizeof(struct nativemem),
+                                             .place = ANYWHERE,
                                              .wanted = wanted,
                                              .start = start,
                                              .round = take_round,

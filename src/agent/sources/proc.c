@@ -195,6 +195,7 @@ static void destroy(void *state)
 
 const struct source_type proc_source = {.name = "proc",
                                         .size = sizeof(struct proc_source),
+                                        .place = ANYWHERE,
                                         .wanted = wanted,
                                         .start = start,
                                         .round = take_round,

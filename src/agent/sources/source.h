@@ -56,12 +56,19 @@ enum round {
     ROUND_LAST,  /* after `stop` */
 };
 
+enum source_place {
+    ONLY_IN_JVM, /* the options that ask for it have a row in options/needs_jvm.c */
+    ANYWHERE,
+    ONLY_WITHOUT_JVM,
+};
+
 /* All but the last two run one at a time: on the collector's thread, or on a Java thread that runs a command.
  * Only `wanted` and `start` are required. */
 struct source_type {
     const char *name; /* as -e, status and metrics spell it */
     size_t size;      /* of its state, which begins as zeroes */
     bool calls_jvm;   /* outside `start`: the collector's thread is then attached, and waits for safepoints */
+    enum source_place place;
     bool (*wanted)(const struct sampling_options *options);
     /* On a Java thread, when the threads are known. Writes its settings, and appends to `lines` how it
      * samples. `stop` and `destroy` follow a failure too. */

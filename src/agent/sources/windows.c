@@ -163,6 +163,7 @@ static void stop(void *state)
 const struct source_type windows_source = {
     .name = "window",
     .size = sizeof(struct windows),
+    .place = ANYWHERE,
     .wanted = wanted,
     .start = start,
     .write = write_window,
