@@ -16,10 +16,15 @@ WATCH = """{
 }"""
 ZOOM = """async () => {
     const canvas = document.getElementById("canvas"), box = canvas.getBoundingClientRect(), times = [];
-    const timed = async act => { const start = performance.now(); act(); times.push(await painted() - start); };
+    const timed = async act => {
+        const start = performance.now();
+        act();
+        times.push(await painted() - start);
+    };
     let zooms = 0;
     for (const share of [0.1, 0.3, 0.5, 0.7, 0.9]) {
-        const clientX = box.left + share * box.width, clientY = box.bottom - 18 * (1.5 + 10 * share);
+        const clientX = box.left + share * box.width;
+        const clientY = box.bottom - 18 * (1.5 + 10 * share);
         await timed(() => canvas.dispatchEvent(new MouseEvent("click", {clientX, clientY})));
         zooms += location.hash.includes("zoom");
         await timed(() => document.getElementById("reset").click());

@@ -96,6 +96,8 @@ export class FlameGraph {
     if (this.layout?.focus !== scene.focus || this.layout.width !== host.clientWidth) {
       this.layout = new Layout(scene, host.clientWidth);
     }
+    // The rows that come into sight may be the last.
+    this.layout.row(Math.ceil((Math.max(this.offset, 0) + height) / ROW_HEIGHT));
     const extent = Math.max(this.layout.rowCount * ROW_HEIGHT, height);
     part("extent").style.height = `${extent}px`;
     this.offset = Math.max(0, Math.min(this.offset, extent - height));

@@ -5,7 +5,7 @@ import type { Scene } from "../model/scene";
 export const ROW_HEIGHT = 18;
 const LEAST_WIDTH = 0.25;
 /** Rows that are out of sight are laid out up to so many boxes, which finds the height of most graphs. */
-const BOXES_AHEAD = 30000;
+const BOXES_AHEAD = 8000;
 
 export interface Box {
   branch: Branch;
@@ -63,7 +63,9 @@ export class Layout {
 
   /** They stand side by side, after what is left of their caller's span. */
   private placeChildren({ branch, x, width }: Box, row: Box[]): void {
-    const children = branch.children().filter((child) => this.scene.shows(child));
+    const { scene } = this;
+    const all = branch.children();
+    const children = scene.recording.payload.minWidth ? all.filter((child) => scene.shows(child)) : all;
     const spans = children.reduce((sum, child) => sum + child.span, 0);
     const scale = width / Math.max(branch.span, spans);
     let left = x + width - spans * scale;

@@ -5,6 +5,8 @@
 import { FRAME_TYPES } from "../data/frame-types";
 import { ROOT, type Forest, type Weights } from "./forest";
 
+const FEW_CHILDREN = 8;
+
 /** `at` is the node that gives the name, and `from` the one that gives the weight. */
 type Emit = (at: number, from: number) => void;
 
@@ -77,14 +79,22 @@ export class Branch {
     if (this.below) return this.below;
     const { course, members } = this;
     const { forest } = course;
-    const found = new Map<number, Branch>();
+    const found: Branch[] = [];
+    // Most frames have few children, and a map for each would be most of a zoom's time.
+    let byName: Map<number, Branch> | undefined;
     const emit: Emit = (at, from) => {
-      let child = found.get(forest.name[at]);
-      if (!child) found.set(forest.name[at], (child = new Branch(course, forest.name[at], this)));
+      const name = forest.name[at];
+      if (found.length === FEW_CHILDREN) byName ??= new Map(found.map((other) => [other.name, other]));
+      let child = byName ? byName.get(name) : found.find((other) => other.name === name);
+      if (!child) {
+        found.push((child = new Branch(course, name, this)));
+        byName?.set(name, child);
+      }
       child.take(at, from);
     };
     for (let i = 0; i < members.length; i += 2) course.step(this, members[i], members[i + 1], emit);
-    return (this.below = [...found.values()].sort((a, b) => forest.names.compare(a.name, b.name)));
+    if (found.length > 1) found.sort((a, b) => forest.names.compare(a.name, b.name));
+    return (this.below = found);
   }
 
   heaviestFirst(): Branch[] {
