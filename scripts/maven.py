@@ -1,5 +1,6 @@
 """Other projects' jars, fetched by mvn into the cache. As a command, fetches them all."""
 
+import hashlib
 import shutil
 import subprocess
 import sys
@@ -7,13 +8,23 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from cache import CACHE, Unavailable
+from cache import CACHE, Unavailable, locked
 
 PEER = "tools.profiler:async-profiler:4.6"
 OLDER_PEERS = ("tools.profiler:async-profiler:2.9", "tools.profiler:async-profiler:3.0")
 PEER_CONVERTER = "tools.profiler:jfr-converter:4.5"
 JMC = ("org.openjdk.jmc:common:8.3.1", "org.openjdk.jmc:flightrecorder:8.3.1", "org.lz4:lz4-java:1.8.0")
+STORE = Path(__file__).resolve().parent.parent / "bench/store/pom.xml"
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
+
+
+def _fetch(what: str, folder: Path, arguments: list[str], scratch: str) -> None:
+    if not shutil.which("mvn"):
+        raise Unavailable(f"{folder} lacks {what}: install maven to fetch that")
+    print(f"Fetching {what} into {folder}", file=sys.stderr)
+    result = subprocess.run(["mvn", "-B", "-q", *arguments], cwd=scratch, capture_output=True, text=True)
+    if result.returncode:
+        raise Unavailable(f"mvn could not fetch {what}: {result.stdout.strip()[:400]}")
 
 
 def jar(coordinates: str, folder: str = "jars") -> Path:
@@ -22,15 +33,10 @@ def jar(coordinates: str, folder: str = "jars") -> Path:
     path = CACHE / folder / f"{artifact}-{version}.jar"
     if path.exists():
         return path
-    if not shutil.which("mvn"):
-        raise Unavailable(f"{coordinates} is not in {path.parent}: install maven to fetch it")
-    print(f"Fetching {coordinates} into {path.parent}", file=sys.stderr)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        command = ["mvn", "-B", "-q", _COPY_GOAL, f"-Dartifact={coordinates}", f"-DoutputDirectory={scratch}"]
-        result = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
-        if result.returncode:
-            raise Unavailable(f"mvn could not fetch {coordinates}: {result.stdout.strip()[:400]}")
+        goal = [_COPY_GOAL, f"-Dartifact={coordinates}", f"-DoutputDirectory={scratch}"]
+        _fetch(coordinates, path.parent, goal, scratch)
         Path(scratch, path.name).rename(path)
     return path
 
@@ -56,8 +62,21 @@ def jmc_classpath() -> str:
     return ":".join(str(jar(coordinates)) for coordinates in JMC)
 
 
+def libraries_of(pom: Path) -> str:
+    """The class path of all that a pom depends on."""
+    folder = CACHE / "libraries" / f"{pom.parent.name}-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+    with locked(folder):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                goal = [f"{_COPY_GOAL}-dependencies", "-f", str(pom), f"-DoutputDirectory={scratch}/jars"]
+                _fetch(f"the libraries of {pom}", folder.parent, goal, scratch)
+                Path(scratch, "jars").rename(folder)
+    return ":".join(map(str, sorted(folder.glob("*.jar"))))
+
+
 if __name__ == "__main__":
     try:
         print(*map(peer_library, [PEER, *OLDER_PEERS]), peer_converter(), jmc_classpath(), sep="\n")
+        print(libraries_of(STORE))
     except Unavailable as error:
         sys.exit(str(error))

@@ -13,7 +13,7 @@ from reports import analysis, found, warnings
 
 PUBLIC = ROOT.parent / "shared/profiles"
 EVENTS = {"cpu", "wall", "alloc", "live", "lock", "nativemem", "gc"}
-COMMAND = r": (kiln -d \d+ .*-f profile\.jfr (\d+|PID)|(node|py-spy|perf|dotnet-trace) [^:]+(:\d\d)*)$"
+COMMAND = r": (kiln -d \d+ .*-f profile\.jfr (\d+|PID)|(node|py-spy|perf|dotnet-trace|go) [^:]+(:\d\d)*)$"
 COMPILE = "java/util/regex/Pattern.compile"
 AWKWARD = '<b>*x*</b> `a` [l](u) "\\ \x1b[2J\n\u00e9\U0001f525'
 
@@ -192,7 +192,9 @@ def test_every_public_profile_gets_a_whole_report():
         report = analysis(path)
         events = report["recording"]["events"]
         assert events.keys() >= EVENTS, path
-        assert all(re.search(COMMAND, text) for text in report["recording"]["warnings"]), path
+        # A reader's remark on its input is the one kind that no other recording would mend.
+        said = {name: text for name, text in warnings(report).items() if name != "caveat"}
+        assert all(re.search(COMMAND, text) for text in said.values()), path
         for entry in report["findings"] + report["hotspots"]:
             low, high = entry["interval"]
             assert 0 <= low <= entry["share"] <= high <= 1 and events[entry["event"]]["recorded"], path

@@ -1,6 +1,8 @@
 #include "analysis/findings.h"
 #include "base/util.h"
 
+#define WARMING_SHARE 0.2
+
 static void choose_main_lens(struct analysis *analysis)
 {
     enum lens_kind recorded = LENS_KINDS;
@@ -61,14 +63,35 @@ const char *analysis_recorder(const struct analysis *analysis)
 
 struct pause_totals analysis_pauses(const struct analysis *analysis, enum pause_kind kind)
 {
-    struct pause_totals totals = {0};
-    for (uint32_t i = 0; i < analysis->profile->pauses.count; i++) {
-        const struct profile_pause *pause = profile_pause(analysis->profile, i);
-        if (pause->kind != kind)
-            continue;
-        totals.count++;
-        totals.total_ns += pause->duration_ns;
-        totals.longest_ns = max_u64(totals.longest_ns, pause->duration_ns);
+    struct profile_pause_total all = analysis->profile->facts.pause_totals[kind];
+    return (struct pause_totals){all.count, all.ns, all.longest_ns};
+}
+
+double analysis_mean_reading(const struct analysis *analysis, enum reading_kind kind)
+{
+    double sum = 0, count = 0;
+    for (uint32_t i = 0; i < analysis->profile->readings.count; i++) {
+        const struct profile_reading *reading = profile_reading(analysis->profile, i);
+        sum += reading->kind == kind ? (double)reading->value : 0;
+        count += reading->kind == kind;
     }
-    return totals;
+    return count > 0 ? sum / count : -1;
+}
+
+struct warmth analysis_warmth(const struct analysis *analysis)
+{
+    const struct lens *cpu = analysis_lens(analysis, LENS_CPU);
+    struct warmth warmth = {0};
+    for (uint32_t i = 0; i < cpu->rows.count; i++) {
+        const struct row *row = lens_row(cpu, i);
+        struct profile_stack stack = profile_stack(analysis->profile, row->stack);
+        if (analysis->lenses.stack_clues[row->stack].all & CLUE_JIT)
+            sum_add(&warmth.compiling, &row->sum);
+        else if (stack.depth && profile_frame(analysis->profile, stack.frames[0])->type == FRAME_INTERPRETED)
+            sum_add(&warmth.interpreting, &row->sum);
+    }
+    struct sum both = warmth.compiling;
+    sum_add(&both, &warmth.interpreting);
+    warmth.is_cold = sum_share(&both, &cpu->total).low >= WARMING_SHARE;
+    return warmth;
 }

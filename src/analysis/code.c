@@ -1,6 +1,7 @@
 #include "analysis/code.h"
 
 #include "analysis/known_code.h"
+#include "analysis/spelling.h"
 #include "profile/filter.h"
 #include "profile/names.h"
 #include "profile/stable_names.h"
@@ -12,10 +13,21 @@ enum {
     PASSING_REACH = 8 /* a filter is to blame only for what it calls itself */
 };
 
+/* A quick no for most names, since each is tried against hundreds of globs. */
+static bool may_match(const char *glob, const char *name, size_t size)
+{
+    if (*glob != '*')
+        return *glob == *name && !strncmp(glob, name, strcspn(glob, "*"));
+    const char *end = strchrnul(glob + 1, '*');
+    size_t part = (size_t)(end - glob - 1);
+    return *end ? memmem(name, size, glob + 1, part) != NULL
+                : part <= size && !memcmp(name + size - part, glob + 1, part);
+}
+
 bool globs_match(const char *const *globs, const char *name)
 {
-    for (; *globs; globs++)
-        if ((**globs == '*' || **globs == *name) && glob_matches(*globs, name))
+    for (size_t size = strlen(name); *globs; globs++)
+        if (may_match(*globs, name, size) && glob_matches(*globs, name))
             return true;
     return false;
 }
@@ -49,14 +61,20 @@ static enum origin guess_origin(const struct code *code, uint32_t frame, const c
 {
     const struct profile *profile = code->profile;
     const struct profile_method *method = profile_method(profile, profile_frame(profile, frame)->method);
-    if (globs_match(known_wrappers, name))
+    /* Austin begins each stack with P and T, and the ids of the process and the thread. */
+    bool is_id = !code->is_jvm && (*name == 'P' || *name == 'T') && name[1] &&
+                 !name[1 + strspn(name + 1, "0123456789:")];
+    if (is_id || globs_match(known_wrappers, name))
         return ORIGIN_NONE;
-    if (profile_frame(profile, frame)->type == FRAME_KERNEL || (code->is_jvm && !is_java(profile, frame)))
+    if (profile_frame(profile, frame)->type == FRAME_KERNEL ||
+        (code->is_jvm && !is_java(profile, frame) && !code_of(code, frame)->is_java))
         return ORIGIN_NATIVE;
     if (globs_match(known_platforms, name))
         return ORIGIN_PLATFORM;
     if (code->is_jvm)
         return globs_match(known_libraries, name) ? ORIGIN_LIBRARY : ORIGIN_APP;
+    if (globs_match(known_other_platforms, name))
+        return ORIGIN_PLATFORM;
     /* py-spy's text has the file in the name. */
     const char *file = method->file     ? profile_string(profile, method->file)
                        : method->holder ? profile_string(profile, method->holder)
@@ -109,8 +127,12 @@ static bool name_methods(struct code *code)
         name_frame(&name, profile, frame, &(struct view_options){.norm = true}, true);
         name_flatten(&name, 0);
         name_stabilise(&name);
+        struct spelling spelling =
+            name_respell(&name, !profile_method(profile, profile_frame(profile, frame)->method)->descriptor);
         const char *text = buffer_text(&name);
-        method->name = code_add_name(code, text);
+        method->name = code_add_name(code, strcmp(text, "[kernel.kallsyms]") ? text : UNNAMED_KERNEL);
+        method->line = spelling.line;
+        method->is_java = spelling.is_java;
         for (const struct known_clue *known = known_clues; known->clues; known++)
             method->clues |= globs_match(known->globs, text) ? known->clues : 0;
         code->clues |= method->clues;
@@ -125,7 +147,8 @@ bool code_build(struct code *code, const struct profile *profile, const struct t
 {
     *code = (struct code){.profile = profile,
                           .methods = calloc(profile->methods.count, sizeof *code->methods),
-                          .is_jvm = profile->facts.jvm_name || profile->facts.has_counters};
+                          .is_jvm = profile->facts.jvm_name || profile->facts.has_counters ||
+                                    strstr(profile_string(profile, profile->facts.recorder), "JDK")};
     code_add_name(code, "");
     if (!code->methods || !name_methods(code))
         return false;
@@ -136,15 +159,25 @@ bool code_build(struct code *code, const struct profile *profile, const struct t
         if (!method->known)
             method->origin = origin_of(code, frame, app, buffer_text(&package));
         method->known = true;
+        code->has_app |= method->origin == ORIGIN_APP;
     }
+    bool built = !code->names.failed && !package.failed;
     buffer_free(&package);
-    return !code->names.failed;
+    return built;
 }
 
 void code_free(struct code *code)
 {
     interner_free(&code->names);
     free(code->methods);
+}
+
+uint32_t code_find(const struct code *code, struct profile_stack stack, uint32_t name)
+{
+    uint32_t at = 0;
+    while (at < stack.depth && code_of(code, stack.frames[at])->name != name)
+        at++;
+    return at;
 }
 
 struct stack_clues code_clues(const struct code *code, struct profile_stack stack)
@@ -178,8 +211,7 @@ struct site code_site(struct code *code, struct profile_stack stack, uint32_t fr
 {
     uint32_t at = code_blame(code, stack, from);
     if (at < stack.depth && code_of(code, stack.frames[at])->origin > ORIGIN_NATIVE)
-        return (struct site){code_of(code, stack.frames[at])->name,
-                             profile_frame(code->profile, stack.frames[at])->line};
+        return code_frame_site(code, stack.frames[at]);
     unsigned clues = code_clues(code, stack).all;
     const char *name = clues & CLUE_GC     ? "[gc]"
                        : clues & CLUE_JIT  ? "[jit]"
@@ -187,5 +219,5 @@ struct site code_site(struct code *code, struct profile_stack stack, uint32_t fr
                                            : NULL;
     if (!name && at < stack.depth)
         return (struct site){code_of(code, stack.frames[at])->name, 0};
-    return (struct site){code_add_name(code, name ? name : "[no stack]"), 0};
+    return (struct site){code_add_name(code, name ? name : NO_STACK), 0};
 }

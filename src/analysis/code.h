@@ -4,6 +4,9 @@
 #include "options/options.h"
 #include "profile/profile.h"
 
+#define NO_STACK "[no stack]"
+#define UNNAMED_KERNEL "[kernel, without symbols]"
+
 enum origin {
     ORIGIN_NONE,     /* no code: [unknown], a lambda's wrapper, a stub that only passes a call on */
     ORIGIN_NATIVE,   /* the kernel, the JVM and C libraries, in a JVM's profile */
@@ -22,22 +25,25 @@ enum clue {
     CLUE_GC = 1 << 6,
     CLUE_JIT = 1 << 7,
     CLUE_DEBUGGER = 1 << 8,
-    CLUE_OURS = 1 << 9,    /* the profiler's own */
-    CLUE_PASSES = 1 << 10, /* the application's, but every request goes through it */
+    CLUE_OURS = 1 << 9,       /* the profiler's own */
+    CLUE_PASSES = 1 << 10,    /* the application's, but every request goes through it */
+    CLUE_STARTS = 1 << 11,    /* what it calls is done once */
+    CLUE_EVALUATES = 1 << 12, /* a template */
 };
 
 struct method_facts {
     uint32_t name; /* in `names` */
+    int32_t line;  /* where the input had it in the name */
     uint16_t clues;
     uint8_t origin;
-    bool known;
+    bool known, is_java;
 };
 
 struct code {
     const struct profile *profile;
     struct interner names; /* dotted, on one line, and the same from run to run; 0 is "" */
     struct method_facts *methods;
-    bool is_jvm;
+    bool is_jvm, has_app;
     unsigned clues; /* of all methods */
 };
 
@@ -62,6 +68,15 @@ struct site {
     uint32_t name;
     int32_t line;
 };
+
+static inline struct site code_frame_site(const struct code *code, uint32_t frame)
+{
+    int32_t line = profile_frame(code->profile, frame)->line;
+    return (struct site){code_of(code, frame)->name, line ? line : code_of(code, frame)->line};
+}
+
+/* The frame nearest the leaf that has this name; `stack.depth` for none. */
+uint32_t code_find(const struct code *code, struct profile_stack stack, uint32_t name);
 
 /* The clues of all its frames, and of those above the application's last. */
 struct stack_clues {

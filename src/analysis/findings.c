@@ -119,9 +119,90 @@ void finding_note(struct finding *finding, const char *format, ...)
     buffer_append_byte(&finding->evidence, '\n');
 }
 
+void finding_keep(struct analysis *analysis, struct finding *finding,
+                  bool (*keep)(struct analysis *, const struct row *, void *), void *context)
+{
+    const struct lens *lens = analysis_lens(analysis, finding->lens);
+    struct gathering gathering = {0};
+    FOR_EACH_IN (const uint32_t, index, &finding->rows) {
+        const struct row *row = lens_row(lens, *index);
+        if (keep(analysis, row, context))
+            gathering_add(&gathering, analysis, finding->rule, finding->lens, *index,
+                          code_site(&analysis->code, profile_stack(analysis->profile, row->stack), 0));
+    }
+    struct buffer kept = gathering_end(&gathering, analysis);
+    finding_free(finding);
+    *finding = (struct finding){.rule = finding->rule, .lens = finding->lens, .site = finding->site};
+    if (kept.size) {
+        *finding = *(struct finding *)kept.data;
+        *(struct finding *)kept.data = (struct finding){0};
+    }
+    findings_free(&kept);
+}
+
+struct name_test name_test_begin(struct analysis *analysis, const char *const *globs)
+{
+    uint8_t *answers = calloc(analysis->code.names.count, 1);
+    return (struct name_test){&analysis->code, globs, answers, answers ? analysis->code.names.count : 0};
+}
+
+bool name_test_passes(struct name_test *test, uint32_t name)
+{
+    if (name >= test->count)
+        return globs_match(test->globs, code_name(test->code, name));
+    if (!test->answers[name])
+        test->answers[name] = 1 + globs_match(test->globs, code_name(test->code, name));
+    return test->answers[name] > 1;
+}
+
+void name_test_end(struct name_test *test)
+{
+    free(test->answers);
+}
+
+double finding_share_with(struct analysis *analysis, const struct finding *finding, const char *const *globs)
+{
+    struct name_test test = name_test_begin(analysis, globs);
+    double with = 0;
+    FOR_EACH_IN (const uint32_t, index, &finding->rows) {
+        const struct row *row = lens_row(analysis_lens(analysis, finding->lens), *index);
+        struct profile_stack stack = profile_stack(analysis->profile, row->stack);
+        bool has = false;
+        for (uint32_t i = 0; !has && i < stack.depth; i++) {
+            const struct method_facts *method = code_of(&analysis->code, stack.frames[i]);
+            if (method->origin == ORIGIN_APP)
+                break;
+            has = name_test_passes(&test, method->name);
+        }
+        with += has ? row->sum.value : 0;
+    }
+    name_test_end(&test);
+    return finding->sum.value > 0 ? with / finding->sum.value : 0;
+}
+
+void finding_note_classes(struct analysis *analysis, struct finding *finding, const char *label)
+{
+    const struct lens *lens = analysis_lens(analysis, finding->lens);
+    struct ranking classes = {0};
+    FOR_EACH_IN (const uint32_t, index, &finding->rows)
+        ranking_add(&classes, class_name(analysis, lens_row(lens, *index)->top_class),
+                    lens_row(lens, *index)->sum.value);
+    ranking_note(&classes, analysis, finding, label);
+}
+
+void ranking_note(struct ranking *ranking, const struct analysis *analysis, struct finding *finding,
+                  const char *label)
+{
+    bool any = ranking->weights.count;
+    buffer_append_text(&finding->evidence, any ? label : "");
+    ranking_append(ranking, analysis, &finding->evidence);
+    buffer_append_text(&finding->evidence, any ? "\n" : "");
+}
+
 void ranking_add(struct ranking *ranking, uint32_t name, double weight)
 {
     ranking->total += weight;
+    ranking->named += name ? weight : 0;
     if (name)
         weigh(&ranking->weights, name, weight);
 }
@@ -163,6 +244,7 @@ uint32_t class_name(struct analysis *analysis, uint32_t top_class)
                true);
     name_flatten(&name, 0);
     uint32_t id = code_add_name(&analysis->code, buffer_text(&name));
+    analysis->failed |= name.failed;
     buffer_free(&name);
     return id;
 }

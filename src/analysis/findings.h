@@ -24,10 +24,30 @@ void findings_rank(struct buffer *findings);
 /* Adds a line of evidence. */
 __attribute__((format(printf, 2, 3))) void finding_note(struct finding *finding, const char *format, ...);
 
+/* Keeps the rows that pass, and works the finding's share and line out again. */
+void finding_keep(struct analysis *analysis, struct finding *finding,
+                  bool (*keep)(struct analysis *, const struct row *, void *), void *context);
+/* How much of it has such a frame above the application's last. */
+double finding_share_with(struct analysis *analysis, const struct finding *finding, const char *const *globs);
+/* Adds the allocated or locked classes as evidence, if there are any. */
+void finding_note_classes(struct analysis *analysis, struct finding *finding, const char *label);
+
+/* Matches each name with the globs once, however many stacks have it. */
+struct name_test {
+    const struct code *code;
+    const char *const *globs;
+    uint8_t *answers;
+    uint32_t count;
+};
+
+struct name_test name_test_begin(struct analysis *analysis, const char *const *globs);
+bool name_test_passes(struct name_test *test, uint32_t name);
+void name_test_end(struct name_test *test);
+
 /* The few heaviest of some names. Zero is empty. */
 struct ranking {
     struct interner weights;
-    double total;
+    double total, named;
 };
 
 struct ranked {
@@ -40,11 +60,30 @@ void ranking_add(struct ranking *ranking, uint32_t name, double weight);
 struct ranked ranking_take(struct ranking *ranking);
 /* Appends up to three as "a (60%), b (30%)", and frees the ranking. */
 void ranking_append(struct ranking *ranking, const struct analysis *analysis, struct buffer *text);
+/* The same as a line of evidence, unless it is empty. */
+void ranking_note(struct ranking *ranking, const struct analysis *analysis, struct finding *finding,
+                  const char *label);
 
 /* A value of a lens: "1.2 s", "30 MiB", "12,000". */
 struct words lens_words(const struct lens *lens, double value);
 /* As a name of the analysis's code. */
 uint32_t class_name(struct analysis *analysis, uint32_t top_class);
+
+/* The CPU samples of the compilers and of the interpreter. */
+struct warmth {
+    struct sum compiling, interpreting;
+    bool is_cold; /* they are so many that the JVM is still warming up */
+};
+struct warmth analysis_warmth(const struct analysis *analysis);
+
+/* The least heap in use after a collection, in the first and the last quarter of the recording. */
+struct heap_trend {
+    uint64_t first, last;
+    bool rises; /* in each quarter */
+};
+struct heap_trend analysis_heap_trend(const struct analysis *analysis);
+/* -1 where there are none. */
+double analysis_mean_reading(const struct analysis *analysis, enum reading_kind kind);
 
 /* The steps of analysis_run. */
 void rules_apply(struct analysis *analysis);

@@ -10,6 +10,7 @@ enum {
 };
 
 #define LEAST_SHARE 0.01
+#define LEAST_CALLED 0.05
 
 /* Past any recursion and any wrapper. */
 static uint32_t caller_of(const struct code *code, struct profile_stack stack, uint32_t at)
@@ -22,6 +23,36 @@ static uint32_t caller_of(const struct code *code, struct profile_stack stack, u
     return 0;
 }
 
+/* How much of a name tells its library: org.thymeleaf. or org.apache.tomcat. */
+static size_t library_length(const char *name)
+{
+    const char *end = name;
+    bool has_many =
+        globs_match(GLOBS("org.apache.*", "org.springframework.*", "org.eclipse.*", "com.google.*"), name);
+    for (int parts = has_many ? 3 : 2; parts-- && strchr(end, '.');)
+        end = strchr(end, '.') + 1;
+    return (size_t)(end - name);
+}
+
+/* What a framework does on its own, as rendering a page, is spread over hundreds of its methods. It is added
+ * up where the library was entered. */
+static uint32_t frame_to_show(const struct code *code, struct profile_stack stack)
+{
+    uint32_t at = code_blame(code, stack, 0);
+    if (!code->is_jvm || !code->has_app || at == stack.depth ||
+        code_of(code, stack.frames[at])->origin != ORIGIN_LIBRARY)
+        return at;
+    const char *library = code_name(code, code_of(code, stack.frames[at])->name);
+    size_t length = library_length(library);
+    for (uint32_t i = at + 1; i < stack.depth; i++) {
+        const struct method_facts *method = code_of(code, stack.frames[i]);
+        if (method->origin >= ORIGIN_LIBRARY && strncmp(code_name(code, method->name), library, length) != 0)
+            return at;
+        at = method->origin == ORIGIN_LIBRARY ? i : at;
+    }
+    return code_blame(code, stack, 0); /* the thread is the library's own, and its entry says nothing */
+}
+
 static void describe(struct analysis *analysis, struct finding *spot)
 {
     const struct lens *lens = analysis_lens(analysis, spot->lens);
@@ -30,7 +61,7 @@ static void describe(struct analysis *analysis, struct finding *spot)
     FOR_EACH_IN (const uint32_t, index, &spot->rows) {
         const struct row *row = lens_row(lens, *index);
         struct profile_stack stack = profile_stack(analysis->profile, row->stack);
-        uint32_t at = code_blame(code, stack, 0), above = at;
+        uint32_t at = frame_to_show(code, stack), above = at;
         bool is_frame = at < stack.depth && code_of(code, stack.frames[at])->name == spot->site.name;
         while (is_frame && above && code_of(code, stack.frames[above - 1])->origin == ORIGIN_NONE)
             above--;
@@ -42,12 +73,11 @@ static void describe(struct analysis *analysis, struct finding *spot)
     for (int i = 0; i < 3 && (next = ranking_take(&callers)).name && (!i || next.share >= 0.05); i++)
         buffer_printf(&spot->callers, "%s (%s)\n", code_name(code, next.name),
                       words_percent(next.share).text);
+    analysis->failed |= callers.weights.failed || callees.weights.failed;
     interner_free(&callers.weights);
-    if (callees.weights.count) {
-        buffer_append_text(&spot->evidence, lens_row(lens, 0)->top_class ? "Classes: " : "Spent in ");
-        ranking_append(&callees, analysis, &spot->evidence);
-        buffer_append_byte(&spot->evidence, '\n');
-    }
+    if (callees.named >= LEAST_CALLED * callees.total)
+        ranking_note(&callees, analysis, spot, lens_row(lens, 0)->top_class ? "Classes: " : "Spent in ");
+    interner_free(&callees.weights);
 }
 
 static void find_in(struct analysis *analysis, enum lens_kind kind)
@@ -56,7 +86,11 @@ static void find_in(struct analysis *analysis, enum lens_kind kind)
     struct gathering gathering = {0};
     for (uint32_t i = 0; i < lens->rows.count; i++) {
         struct profile_stack stack = profile_stack(analysis->profile, lens_row(lens, i)->stack);
-        gathering_add(&gathering, analysis, NULL, kind, i, code_site(&analysis->code, stack, 0));
+        uint32_t at = frame_to_show(&analysis->code, stack);
+        bool is_entry = at != code_blame(&analysis->code, stack, 0);
+        gathering_add(&gathering, analysis, NULL, kind, i,
+                      is_entry ? code_frame_site(&analysis->code, stack.frames[at])
+                               : code_site(&analysis->code, stack, 0));
     }
     struct buffer spots = gathering_end(&gathering, analysis);
     size_t left = kind == analysis->main_lens ? MOST_OF_MAIN : MOST_OF_OTHERS;

@@ -4,7 +4,7 @@
 const char *const known_wrappers[] = {
     "[unknown]", "[truncated]", "[break_*", "break_*", "unknown", "unknown_Java", "(root)", "Interpreter", "call_stub",
     "*$$Lambda*", "*LambdaForm$*", "java.lang.invoke.*$Holder.*",
-    "*$$FastClassBy*", "*$Proxy*", "vtable *", "itable *", "I2C/C2I*", NULL};
+    "*$$StringConcat*", "*Exception.<init>", "*Error.<init>", "*$$FastClassBy*", "*$Proxy*", "vtable *", "itable *", "I2C/C2I*", NULL};
 
 const char *const known_platforms[] = {
     "java.*", "javax.*", "jdk.*", "sun.*", "com.sun.*", "kotlin.*", "scala.*", "clojure.*", "groovy.*",
@@ -32,6 +32,23 @@ const char *const known_platform_files[] = {
     "*/lib/python*", NULL};
 
 const char *const known_library_files[] = {"*node_modules/*", "*site-packages/*", "*dist-packages/*", "*/pkg/mod/*", NULL};
+
+const char *const known_other_platforms[] = {
+    "std::*", "core::*", "alloc::*", "<std::*", "<core::*", "<alloc::*", "__GI_*", "__libc_*", "_IO_*", "new_do_write",
+    "os.*", "io.*", "io/*", "sync.*", "syscall.*", "bufio.*", "bytes.*", "strings.*", "fmt.*", "compress/*", "encoding/*",
+    NULL};
+
+const char *const known_pools[] = {
+    "com.zaxxer.hikari.*.getConnection", "org.apache.*.GenericObjectPool.borrowObject",
+    "org.apache.*.ConnectionPool.borrowConnection", "com.mchange.*.checkoutResource",
+    "org.apache.*.PoolingHttpClientConnectionManager*.get", "java.util.concurrent.Semaphore.*cquire*", NULL};
+
+const char *const known_remote_calls[] = {
+    "org.postgresql.*.execute*", "com.mysql.*.execute*", "oracle.jdbc.*.execute*", "org.mariadb.*.execute*",
+    "com.microsoft.sqlserver.*.execute*", "org.h2.*Remote.execute*", "redis.clients.jedis.Connection.*",
+    "com.mongodb.*.sendAndReceive*", "sun.net.www.*.HttpClient.parseHTTP*", "jdk.internal.net.http.HttpClientImpl.send",
+    "okhttp3.*RealCall.execute", "org.apache.h*.HttpRequestExecutor.*", "io.grpc.stub.ClientCalls.blocking*",
+    "java.net.Socket.connect", "java.net.InetAddress.getAllByName*", "reactor.core.publisher.*.block*", NULL};
 
 const struct known_clue known_clues[] = {
     {CLUE_WAITS, GLOBS(
@@ -68,14 +85,8 @@ const struct known_clue known_clues[] = {
         "java.util.concurrent.locks.Reentrant*Lock*.lock*", "java.util.concurrent.locks.Reentrant*Lock*.tryLock",
         "java.util.concurrent.locks.StampedLock.acquire*", "ObjectMonitor::enter*", "ObjectMonitor::EnterI",
         "ObjectSynchronizer::enter*", "SharedRuntime::complete_monitor_locking_C", "InterpreterRuntime::monitorenter*")},
-    {CLUE_FOR_OTHERS, GLOBS(
-        "com.zaxxer.hikari.*.getConnection", "*.GenericObjectPool.borrowObject", "*.ConnectionPool.borrowConnection",
-        "com.mchange.*.checkoutResource", "*PoolingHttpClientConnectionManager*", "java.util.concurrent.Semaphore.*cquire*",
-        "org.postgresql.*.execute*", "com.mysql.*.execute*", "oracle.jdbc.*.execute*", "org.mariadb.*.execute*",
-        "com.microsoft.sqlserver.*.execute*", "org.h2.*Remote.execute*", "redis.clients.jedis.Connection.*",
-        "com.mongodb.*.sendAndReceive*", "sun.net.www.*.HttpClient.parseHTTP*", "jdk.internal.net.http.HttpClientImpl.send",
-        "okhttp3.*RealCall.execute", "org.apache.h*.HttpRequestExecutor.*", "io.grpc.stub.ClientCalls.blocking*",
-        "java.net.Socket.connect", "java.net.InetAddress.getAllByName*", "reactor.core.publisher.*.block*")},
+    {CLUE_FOR_OTHERS, known_pools},
+    {CLUE_FOR_OTHERS, known_remote_calls},
     {CLUE_GC, GLOBS(
         "ConcurrentGCThread::run", "GCTaskThread::run", "GangWorker::*", "WorkerThread::run", "VM_G1*::doit",
         "VM_*Collect*::doit", "VM_ParallelGC*::doit", "(garbage collector)")},
@@ -83,6 +94,11 @@ const struct known_clue known_clues[] = {
     {CLUE_DEBUGGER, GLOBS("com.intellij.rt.debugger.*", "debugLoop_run", "libjdwp.*")},
     {CLUE_OURS, GLOBS("collector_round", "collector_end", "wall_tick*", "Profiler::timerLoop", "WallClock::timerLoop")},
     {CLUE_PASSES, GLOBS("*.doFilter", "*.doFilterInternal")},
+    {CLUE_STARTS, GLOBS(
+        "*.<clinit>", "sun.launcher.LauncherHelper.*", "sun.instrument.InstrumentationImpl.loadClassAnd*",
+        "org.springframework.*.AbstractApplicationContext.refresh", "org.springframework.boot.SpringApplication.prepare*",
+        "org.apache.catalina.util.LifecycleBase.start", "java.lang.invoke.MethodHandleNatives.link*")},
+    {CLUE_EVALUATES, GLOBS("org.thymeleaf.engine.ProcessorTemplateHandler.*")},
     {0, NULL},
 };
 /* clang-format on */

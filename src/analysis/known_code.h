@@ -10,5 +10,7 @@ struct known_clue {
 
 extern const struct known_clue known_clues[]; /* up to one with no clues */
 extern const char *const known_wrappers[], *const known_platforms[], *const known_libraries[];
+extern const char *const known_other_platforms[]; /* outside a JVM */
+extern const char *const known_pools[], *const known_remote_calls[];
 /* Over the source files and shared libraries of other languages. */
 extern const char *const known_platform_files[], *const known_library_files[];

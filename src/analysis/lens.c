@@ -16,7 +16,7 @@ static const struct {
     [LENS_LOCK] = {EVENT_LOCK, "the time spent waiting for locks"},
     [LENS_ALLOC] = {EVENT_ALLOC, "allocated memory"},
     [LENS_LIVE] = {EVENT_LIVE, "live memory"},
-    [LENS_NATIVEMEM] = {EVENT_NATIVEMEM, "native memory"},
+    [LENS_NATIVEMEM] = {EVENT_NATIVEMEM, "allocated native memory"},
     [LENS_NATIVELOCK] = {EVENT_NATIVELOCK, "the time spent waiting for native locks"},
     [LENS_TTSP] = {EVENT_TTSP, "the time to reach safepoints"},
     [LENS_TRACE] = {EVENT_TRACE, "the time in traced methods"},
@@ -61,6 +61,8 @@ static bool is_jvm_own(const struct code *code, uint32_t stack)
 
 enum activity lenses_activity(const struct lenses *lenses, const struct profile_sample *sample)
 {
+    if (lenses->is_idle_task[sample->thread])
+        return DOING_NOTHING;
     enum activity activity = by_stack(lenses, sample);
     if (activity == DOING_RUN || activity == DOING_NOTHING || sample->event == EVENT_LOCK)
         return activity;
@@ -184,9 +186,14 @@ bool lenses_build(struct lenses *lenses, const struct code *code)
     const struct profile *profile = code->profile;
     *lenses = (struct lenses){.code = code,
                               .stack_clues = calloc(profile->stacks.count, sizeof *lenses->stack_clues),
-                              .resting_stack = calloc(profile->threads.count, sizeof *lenses->resting_stack)};
-    if (!lenses->stack_clues || !lenses->resting_stack)
+                              .resting_stack = calloc(profile->threads.count, sizeof *lenses->resting_stack),
+                              .is_idle_task = calloc(profile->threads.count, sizeof *lenses->is_idle_task)};
+    if (!lenses->stack_clues || !lenses->resting_stack || !lenses->is_idle_task)
         return false;
+    for (uint32_t i = 1; i < profile->threads.count; i++)
+        lenses->is_idle_task[i] =
+            !profile_thread(profile, i)->tid &&
+            !strcmp(profile_string(profile, (uint32_t)profile_thread(profile, i)->name), "swapper");
     for (uint32_t i = 0; i < profile->stacks.count; i++)
         lenses->stack_clues[i] = code_clues(code, profile_stack(profile, i));
     choose_events(lenses, profile);
@@ -199,4 +206,5 @@ void lenses_free(struct lenses *lenses)
         interner_free(&lenses->all[kind].rows);
     free(lenses->stack_clues);
     free(lenses->resting_stack);
+    free(lenses->is_idle_task);
 }

@@ -49,6 +49,7 @@ struct lenses {
     const struct code *code;
     struct stack_clues *stack_clues; /* for each stack */
     uint32_t *resting_stack;         /* for each thread: the one where it waited throughout, or 0 */
+    bool *is_idle_task;              /* for each thread: perf samples idle processors as "swapper" */
     bool mode_unknown;               /* the input does not say what its samples count */
 };
 

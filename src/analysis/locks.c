@@ -19,6 +19,12 @@ bool is_wait(struct analysis *analysis, const struct row *row)
     return row->activity != DOING_RUN;
 }
 
+bool is_remote_wait(struct analysis *analysis, const struct row *row)
+{
+    (void)analysis;
+    return row->activity == DOING_IO || row->activity == DOING_WAIT;
+}
+
 bool judge_wait(struct analysis *analysis, struct finding *finding)
 {
     const struct lens *lens = analysis_lens(analysis, finding->lens);
@@ -66,10 +72,8 @@ static void find_likely_holders(struct analysis *analysis, const struct finding 
     for (uint32_t i = 0; i < lens->rows.count; i++) {
         const struct row *row = lens_row(lens, i);
         struct profile_stack stack = profile_stack(analysis->profile, row->stack);
-        uint32_t at = 0;
-        while (at < stack.depth && code_of(&analysis->code, stack.frames[at])->name != finding->site.name)
-            at++;
-        if (at < stack.depth && row->activity != DOING_BLOCK)
+        if (row->activity != DOING_BLOCK &&
+            code_find(&analysis->code, stack, finding->site.name) < stack.depth)
             add_holder(analysis, holding, row->stack, row->sum.value);
     }
 }
@@ -83,14 +87,13 @@ static void note_holders(struct analysis *analysis, struct finding *finding)
         find_likely_holders(analysis, finding, &holding);
     double total = holding.sites.total;
     if (!(total > 0)) {
+        ranking_note(&holding.sites, analysis, finding, "");
         finding_note(finding, "The lock's owner was not recorded; kiln -e lock records it");
         return;
     }
-    buffer_append_text(&finding->evidence,
-                       recorded ? "The lock's owner was in "
-                                : "The owner was not recorded; the threads that got past the lock were in ");
-    ranking_append(&holding.sites, analysis, &finding->evidence);
-    buffer_append_byte(&finding->evidence, '\n');
+    ranking_note(&holding.sites, analysis, finding,
+                 recorded ? "The lock's owner was in "
+                          : "The owner was not recorded; the threads that got past the lock were in ");
     bool sleeps = holding.sleeping >= holding.io;
     double share = (sleeps ? holding.sleeping : holding.io) / total;
     if (share < 0.2)
@@ -105,16 +108,7 @@ bool judge_lock(struct analysis *analysis, struct finding *finding)
 {
     if (!judge_wait(analysis, finding))
         return false;
-    const struct lens *lens = analysis_lens(analysis, finding->lens);
-    struct ranking classes = {0};
-    FOR_EACH_IN (const uint32_t, index, &finding->rows)
-        ranking_add(&classes, class_name(analysis, lens_row(lens, *index)->top_class),
-                    lens_row(lens, *index)->sum.value);
-    if (classes.weights.count) {
-        buffer_append_text(&finding->evidence, "The lock is a ");
-        ranking_append(&classes, analysis, &finding->evidence);
-        buffer_append_byte(&finding->evidence, '\n');
-    }
+    finding_note_classes(analysis, finding, "The lock is a ");
     note_holders(analysis, finding);
     return true;
 }

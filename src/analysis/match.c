@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #define LEAST_SHARE 0.03
+#define LEAST_HINTED 0.25
+#define SCATTERED "[several methods]"
 
 enum {
     LEAST_OBSERVATIONS = 8
@@ -12,13 +14,13 @@ enum {
 
 /* For a name, a bit for each rule. */
 struct marks {
-    uint64_t signs, needs, unless;
+    uint64_t signs, unless;
 };
 
 struct matching {
     struct analysis *analysis;
     struct marks *marks;
-    uint64_t conditional, own_time;
+    uint64_t direct;
 };
 
 enum lens_kind rule_lens(const struct analysis *analysis, const struct rule *rule)
@@ -26,7 +28,7 @@ enum lens_kind rule_lens(const struct analysis *analysis, const struct rule *rul
     for (size_t i = 0; i < COUNT_OF(rule->lenses) && (!i || rule->lenses[i] != LENS_CPU); i++)
         if (analysis_lens(analysis, rule->lenses[i])->event != EVENT_KINDS)
             return rule->lenses[i];
-    return LENS_KINDS;
+    return rule->else_cpu && analysis_lens(analysis, LENS_CPU)->event != EVENT_KINDS ? LENS_CPU : LENS_KINDS;
 }
 
 static double ns_in(const struct analysis *analysis, enum lens_kind kind)
@@ -50,6 +52,7 @@ void rule_report(struct analysis *analysis, struct finding *finding, bool stands
     struct buffer advice = {0}, *list = stands ? &analysis->findings : &analysis->minor;
     buffer_printf(&advice, "%s%s%s", finding->rule->advice, finding->advice.size ? " " : "",
                   buffer_text(&finding->advice));
+    advice.failed |= finding->advice.failed;
     buffer_free(&finding->advice);
     buffer_text(&advice);
     finding->advice = advice;
@@ -65,13 +68,11 @@ static bool mark_names(struct matching *matching)
     for (size_t i = 0; matching->marks && i < rule_count; i++) {
         const struct rule *rule = &rules[i];
         uint64_t bit = UINT64_C(1) << i;
-        matching->conditional |= rule->needs ? bit : 0;
-        matching->own_time |= rule->own_time ? bit : 0;
+        matching->direct |= rule->direct ? bit : 0;
         for (uint32_t name = 1; rule->signs && name < code->names.count; name++) {
             struct marks *marks = &matching->marks[name];
             const char *text = code_name(code, name);
             marks->signs |= globs_match(rule->signs, text) ? bit : 0;
-            marks->needs |= rule->needs && globs_match(rule->needs, text) ? bit : 0;
             marks->unless |= rule->unless && globs_match(rule->unless, text) ? bit : 0;
         }
     }
@@ -85,25 +86,23 @@ static const struct rule *match(const struct matching *matching, const struct ro
     const struct code *code = &matching->analysis->code;
     struct profile_stack stack = profile_stack(code->profile, row->stack);
     struct marks all = {0};
-    uint32_t top = 0, first_library = UINT32_MAX;
+    uint32_t top = 0;
     for (; top < stack.depth; top++) {
         const struct method_facts *method = code_of(code, stack.frames[top]);
         if (method->origin == ORIGIN_APP)
             break;
-        if (method->origin == ORIGIN_LIBRARY && !(matching->marks[method->name].signs & matching->own_time))
-            first_library = (uint32_t)min_u64(first_library, top);
         all.signs |= matching->marks[method->name].signs;
-        all.needs |= matching->marks[method->name].needs;
         all.unless |= matching->marks[method->name].unless;
     }
-    possible &= all.signs & ~all.unless & (all.needs | ~matching->conditional);
+    possible &= all.signs & ~all.unless & (top < stack.depth ? possible : ~matching->direct);
     for (*at = top; possible && (*at)--;) {
-        uint64_t here = possible & matching->marks[code_of(code, stack.frames[*at])->name].signs;
-        for (here &= *at > first_library ? ~matching->own_time : here; here; here &= here - 1) {
+        const struct method_facts *method = code_of(code, stack.frames[*at]);
+        for (uint64_t here = possible & matching->marks[method->name].signs; here; here &= here - 1) {
             const struct rule *rule = &rules[__builtin_ctzll(here)];
             if (!rule->takes || rule->takes(matching->analysis, row))
                 return rule;
         }
+        possible &= method->origin == ORIGIN_NONE ? possible : ~matching->direct;
     }
     return NULL;
 }
@@ -134,34 +133,102 @@ static void note_calls(const struct matching *matching, struct finding *finding)
                 code_of(&analysis->code, profile_stack(analysis->profile, row->stack).frames[at])->name,
                 row->sum.value);
     }
-    if (!signs.weights.count)
-        return;
-    buffer_printf(&finding->evidence, "%s%s in ", lens_words(lens, finding->sum.value).text,
-                  lens->unit == UNIT_COUNT ? " samples" : "");
-    ranking_append(&signs, analysis, &finding->evidence);
-    buffer_append_byte(&finding->evidence, '\n');
+    struct error label;
+    error_set(&label, "%s%s in ", lens_words(lens, finding->sum.value).text,
+              lens->unit == UNIT_COUNT ? " samples" : "");
+    ranking_note(&signs, analysis, finding, label.text);
 }
 
-static void judge(const struct matching *matching, struct finding *finding)
+static void add_hints(struct analysis *analysis, struct finding *finding)
+{
+    for (const struct hint *hint = finding->rule->hints; hint && hint->frames; hint++)
+        if (finding_share_with(analysis, finding, hint->frames) >= LEAST_HINTED)
+            buffer_printf(&finding->advice, "%s%s", finding->advice.size ? " " : "", hint->advice);
+}
+
+/* Whether the caller has run too seldom to be compiled, in a JVM that is still warming up. */
+static bool is_starting(const struct matching *matching, const struct finding *finding)
+{
+    const struct analysis *analysis = matching->analysis;
+    double interpreted = 0;
+    FOR_EACH_IN (const uint32_t, index, &finding->rows) {
+        const struct row *row = lens_row(analysis_lens(analysis, finding->lens), *index);
+        struct profile_stack stack = profile_stack(analysis->profile, row->stack);
+        uint32_t at = 0;
+        match(matching, row, UINT64_C(1) << (finding->rule - rules), &at);
+        at = code_blame(&analysis->code, stack, at + 1);
+        if (at < stack.depth && profile_frame(analysis->profile, stack.frames[at])->type == FRAME_INTERPRETED)
+            interpreted += row->sum.value;
+    }
+    return interpreted > finding->sum.value * 0.8 && analysis_warmth(analysis).is_cold;
+}
+
+static bool is_steady(const struct matching *matching, const struct finding *finding, double least)
+{
+    const struct sum *total = &analysis_lens(matching->analysis, finding->lens)->total;
+    bool has_times = total->batches[0] < total->value * 0.99;
+    /* The end of the work, which may come before the recording's. */
+    unsigned from = BATCHES;
+    for (double late = 0; from && late < total->value / 3;)
+        late += total->batches[--from];
+    return (!has_times || sum_share_during(&finding->sum, total, from, BATCHES) >= least) &&
+           !is_starting(matching, finding);
+}
+
+/* Takes the finding over, and says whether it stands. */
+static bool judge(const struct matching *matching, struct finding *finding, double least)
 {
     struct analysis *analysis = matching->analysis;
     const struct rule *rule = finding->rule;
     const struct lens *lens = analysis_lens(analysis, finding->lens);
-    double least = rule->least_share > 0 ? rule->least_share : LEAST_SHARE;
-    bool has_times = lens->total.batches[0] < lens->total.value * 0.99;
-    bool lasts =
-        !has_times || sum_share_during(&finding->sum, &lens->total, BATCHES * 2 / 3, BATCHES) >= least;
     /* One wait that never ends is a single observation, and no less sure for that. */
-    bool sure = finding->lens == LENS_CPU
+    bool sure = finding->lens == LENS_CPU || finding->lens == LENS_ALLOC
                     ? finding->share.low >= least && finding->sum.observations >= LEAST_OBSERVATIONS
                     : finding->share.value >= least &&
                           (finding->lens != LENS_WORK || finding->sum.samples >= LEAST_OBSERVATIONS);
     finding->gain =
         lens->unit == UNIT_NS ? share_of_work(analysis, finding->sum.value) : finding->share.value;
-    bool stands = sure && (!rule->steady || lasts);
+    bool stands = sure && (!rule->steady || is_steady(matching, finding, least));
     if (stands)
         note_calls(matching, finding);
-    rule_report(analysis, finding, stands && (!rule->judge || rule->judge(analysis, finding)));
+    stands = stands && (!rule->judge || rule->judge(analysis, finding));
+    if (stands)
+        add_hints(analysis, finding);
+    else if (lens->unit == UNIT_BYTES)
+        finding->gain = 0;
+    rule_report(analysis, finding, stands);
+    return stands;
+}
+
+static double least_share(const struct rule *rule)
+{
+    return rule->least_share > 0 ? rule->least_share : LEAST_SHARE;
+}
+
+/* A cost may be small in each of many methods and large in all, as logging's often is. */
+static void judge_scattered(const struct matching *matching, const struct rule *rule, enum lens_kind kind)
+{
+    struct analysis *analysis = matching->analysis;
+    struct site site = {code_add_name(&analysis->code, SCATTERED), 0};
+    struct gathering gathering = {0};
+    struct ranking sites = {0};
+    FOR_EACH_IN (const struct finding, minor, &analysis->minor) {
+        if (minor->rule != rule)
+            continue;
+        ranking_add(&sites, minor->site.name, minor->sum.value);
+        FOR_EACH_IN (const uint32_t, index, &minor->rows)
+            gathering_add(&gathering, analysis, rule, kind, *index, site);
+    }
+    struct buffer found = gathering_end(&gathering, analysis);
+    if (found.size && sites.weights.count > 1) {
+        struct finding *finding = (struct finding *)found.data;
+        ranking_note(&sites, analysis, finding, "No one method has enough of it; the most is in ");
+        judge(matching, finding, 2 * least_share(rule));
+        *finding = (struct finding){0};
+    }
+    analysis->failed |= sites.weights.failed;
+    interner_free(&sites.weights);
+    findings_free(&found);
 }
 
 static void apply_to(const struct matching *matching, enum lens_kind kind)
@@ -169,11 +236,13 @@ static void apply_to(const struct matching *matching, enum lens_kind kind)
     struct analysis *analysis = matching->analysis;
     const struct lens *lens = analysis_lens(analysis, kind);
     struct gathering gathering = {0};
-    uint64_t possible = 0;
+    uint64_t possible = 0, standing = 0;
     for (size_t i = 0; i < rule_count; i++)
         possible |= (uint64_t)(!rules[i].find && rule_lens(analysis, &rules[i]) == kind) << i;
     for (uint32_t i = 0, at; possible && i < lens->rows.count; i++) {
         const struct row *row = lens_row(lens, i);
+        if (kind == LENS_CPU && analysis->lenses.stack_clues[row->stack].all & CLUE_STARTS)
+            continue;
         const struct rule *rule = match(matching, row, possible, &at);
         uint32_t from = rule ? at + 1 : 0;
         if (rule || (rule = match_without_signs(analysis, row, possible)))
@@ -181,9 +250,20 @@ static void apply_to(const struct matching *matching, enum lens_kind kind)
                           code_site(&analysis->code, profile_stack(analysis->profile, row->stack), from));
     }
     struct buffer found = gathering_end(&gathering, analysis);
-    FOR_EACH_IN (struct finding, finding, &found)
-        judge(matching, finding);
+    FOR_EACH_IN (struct finding, finding, &found) {
+        const struct rule *rule = finding->rule;
+        if (rule->narrow)
+            rule->narrow(analysis, finding);
+        if (finding->rows.size)
+            standing |= (uint64_t)judge(matching, finding, least_share(rule)) << (rule - rules);
+        else
+            finding_free(finding);
+    }
     buffer_free(&found);
+    /* A rule with a judge weighs each method's rows against each other. */
+    for (size_t i = 0; kind == LENS_CPU && i < rule_count; i++)
+        if ((possible & ~standing) >> i & 1 && !rules[i].judge)
+            judge_scattered(matching, &rules[i], kind);
 }
 
 void rules_apply(struct analysis *analysis)

@@ -3,6 +3,8 @@
 
 #define LEAST_PAUSED 0.05
 #define LEAST_GC_CPU 0.2
+#define NS_PER_BOXED_BYTE 0.4 /* 10 ns to make a Long, read it and collect it */
+#define LEAST_BOXING 0.03
 
 /* The CPU samples of the collector's threads, as one finding. */
 static struct buffer gather_collectors(struct analysis *analysis, const struct rule *rule)
@@ -41,11 +43,8 @@ static void note_allocations(struct analysis *analysis, struct finding *finding,
     if (duration_ns && alloc->unit == UNIT_BYTES)
         finding_note(finding, "The program allocates %s a second",
                      lens_words(alloc, alloc->total.value * 1e9 / (double)duration_ns).text);
-    buffer_append_text(&finding->evidence, "Top classes: ");
-    ranking_append(&classes, analysis, &finding->evidence);
-    buffer_append_text(&finding->evidence, "\nTop sites: ");
-    ranking_append(&sites, analysis, &finding->evidence);
-    buffer_append_byte(&finding->evidence, '\n');
+    ranking_note(&classes, analysis, finding, "Top classes: ");
+    ranking_note(&sites, analysis, finding, "Top sites: ");
 }
 
 void find_gc_pressure(struct analysis *analysis, const struct rule *rule)
@@ -74,10 +73,21 @@ void find_gc_pressure(struct analysis *analysis, const struct rule *rule)
                                "Allocations were not recorded; kiln -e cpu,alloc shows the sites.");
         double running = collector ? share_of_work(analysis, collector->sum.value) : 0;
         finding->gain = paused > running ? paused : running;
+        /* On a crowded machine a pause is long because the collector waits for a processor. */
+        bool is_starved = collector && cpu.value < paused / 2 && machine_is_crowded(analysis);
         rule_report(analysis, finding,
-                    (paused >= LEAST_PAUSED && pauses.count >= 3) || cpu.low >= LEAST_GC_CPU);
+                    (paused >= LEAST_PAUSED && pauses.count >= 3 && !is_starved) || cpu.low >= LEAST_GC_CPU);
         *finding = (struct finding){0};
     }
     findings_free(&collectors);
     findings_free(&allocators);
+}
+
+/* Compiled code makes a box with no frame to show for it, so allocations tell more than CPU samples. */
+bool judge_boxing(struct analysis *analysis, struct finding *finding)
+{
+    if (finding->lens != LENS_ALLOC || analysis_lens(analysis, LENS_ALLOC)->unit != UNIT_BYTES)
+        return true;
+    finding->gain = share_of_work(analysis, finding->sum.value * NS_PER_BOXED_BYTE);
+    return finding->gain >= LEAST_BOXING;
 }

@@ -2,9 +2,16 @@
 #pragma once
 
 #include "analysis/findings.h"
+#include "analysis/known_code.h"
 
 enum {
     MOST_RULES = 64
+};
+
+/* More advice, for a finding of which much goes through such frames. */
+struct hint {
+    const char *const *frames;
+    const char *advice;
 };
 
 /* A stack shows a rule's fault if one of its `signs` is above the application's last frame. Of several such
@@ -12,15 +19,19 @@ enum {
  * logging. */
 struct rule {
     const char *id, *title, *advice;
-    enum lens_kind lenses[2]; /* the first of them that was recorded; LENS_CPU is only ever first */
-    const char *const *signs; /* globs; or NULL, and then `takes` or `find` decides alone */
-    const char *const *needs, *const *unless; /* above the application's last frame as well */
-    bool own_time;                            /* what the sign calls in a library is that library's cost */
-    bool steady;                              /* only if it lasts to the recording's end */
-    double least_share;                       /* which the interval's low end must reach; 0 for the default */
+    enum lens_kind lenses[2];  /* the first of them that was recorded; LENS_CPU is only ever first */
+    bool else_cpu;             /* where neither was */
+    const char *const *signs;  /* globs; or NULL, and then `takes` or `find` decides alone */
+    const char *const *unless; /* above the application's last frame as well */
+    bool direct;               /* the application calls the sign itself */
+    bool steady;               /* it is usual while a program starts, so it must outlast that */
+    const struct hint *hints;  /* up to one with no frames; or NULL */
+    double least_share;        /* which the interval's low end must reach; 0 for the default */
 
     /* Each may be NULL. A further test of a row: */
     bool (*takes)(struct analysis *analysis, const struct row *row);
+    /* Drops the rows of a finding that only its other rows show to be innocent. */
+    void (*narrow)(struct analysis *analysis, struct finding *finding);
     /* Adds evidence to a finding, and may change its gain and add to its advice. False makes it minor. */
     bool (*judge)(struct analysis *analysis, struct finding *finding);
     /* For a rule that looks at the whole recording: calls rule_report for what it finds. */
@@ -41,6 +52,24 @@ double share_of_work(const struct analysis *analysis, double ns);
 bool is_lock_wait(struct analysis *analysis, const struct row *row);
 bool judge_lock(struct analysis *analysis, struct finding *finding);
 bool is_wait(struct analysis *analysis, const struct row *row);
+bool is_remote_wait(struct analysis *analysis, const struct row *row);
 bool judge_wait(struct analysis *analysis, struct finding *finding);
 /* memory.c */
 void find_gc_pressure(struct analysis *analysis, const struct rule *rule);
+bool judge_boxing(struct analysis *analysis, struct finding *finding);
+/* leaks.c */
+bool judge_heap_leak(struct analysis *analysis, struct finding *finding);
+bool is_unfreed(struct analysis *analysis, const struct row *row);
+bool judge_native_leak(struct analysis *analysis, struct finding *finding);
+/* strings.c */
+void narrow_to_concatenation(struct analysis *analysis, struct finding *finding);
+bool judge_concatenation(struct analysis *analysis, struct finding *finding);
+bool judge_backtracking(struct analysis *analysis, struct finding *finding);
+/* runtime.c */
+bool is_any(struct analysis *analysis, const struct row *row);
+bool is_parsing_itself(struct analysis *analysis, const struct row *row);
+bool judge_class_loading(struct analysis *analysis, struct finding *finding);
+bool judge_spinning(struct analysis *analysis, struct finding *finding);
+bool judge_churn(struct analysis *analysis, struct finding *finding);
+bool machine_is_crowded(const struct analysis *analysis);
+bool judge_safepoint(struct analysis *analysis, struct finding *finding);

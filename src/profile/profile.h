@@ -76,6 +76,10 @@ enum allocation_place {
     PLACE_OUTSIDE_TLAB,
 };
 
+enum {
+    BLOCK_UNFREED = 1
+};
+
 /* What the program said that it was doing, as endpoint=/cart. Ids of strings. */
 struct profile_label {
     uint32_t key, value;
@@ -91,7 +95,8 @@ struct profile_sample {
     uint32_t stack, thread;
     uint32_t top_class; /* a string: the allocated or locked class, shown above the leaf; or 0 */
     /* Of cpu and wall, the processor's number plus one; of alloc, an enum allocation_place; of live, the
-     * collections that the object has survived; of lock-owner, the waiter's stack. 0 where unknown. */
+     * collections that the object has survived; of lock-owner, the waiter's stack; of nativemem with its
+     * time, perhaps BLOCK_UNFREED. 0 where unknown. */
     uint32_t detail;
     uint32_t labels; /* for profile_labels */
     uint16_t event;  /* an enum event_kind */
@@ -161,6 +166,7 @@ struct profile_facts {
     uint32_t recorder, jvm_name, jvm_version, main_class;
     uint32_t jvm_arguments;
     int64_t pid;
+    uint32_t processors;          /* of the machine; 0 where unknown */
     bool has_pauses[PAUSE_KINDS]; /* they were recorded, so that none means that there were none */
     struct profile_pause_total pause_totals[PAUSE_KINDS]; /* also of those that the list leaves out */
     uint64_t start_ns, end_ns;                            /* since 1970 */

@@ -170,7 +170,7 @@ void jfr_choose_events(struct jfr_chunk *chunk)
     chunk->has_samples |= has(chunk, SHAPE_SUMMARY) || has(chunk, SHAPE_VALUE_SUMMARY);
     const struct jfr_type *frees = chunk->constants.metadata.by_shape[SHAPE_FREE];
     chunk->has_frees |= frees && (frees->present || (frees->enabled && chunk->recorder == RECORDER_KILN));
-    skip_unless(chunk, SHAPE_FREE, selection->leak);
+    skip_unless(chunk, SHAPE_FREE, jfr_follows_frees(chunk));
     skip_unless(chunk, SHAPE_SAMPLES_LOST, chunk->wanted[EVENT_CPU_TIME]);
     skip_unless(chunk, SHAPE_EXECUTION_SAMPLE,
                 chunk->execution_event != EVENT_TTSP); /* copies, for other tools */

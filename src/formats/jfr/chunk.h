@@ -125,6 +125,9 @@ void jfr_live_end(struct jfr_chunk *chunk);
 void jfr_leaks_note(struct jfr_chunk *chunk, uint64_t address, const struct profile_sample *sample);
 /* After the input: adds what was not freed to the profile. */
 void jfr_leaks_end(struct jfr_chunk *chunk);
+/* For --leak; and to mark BLOCK_UNFREED where samples keep their time, without which that would tell nothing.
+ */
+bool jfr_follows_frees(const struct jfr_chunk *chunk);
 
 static inline uint64_t jfr_duration_ns(const struct jfr_chunk *chunk, uint64_t ticks)
 {

@@ -125,10 +125,17 @@ static void take_jvm(struct jfr_chunk *chunk, const struct jfr_type *type, const
     facts->jvm_arguments = masked(chunk->profile, string_in(chunk, type, slots, SLOT_JVM_ARGUMENTS));
 }
 
+static void take_processors(struct jfr_chunk *chunk, const struct jfr_type *type, const uint64_t *slots)
+{
+    (void)type;
+    chunk->profile->facts.processors = (uint32_t)slots[0];
+}
+
 jfr_handler *const jfr_fact_handlers[SHAPE_COUNT] = {
     [SHAPE_RECORDING] = take_recording,
     [SHAPE_SETTING] = take_setting,
     [SHAPE_JVM] = take_jvm,
+    [SHAPE_PROCESSORS] = take_processors,
 };
 
 static enum jfr_recorder recorder_of(const struct jfr_metadata *metadata)

@@ -219,7 +219,7 @@ static void take_malloc(struct jfr_chunk *chunk, const struct jfr_type *type, co
         chunk->recorder == RECORDER_ASYNC_PROFILER ? max_u64(size, interval) : unbiased_bytes(size, interval);
     if (!make_measured(chunk, type, slots, bytes, &sample))
         return;
-    if (chunk->profile->selection.leak)
+    if (jfr_follows_frees(chunk))
         jfr_leaks_note(chunk, slots[SLOT_DETAIL], &sample);
     else
         jfr_keep_sample(chunk, &sample, 0);

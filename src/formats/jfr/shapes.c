@@ -22,6 +22,7 @@ static const struct {
     [SHAPE_RECORDING] = {"jdk.ActiveRecording", {"name"}},
     [SHAPE_SETTING] = {"jdk.ActiveSetting", {"id", "name", "value"}},
     [SHAPE_JVM] = {"jdk.JVMInformation", {"jvmName", "jvmVersion", "javaArguments", "pid", "jvmArguments"}},
+    [SHAPE_PROCESSORS] = {"jdk.CPUInformation", {"hwThreads"}},
     [SHAPE_OPERATION_TYPE] = {"jdk.types.VMOperationType", {"type"}},
     [SHAPE_GC_NAME] = {"jdk.types.GCName", {"name"}},
     [SHAPE_GC_WHEN] = {"jdk.types.GCWhen", {"when"}},

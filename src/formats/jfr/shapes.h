@@ -20,6 +20,7 @@ enum jfr_shape {
     SHAPE_RECORDING,
     SHAPE_SETTING,
     SHAPE_JVM,
+    SHAPE_PROCESSORS,
 
     SHAPE_GC_NAME,
     SHAPE_GC_WHEN,

@@ -38,9 +38,7 @@ void phrase_stack(struct buffer *out, const struct analysis *analysis, const str
                   const struct row *row, const char *between)
 {
     struct profile_stack stack = profile_stack(analysis->profile, row->stack);
-    uint32_t site = 0, shown = 0, last = 0;
-    while (site < stack.depth && code_of(&analysis->code, stack.frames[site])->name != finding->site.name)
-        site++;
+    uint32_t site = code_find(&analysis->code, stack, finding->site.name), shown = 0, last = 0;
     site = site < stack.depth ? site : 0;
     for (uint32_t i = 0; i < stack.depth && i <= max_u64(site + SITE_FRAMES, LEAF_FRAMES); i++) {
         const struct method_facts *method = code_of(&analysis->code, stack.frames[i]);
@@ -49,8 +47,7 @@ void phrase_stack(struct buffer *out, const struct analysis *analysis, const str
         if (shown++)
             buffer_printf(out, "%s%s%s", between, i - last > 1 && i <= site ? "..." : "",
                           i - last > 1 && i <= site ? between : "");
-        phrase_site(out, analysis,
-                    (struct site){method->name, profile_frame(analysis->profile, stack.frames[i])->line});
+        phrase_site(out, analysis, code_frame_site(&analysis->code, stack.frames[i]));
         last = i;
     }
     if (!shown)
@@ -84,7 +81,9 @@ static void describe_event(struct buffer *lines, const struct analysis *analysis
     else
         buffer_printf(lines, "%s sample%s", words_count(event->total.count).text,
                       event->total.count == 1 ? "" : "s");
-    if (event->interval && !event->mixed_intervals) {
+    if (event->total.count && !event->total.value && !analysis->lenses.mode_unknown)
+        buffer_append_text(lines, ", at an unknown interval");
+    if (event->total.count && event->interval > 1 && !event->mixed_intervals) {
         struct words interval = event->unit == UNIT_NS      ? words_time(event->interval)
                                 : event->unit == UNIT_BYTES ? words_bytes(event->interval)
                                                             : words_count(event->interval);
@@ -92,7 +91,10 @@ static void describe_event(struct buffer *lines, const struct analysis *analysis
     }
     if (event->engine)
         buffer_printf(lines, ", by %s", profile_string(profile, event->engine));
-    if (event->total.count && work->event == kind) {
+    if (analysis->lenses.mode_unknown && work->event == kind && work->total.samples == cpu->total.samples &&
+        !work->idle.samples) {
+        buffer_append_text(lines, "; none in a call that is known to wait");
+    } else if (event->total.count && work->event == kind) {
         uint64_t running = 0;
         for (uint32_t i = 0; i < work->rows.count; i++)
             running += lens_row(work, i)->activity == DOING_RUN ? lens_row(work, i)->sum.samples : 0;
@@ -100,6 +102,9 @@ static void describe_event(struct buffer *lines, const struct analysis *analysis
                       "; %s of running threads, %s of threads that wait with work to do, %s of idle ones",
                       words_count(running).text, words_count(work->total.samples - running).text,
                       words_count(work->idle.samples).text);
+    } else if (cpu->event == kind && cpu->total.samples < event->total.count) {
+        buffer_printf(lines, "; %s of running threads, the rest of idle processors",
+                      words_count(cpu->total.samples).text);
     } else if (event->total.count && cpu->event == kind) {
         buffer_append_text(lines, "; all of running threads");
     } else if (event->total.value && (event->unit == UNIT_NS || event->unit == UNIT_BYTES)) {
@@ -142,7 +147,7 @@ void phrase_recording(struct buffer *lines, const struct analysis *analysis)
     const struct profile *profile = analysis->profile;
     const struct profile_facts *facts = &profile->facts;
     size_t start = lines->size;
-    buffer_printf(lines, "Recorder: %.100s", analysis_recorder(analysis));
+    buffer_printf(lines, "Recorder: %.100s", facts->recorder ? analysis_recorder(analysis) : "not stated");
     end_line(lines, start);
     if (facts->main_class || facts->jvm_name) {
         start = lines->size;
@@ -164,7 +169,7 @@ void phrase_recording(struct buffer *lines, const struct analysis *analysis)
     }
     buffer_append_byte(lines, '\n');
     for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
-        if (facts->events[kind].recorded)
+        if (facts->events[kind].recorded && (kind < EVENT_NAMED || facts->events[kind].total.count))
             describe_event(lines, analysis, kind);
     describe_pauses(lines, analysis, PAUSE_GC, "GC pauses");
     describe_pauses(lines, analysis, PAUSE_SAFEPOINT, "Safepoints");

@@ -25,8 +25,8 @@ static void append_escaped(struct buffer *out, const char *text)
 /* A command, which begins after a colon, stays on one line so that it can be copied. */
 static const char *command_in(const char *text)
 {
-    static const char *const programs[] = {": kiln -", ": node -", ": py-spy r", ": perf r",
-                                           ": dotnet-trace c"};
+    static const char *const programs[] = {": kiln -", ": node -",         ": py-spy r",
+                                           ": perf r", ": dotnet-trace c", ": go tool"};
     for (size_t i = 0; i < sizeof programs / sizeof *programs; i++)
         if (strstr(text, programs[i]))
             return strstr(text, programs[i]) + 2;

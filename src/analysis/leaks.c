@@ -1,0 +1,111 @@
+/* A leak keeps some of what was allocated in every part of the recording. A cache that was filled once keeps
+ * only the old, and one that evicts only the young. */
+#include "analysis/rule.h"
+#include "base/util.h"
+
+#define LEAST_IN_A_PART 0.08 /* an even leak has a quarter */
+#define LEAST_HEAP_BYTES (2 << 20)
+#define LEAST_NATIVE_BYTES (4 << 20)
+
+enum {
+    PARTS = 4,
+    LEAST_COLLECTIONS = 8,
+    LEAST_BLOCKS = 12,
+};
+
+static bool is_spread(const double parts[PARTS], double all)
+{
+    bool spread = all > 0;
+    for (int i = 0; i < PARTS; i++)
+        spread &= parts[i] >= LEAST_IN_A_PART * all;
+    return spread;
+}
+
+static bool is_spread_in_time(const struct sum *sum)
+{
+    double parts[PARTS] = {0};
+    for (int i = 0; i < BATCHES; i++)
+        parts[i * PARTS / BATCHES] += sum->batches[i];
+    return is_spread(parts, sum->value);
+}
+
+/* A leak costs no time until it costs everything. It ranks by how much it grows in an hour: a gigabyte, or
+ * more, as half of all the work does. */
+static void note_growth(struct analysis *analysis, struct finding *finding, const char *what)
+{
+    const struct lens *lens = analysis_lens(analysis, finding->lens);
+    double hours = (double)analysis->profile->facts.duration_ns / 3600e9;
+    double hourly = hours > 0 ? finding->sum.value / hours : 0;
+    finding_note(finding, "%s %s, from all parts of the recording: %s an hour at this rate",
+                 lens_words(lens, finding->sum.value).text, what, lens_words(lens, hourly).text);
+    finding->gain = hourly < 0x1p30 ? hourly / 0x1p31 : 0.5;
+}
+
+struct heap_trend analysis_heap_trend(const struct analysis *analysis)
+{
+    const struct profile *profile = analysis->profile;
+    uint64_t floors[PARTS] = {0}, counts[PARTS] = {0}, start_ns = profile->facts.start_ns;
+    uint64_t part_ns = (profile->facts.end_ns - start_ns) / PARTS + 1;
+    for (uint32_t i = 0; i < profile->readings.count; i++) {
+        const struct profile_reading *reading = profile_reading(profile, i);
+        uint64_t part = min_u64((max_u64(reading->time_ns, start_ns) - start_ns) / part_ns, PARTS - 1);
+        if (reading->kind == READING_HEAP_AFTER_GC)
+            floors[part] = counts[part]++ ? min_u64(floors[part], reading->value) : reading->value;
+    }
+    struct heap_trend trend = {floors[0], floors[PARTS - 1], counts[0]};
+    for (int i = 1; i < PARTS; i++)
+        trend.rises &= counts[i] && floors[i] > floors[i - 1] + floors[i - 1] / 50;
+    return trend;
+}
+
+bool judge_heap_leak(struct analysis *analysis, struct finding *finding)
+{
+    const struct lens *lens = analysis_lens(analysis, finding->lens);
+    uint32_t oldest = 0, oldest_here = 0, youngest_here = UINT32_MAX;
+    for (uint32_t i = 0; i < lens->rows.count; i++)
+        oldest = (uint32_t)max_u64(oldest, lens_row(lens, i)->detail);
+    /* Where nothing old is alive, the oldest object does not tell how many collections there were. */
+    uint64_t collections = max_u64(oldest, analysis_pauses(analysis, PAUSE_GC).count / 2);
+    double parts[PARTS] = {0};
+    FOR_EACH_IN (const uint32_t, index, &finding->rows) {
+        const struct row *row = lens_row(lens, *index);
+        parts[(uint64_t)row->detail * PARTS / (collections + 1)] += row->sum.value;
+        oldest_here = (uint32_t)max_u64(oldest_here, row->detail);
+        youngest_here = (uint32_t)min_u64(youngest_here, row->detail);
+    }
+    /* Other recorders give no ages, and do not collect first: without a collection, garbage is "live". */
+    bool has_ages = collections >= LEAST_COLLECTIONS && oldest;
+    bool spread =
+        has_ages ? is_spread(parts, finding->sum.value) : oldest && is_spread_in_time(&finding->sum);
+    if (!spread || lens->unit != UNIT_BYTES || finding->sum.value < LEAST_HEAP_BYTES ||
+        finding->sum.observations < LEAST_BLOCKS)
+        return false;
+    note_growth(analysis, finding, "are still alive");
+    finding_note(finding, "They have survived from %u to %u collections", youngest_here, oldest_here);
+    finding_note_classes(analysis, finding, "Classes: ");
+    struct heap_trend trend = analysis_heap_trend(analysis);
+    if (trend.rises)
+        finding_note(finding, "The heap in use after a collection rose from %s to %s",
+                     words_bytes(trend.first).text, words_bytes(trend.last).text);
+    return true;
+}
+
+/* What the JVM keeps for its compilers and classes is not the program's to free. */
+bool is_unfreed(struct analysis *analysis, const struct row *row)
+{
+    struct profile_stack stack = profile_stack(analysis->profile, row->stack);
+    return row->detail == BLOCK_UNFREED &&
+           !(analysis->lenses.stack_clues[row->stack].all & (CLUE_JIT | CLUE_GC | CLUE_OURS | CLUE_STARTS)) &&
+           stack.depth;
+}
+
+bool judge_native_leak(struct analysis *analysis, struct finding *finding)
+{
+    const uint64_t *counters = analysis->profile->facts.counters;
+    if (!is_spread_in_time(&finding->sum) || finding->sum.value < LEAST_NATIVE_BYTES ||
+        finding->sum.observations < LEAST_BLOCKS ||
+        counters[COUNTER_frees_lost] + counters[COUNTER_blocks_unfollowed] > finding->sum.observations / 2)
+        return false;
+    note_growth(analysis, finding, "were never freed");
+    return true;
+}

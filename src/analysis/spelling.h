@@ -1,0 +1,14 @@
+/* Other recorders' names for a method, respelt so that one method has one name. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdint.h>
+
+struct spelling {
+    int32_t line; /* that was in the name, or 0 */
+    bool is_java;
+};
+
+/* Changes `name`, which never grows. `is_text` says that the input gave nothing but that name. */
+struct spelling name_respell(struct buffer *name, bool is_text);

@@ -1,0 +1,166 @@
+/* Rules about text. A sample shows neither a loop nor a string's length, so both are told by where the time
+ * goes. */
+#include "analysis/rule.h"
+#include "base/util.h"
+
+#include <string.h>
+
+#define LEAST_COPYING 0.7       /* for short strings the checks cost about as much as the copying */
+#define LEAST_FUSED_COPYING 0.8 /* which has fewer checks */
+#define MOST_SHALLOW 0.1        /* a match that never goes back has a quarter or more there */
+#define MOST_AT_ONE_DEPTH 0.7   /* more is one long field */
+
+enum {
+    DEEPEST = 1024,
+    LEAST_DEPTH = 4,
+    MOST_LINES = 32,
+};
+
+enum form {
+    FORM_HELPER = 1, /* as javac compiles + from 9 on */
+    FORM_APPEND = 2,
+    FORM_TO_STRING = 4,
+    FORM_COPY = 8, /* with no Java frame of the JDK's: C2 has fused the StringBuilder away */
+    FORM_ALLOCATION = 16,
+};
+
+/* What each line of the blamed method was seen to call. */
+struct forms {
+    int32_t lines[MOST_LINES];
+    unsigned seen[MOST_LINES];
+    size_t count;
+};
+
+/* A form of 0 is the method's own code. */
+static enum form form_of(const struct analysis *analysis, const struct row *row, struct site *site)
+{
+    const struct code *code = &analysis->code;
+    struct profile_stack stack = profile_stack(analysis->profile, row->stack);
+    uint32_t at = code_blame(code, stack, 0);
+    *site = at < stack.depth ? code_frame_site(code, stack.frames[at]) : (struct site){0};
+    while (at < stack.depth && at--) {
+        const struct method_facts *method = code_of(code, stack.frames[at]);
+        const char *name = code_name(code, method->name);
+        if (strstr(name, "StringConcat") || !strcmp(name, "java.lang.String.concat"))
+            return FORM_HELPER;
+        if (method->origin != ORIGIN_NONE)
+            return strstr(name, "StringBuilder.toString") ? FORM_TO_STRING
+                   : strstr(name, "StringBuilder.")       ? FORM_APPEND
+                   : strstr(name, "arraycopy")            ? FORM_COPY
+                                                          : FORM_ALLOCATION;
+    }
+    return 0;
+}
+
+static unsigned *forms_at(struct forms *forms, int32_t line)
+{
+    size_t i = 0;
+    while (i < forms->count && forms->lines[i] != line)
+        i++;
+    if (i == MOST_LINES)
+        return NULL;
+    forms->count += i == forms->count;
+    forms->lines[i] = line;
+    return &forms->seen[i];
+}
+
+/* A loop over one StringBuilder appends on one line and makes the string on another, and a plain
+ * System.arraycopy does not allocate on its line. */
+static bool is_concatenation(struct analysis *analysis, const struct row *row, void *forms)
+{
+    struct site site;
+    enum form form = form_of(analysis, row, &site);
+    const unsigned *seen = site.line > 0 ? forms_at(forms, site.line) : NULL;
+    const unsigned built = FORM_APPEND | FORM_TO_STRING, fused = FORM_COPY | FORM_ALLOCATION;
+    return form == FORM_HELPER || (seen && (*seen & FORM_HELPER || (*seen & built) == built ||
+                                            (*seen & (fused | FORM_APPEND)) == fused));
+}
+
+void narrow_to_concatenation(struct analysis *analysis, struct finding *finding)
+{
+    struct forms forms = {0};
+    FOR_EACH_IN (const uint32_t, index, &finding->rows) {
+        struct site site;
+        enum form form = form_of(analysis, lens_row(analysis_lens(analysis, finding->lens), *index), &site);
+        unsigned *seen = forms_at(&forms, site.line);
+        if (seen)
+            *seen |= form;
+    }
+    finding_keep(analysis, finding, is_concatenation, &forms);
+}
+
+static bool is_copying(const struct analysis *analysis, const struct row *row)
+{
+    const struct method_facts *leaf =
+        code_of(&analysis->code, profile_stack(analysis->profile, row->stack).frames[0]);
+    return leaf->origin == ORIGIN_NATIVE ||
+           globs_match(GLOBS("java.util.Arrays.copyOf*", "*.arraycopy", "*.ensureCapacity*",
+                             "*.needsNewBuffer", "*.allocateUninitializedArray*", "*.newArray*", "*.getChars",
+                             "*.getBytes", "java.lang.String.<init>", "[unknown]"),
+                       code_name(&analysis->code, leaf->name));
+}
+
+/* The time in the line's own code, where C2 leaves the checks of what it has fused. */
+static double own_value(const struct analysis *analysis, const struct finding *finding)
+{
+    const struct lens *lens = analysis_lens(analysis, finding->lens);
+    double own = 0;
+    for (uint32_t i = 0; i < lens->rows.count; i++) {
+        struct profile_stack stack = profile_stack(analysis->profile, lens_row(lens, i)->stack);
+        if (stack.depth && code_of(&analysis->code, stack.frames[0])->name == finding->site.name)
+            own += lens_row(lens, i)->sum.value;
+    }
+    return own;
+}
+
+bool judge_concatenation(struct analysis *analysis, struct finding *finding)
+{
+    double copying = 0, fused = 0, all = finding->sum.value;
+    FOR_EACH_IN (const uint32_t, index, &finding->rows) {
+        const struct row *row = lens_row(analysis_lens(analysis, finding->lens), *index);
+        struct site site;
+        copying += is_copying(analysis, row) ? row->sum.value : 0;
+        fused += form_of(analysis, row, &site) >= FORM_COPY ? row->sum.value : 0;
+    }
+    bool is_fused = fused > all / 2;
+    all += is_fused ? own_value(analysis, finding) : 0;
+    finding_note(finding, "%s of that allocates and copies characters, as it does when the strings are long",
+                 words_percent(copying / all).text);
+    return copying / all >= (is_fused ? LEAST_FUSED_COPYING : LEAST_COPYING);
+}
+
+/* How many repetitions, such as .*, are under way: each may yet give characters back. */
+static uint32_t open_repetitions(const struct analysis *analysis, const struct row *row,
+                                 struct name_test *test)
+{
+    struct profile_stack stack = profile_stack(analysis->profile, row->stack);
+    uint32_t depth = 0;
+    for (uint32_t i = 0; i < stack.depth; i++)
+        depth += name_test_passes(test, code_of(&analysis->code, stack.frames[i])->name);
+    return (uint32_t)min_u64(depth, DEEPEST - 1);
+}
+
+/* The ways to match multiply with each repetition, so backtracking is nearly always deep in the pattern. */
+bool judge_backtracking(struct analysis *analysis, struct finding *finding)
+{
+    double at_depth[DEEPEST] = {0}, all = finding->sum.value, shallow = 0, most = 0;
+    struct name_test test = name_test_begin(
+        analysis, GLOBS("java.util.regex.Pattern$*Greedy.match", "java.util.regex.Pattern$*Curly.match"));
+    FOR_EACH_IN (const uint32_t, index, &finding->rows) {
+        const struct row *row = lens_row(analysis_lens(analysis, finding->lens), *index);
+        at_depth[open_repetitions(analysis, row, &test)] += row->sum.value;
+    }
+    name_test_end(&test);
+    uint32_t median = 0;
+    double below = 0;
+    for (uint32_t depth = 0; depth < DEEPEST; depth++) {
+        median = below < all / 2 ? depth : median;
+        below += at_depth[depth];
+        most = at_depth[depth] > most ? at_depth[depth] : most;
+    }
+    for (uint32_t depth = 0; depth <= median / 2; depth++)
+        shallow += at_depth[depth];
+    finding_note(finding, "Half of the time, %u or more repetitions were open at once", median);
+    return median >= LEAST_DEPTH && shallow < MOST_SHALLOW * all && most < MOST_AT_ONE_DEPTH * all &&
+           finding->sum.observations >= 30;
+}
