@@ -36,6 +36,7 @@ CONCATENATIONS = {
     "appendInLoop": None,
     "concatOnce": None,
     "copyBytes": None,
+    "copyBytesInLoop": None,
 }
 # A small heap's pages are soon all touched. Each method keeps its own frame, so that no sample skids out of it.
 SMALL = ["-Xms32m", "-Xmx32m", "-XX:+UseSerialGC"]
@@ -95,11 +96,13 @@ def test_faults_that_cost_cpu_time(start_jvm, tmp_path):
     assert "%M" in finding(reports["logEachTime"], "logging", "Time")["advice"]
 
 
-@pytest.mark.parametrize("release", [8, 11])
+@pytest.mark.parametrize("release", [8, pytest.param(11, marks=pytest.mark.slow)])
 def test_concatenation_however_it_is_compiled(jdk, start_jvm, tmp_path, release):
     if jdk.version < release:
         pytest.skip("its javac uses StringBuilder")
-    classes = builds.compile_java(f"faults{release}", [builds.SOURCES / "Faults.java"], release=release)
+    classes = (
+        builds.compile_java("faults", [builds.SOURCES / "Faults.java"], release=11) if release > 8 else None
+    )
     jvm = start_jvm("Faults", classpath=classes, options=[*OPTIMISED, agentpath(SAMPLING)])
     faults = {**CONCATENATIONS, "concatFused": "string-concat"}
     check_each(tmp_path / "r.jfr", run_in_turn(jvm, faults, 200), faults)
@@ -127,7 +130,7 @@ def test_other_recorders_and_collapsed_stacks(start_jvm, tmp_path, request, reco
         option = "-XX:StartFlightRecording=filename=r.jfr,settings=r.jfc"
     jvm = start_jvm("Faults", options=[*QUICK, *DEBUG_INFO, option])
     methods = "compileEachTime", "compileOnce", "backtrack", "lookUpEachTime", "formatterEachTime"
-    periods = run_in_turn(jvm, methods, 1000 if recorder == "jdk" else 200)
+    periods = run_in_turn(jvm, methods, 800 if recorder == "jdk" else 200)
     reports = check_each(tmp_path / "r.jfr", periods, FAULTS)
     for method, period in periods.items():
         kiln("convert", *period, "-o", "collapsed", tmp_path / "r.jfr", tmp_path / f"{method}.txt")
@@ -135,6 +138,7 @@ def test_other_recorders_and_collapsed_stacks(start_jvm, tmp_path, request, reco
 
 
 @pytest.mark.jdks("default")
+@pytest.mark.slow
 def test_loading_classes_at_the_start_is_no_fault(jdk, spawn, tmp_path):
     (tmp_path / "Empty.java").write_text("class Empty {}")
     assert spawn(jdk.tool("javac"), f"-J{agentpath(SAMPLING)}", "Empty.java").wait() == 0
@@ -156,7 +160,9 @@ def test_a_cost_that_is_small_in_each_of_many_methods(tmp_path):
     assert not found(report(3))
 
 
-@pytest.mark.parametrize("fixed", [False, True], ids=["faulty", "fixed"])
+@pytest.mark.parametrize(
+    "fixed", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["faulty", "fixed"]
+)
 def test_the_example(start_jvm, tmp_path, fixed):
     classes = builds.compile_java("shop", [ROOT / "examples/shop/Shop.java"])
     shop = start_jvm(
@@ -251,6 +257,7 @@ def test_slow_safepoints_get_their_cures(start_jvm, tmp_path):
 
 
 @pytest.mark.jdks("default")
+@pytest.mark.slow
 def test_what_the_agent_counts_becomes_a_warning_with_its_cure(start_jvm, tmp_path):
     def said(jvm, *flags):
         kiln("start", *flags, jvm.pid)

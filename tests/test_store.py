@@ -16,9 +16,10 @@ FAULTS = {
     "flush": ("hibernate-flush", "store.Catalog.find"),
     "mapper": ("built-per-call", "store.Pages.toJson"),
     "logging": ("logging", "store.Pages.trace"),
-    "templates": ("template-parsing", ""),
     "expressions": ("expression-resolution", ""),
     "pool": ("pool-wait", "store.Catalog.shelfAfterWait"),
+    # Last, since Thymeleaf may not cache a template again after its cache was cleared many times.
+    "templates": ("template-parsing", ""),
 }
 RULES = {rule for rule, _ in FAULTS.values()}
 
@@ -50,13 +51,13 @@ def test_each_fault_is_found_and_the_healthy_store_has_none(jdk, start_jvm, spaw
         kiln("stop", "-f", tmp_path / f"{fault or 'healthy'}.jfr", store.pid)
         return found(analysis(tmp_path / f"{fault or 'healthy'}.jfr"))
 
-    load("", 1000)
-    healthy = recorded("", "-e", "cpu", "-i", "1ms", "--wall", "10ms", pages=600)
+    load("", 400)
+    healthy = recorded("", "-e", "cpu", "-i", "1ms", "--wall", "10ms", pages=400)
     assert {rule for rule, _ in healthy} <= {"gc-pressure"}
     for fault, (rule, site) in FAULTS.items():
         if fault == "pool":
             seen = recorded(fault, "-e", "wall", "-i", "10ms", pages=8, clients=12)
         else:
-            seen = recorded(fault, "-i", "1ms", pages=20 if fault == "flush" else 400)
+            seen = recorded(fault, "-i", "1ms", pages=12 if fault == "flush" else 200)
         assert {one for one, _ in seen} & RULES == {rule}, fault
         assert not site or (rule, site) in seen

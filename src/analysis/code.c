@@ -143,6 +143,22 @@ static bool name_methods(struct code *code)
     return named;
 }
 
+/* The constructor of the application's own exception is not to blame for its being thrown. */
+static void excuse_exceptions(struct code *code)
+{
+    const struct profile *profile = code->profile;
+    for (uint32_t id = 1; code->clues & CLUE_THROWABLE && id < profile->stacks.count; id++) {
+        struct profile_stack stack = profile_stack(profile, id);
+        for (uint32_t i = 1; i < stack.depth; i++) {
+            struct method_facts *caller = &code->methods[profile_frame(profile, stack.frames[i])->method];
+            if (caller->origin >= ORIGIN_LIBRARY &&
+                code_of(code, stack.frames[i - 1])->clues & CLUE_THROWABLE &&
+                glob_matches("*.<init>", code_name(code, caller->name)))
+                caller->origin = ORIGIN_NONE;
+        }
+    }
+}
+
 bool code_build(struct code *code, const struct profile *profile, const struct text_list *app)
 {
     *code = (struct code){.profile = profile,
@@ -161,6 +177,7 @@ bool code_build(struct code *code, const struct profile *profile, const struct t
         method->known = true;
         code->has_app |= method->origin == ORIGIN_APP;
     }
+    excuse_exceptions(code);
     bool built = !code->names.failed && !package.failed;
     buffer_free(&package);
     return built;

@@ -29,6 +29,7 @@ enum clue {
     CLUE_PASSES = 1 << 10,    /* the application's, but every request goes through it */
     CLUE_STARTS = 1 << 11,    /* what it calls is done once */
     CLUE_EVALUATES = 1 << 12, /* a template */
+    CLUE_THROWABLE = 1 << 13, /* the constructor that an exception's own calls */
 };
 
 struct method_facts {

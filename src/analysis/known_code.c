@@ -98,6 +98,8 @@ const struct known_clue known_clues[] = {
         "*.<clinit>", "sun.launcher.LauncherHelper.*", "sun.instrument.InstrumentationImpl.loadClassAnd*",
         "org.springframework.*.AbstractApplicationContext.refresh", "org.springframework.boot.SpringApplication.prepare*",
         "org.apache.catalina.util.LifecycleBase.start", "java.lang.invoke.MethodHandleNatives.link*")},
+    {CLUE_THROWABLE, GLOBS(
+        "java.lang.Throwable.<init>", "java.lang.Exception.<init>", "java.lang.RuntimeException.<init>", "java.lang.Error.<init>")},
     {CLUE_EVALUATES, GLOBS("org.thymeleaf.engine.ProcessorTemplateHandler.*")},
     {0, NULL},
 };

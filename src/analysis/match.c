@@ -163,7 +163,7 @@ static bool is_starting(const struct matching *matching, const struct finding *f
     return interpreted > finding->sum.value * 0.8 && analysis_warmth(analysis).is_cold;
 }
 
-static bool is_steady(const struct matching *matching, const struct finding *finding, double least)
+static bool lasts(const struct matching *matching, const struct finding *finding, double least)
 {
     const struct sum *total = &analysis_lens(matching->analysis, finding->lens)->total;
     bool has_times = total->batches[0] < total->value * 0.99;
@@ -171,8 +171,7 @@ static bool is_steady(const struct matching *matching, const struct finding *fin
     unsigned from = BATCHES;
     for (double late = 0; from && late < total->value / 3;)
         late += total->batches[--from];
-    return (!has_times || sum_share_during(&finding->sum, total, from, BATCHES) >= least) &&
-           !is_starting(matching, finding);
+    return !has_times || sum_share_during(&finding->sum, total, from, BATCHES) >= least;
 }
 
 /* Takes the finding over, and says whether it stands. */
@@ -188,7 +187,8 @@ static bool judge(const struct matching *matching, struct finding *finding, doub
                           (finding->lens != LENS_WORK || finding->sum.samples >= LEAST_OBSERVATIONS);
     finding->gain =
         lens->unit == UNIT_NS ? share_of_work(analysis, finding->sum.value) : finding->share.value;
-    bool stands = sure && (!rule->steady || is_steady(matching, finding, least));
+    bool stands = sure && (!(rule->steady || rule->lasting) || lasts(matching, finding, least)) &&
+                  !(rule->steady && is_starting(matching, finding));
     if (stands)
         note_calls(matching, finding);
     stands = stands && (!rule->judge || rule->judge(analysis, finding));

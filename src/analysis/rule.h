@@ -25,6 +25,7 @@ struct rule {
     const char *const *unless; /* above the application's last frame as well */
     bool direct;               /* the application calls the sign itself */
     bool steady;               /* it is usual while a program starts, so it must outlast that */
+    bool lasting;              /* the same, but it keeps the JVM looking as if it were starting */
     const struct hint *hints;  /* up to one with no frames; or NULL */
     double least_share;        /* which the interval's low end must reach; 0 for the default */
 

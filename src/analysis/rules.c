@@ -19,7 +19,7 @@ const struct rule rules[] = {
      "Each + or += copies all the text so far. Append to one StringBuilder, and make the string after the loop.",
      .signs = GLOBS("java.lang.StringConcatHelper.*", "java.lang.invoke.StringConcatFactory$*", "*$$StringConcat*",
                     "java.lang.String.concat", "java.lang.StringBuilder.*", "jbyte_disjoint_arraycopy",
-                    "jshort_disjoint_arraycopy", "*new_array*"),
+                    "jshort_disjoint_arraycopy", "_new_array_Java", "C2 Runtime new_array", "C2 Runtime new_array_blob"),
      .direct = true, .narrow = narrow_to_concatenation, .judge = judge_concatenation},
     {"exceptions", "Exceptions are thrown often",
      "Most of the cost is the stack trace. Return a value for an outcome that is expected, or give the exception none: "
@@ -119,7 +119,7 @@ const struct rule rules[] = {
                     "Deoptimization::deoptimize_all_marked", "java.lang.invoke.MutableCallSite.setTarget",
                     "java.lang.invoke.VolatileCallSite.setTarget", "java.lang.invoke.SwitchPoint.invalidateAll",
                     "sun.instrument.InstrumentationImpl.re*Classes"),
-     .steady = true, .judge = judge_churn,
+     .lasting = true, .judge = judge_churn,
      .hints = HINTS({GLOBS("java.lang.invoke.*CallSite.setTarget", "java.lang.invoke.SwitchPoint.*"),
                      "Here a call site gets new targets: keep a target that changes in a plain field."},
                     {GLOBS("sun.instrument.*"), "Here an agent redefines classes."})},

@@ -37,8 +37,7 @@ bool judge_spinning(struct analysis *analysis, struct finding *finding)
         struct profile_stack stack = profile_stack(analysis->profile, row->stack);
         within += code_find(&analysis->code, stack, finding->site.name) < stack.depth ? row->sum.value : 0;
     }
-    double taking =
-        finding_share_with(analysis, finding, GLOBS("*.cas*", "*.compareAndS*", "*.dequeue", "*.updateHead"));
+    double taking = finding_share_with(analysis, finding, GLOBS("*.cas*", "*.compareAndS*", "*.dequeue"));
     double share = within > 0 ? finding->sum.value / within : 0;
     finding_note(finding, "That is %s of all that the method does", words_percent(share).text);
     /* One that mostly sleeps is no spinner, however large its share of a quiet program. */

@@ -14,6 +14,7 @@ enum {
     DEEPEST = 1024,
     LEAST_DEPTH = 4,
     MOST_LINES = 32,
+    LOOP_LINES = 8,
 };
 
 enum form {
@@ -64,16 +65,32 @@ static unsigned *forms_at(struct forms *forms, int32_t line)
     return &forms->seen[i];
 }
 
-/* A loop over one StringBuilder appends on one line and makes the string on another, and a plain
- * System.arraycopy does not allocate on its line. */
+/* The line of a fused concatenation that a sample on `line` belongs to, or 0. The call that copies has no
+ * debug information, and may get the line of the loop around it. A plain System.arraycopy comes after its
+ * allocation. */
+static int32_t fused_line(const struct forms *forms, int32_t line)
+{
+    int32_t allocation = 0, last_copy = 0;
+    for (size_t i = 0; i < forms->count; i++) {
+        if (forms->lines[i] < line - LOOP_LINES || forms->lines[i] > line + LOOP_LINES)
+            continue;
+        if (forms->seen[i] & FORM_ALLOCATION && forms->lines[i] >= line)
+            allocation = forms->lines[i];
+        if (forms->seen[i] & FORM_COPY && forms->lines[i] > last_copy)
+            last_copy = forms->lines[i];
+    }
+    return last_copy && last_copy <= allocation ? allocation : 0;
+}
+
+/* A loop over one StringBuilder appends on one line and makes the string on another. */
 static bool is_concatenation(struct analysis *analysis, const struct row *row, void *forms)
 {
     struct site site;
     enum form form = form_of(analysis, row, &site);
-    const unsigned *seen = site.line > 0 ? forms_at(forms, site.line) : NULL;
-    const unsigned built = FORM_APPEND | FORM_TO_STRING, fused = FORM_COPY | FORM_ALLOCATION;
+    bool has_line = site.line > 0 && site.line < INT32_MAX - LOOP_LINES;
+    const unsigned *seen = has_line ? forms_at(forms, site.line) : NULL, built = FORM_APPEND | FORM_TO_STRING;
     return form == FORM_HELPER || (seen && (*seen & FORM_HELPER || (*seen & built) == built ||
-                                            (*seen & (fused | FORM_APPEND)) == fused));
+                                            (form >= FORM_COPY && fused_line(forms, site.line))));
 }
 
 void narrow_to_concatenation(struct analysis *analysis, struct finding *finding)
@@ -134,8 +151,12 @@ static uint32_t open_repetitions(const struct analysis *analysis, const struct r
                                  struct name_test *test)
 {
     struct profile_stack stack = profile_stack(analysis->profile, row->stack);
-    uint32_t depth = 0;
-    for (uint32_t i = 0; i < stack.depth; i++)
+    uint32_t depth = 0, i = 0;
+    /* What is inlined at the leaf may be only near the sampled instruction, and many nodes deep. */
+    while (i < stack.depth && (profile_frame(analysis->profile, stack.frames[i])->type == FRAME_INLINED ||
+                               code_of(&analysis->code, stack.frames[i])->origin <= ORIGIN_NATIVE))
+        i++;
+    for (; i < stack.depth; i++)
         depth += name_test_passes(test, code_of(&analysis->code, stack.frames[i])->name);
     return (uint32_t)min_u64(depth, DEEPEST - 1);
 }

@@ -123,6 +123,15 @@ public class Faults {
         return copy;
     }
 
+    static Object copyBytesInLoop() {
+        byte[] copy = null;
+        for (int i = 1; i < 20; i++) {
+            copy = new byte[BYTES.length + i];
+            System.arraycopy(BYTES, 0, copy, i, BYTES.length);
+        }
+        return copy;
+    }
+
     static void refuse() {
         throw new Refused();
     }
