@@ -38,7 +38,7 @@ CONCATENATIONS = {
     "copyBytes": None,
     "copyBytesInLoop": None,
 }
-# A small heap's pages are soon all touched. Each method keeps its own frame, so that no sample skids out of it.
+# A small heap's pages are soon all touched. Each method keeps its frame, so no sample skids out of it.
 SMALL = ["-Xms32m", "-Xmx32m", "-XX:+UseSerialGC"]
 APART = [*SMALL, "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Faults::*"]
 # The quick compiler alone, or on a crowded machine most samples would be of the other.
@@ -178,11 +178,11 @@ def test_the_example(start_jvm, tmp_path, fixed):
         return analysis(path)["recording"]["running_samples"] > 1500
 
     wait_until(has_enough, "samples")
-    faults = {("regex-compile", "validate"), ("string-concat", "report"), ("lock-contention", "save")}
-    # A thread that loses its processor while it holds the lock is waited for, fixed or not.
-    assert about(analysis(path), "Shop") - ({("lock-contention", "save")} if fixed else set()) == (
-        set() if fixed else faults
-    )
+    seen = about(analysis(path), "Shop")
+    # A thread that loses its processor while it holds any lock is waited for, fixed or not.
+    assert fixed or ("lock-contention", "save") in seen
+    others = {one for one in seen if one[0] != "lock-contention"}
+    assert others == (set() if fixed else {("regex-compile", "validate"), ("string-concat", "report")})
 
 
 @pytest.mark.jdks("ends")

@@ -1,4 +1,4 @@
-"""The rules about libraries, on the real ones: bench/store is Spring Boot, Thymeleaf and Hibernate under load."""
+"""The rules about libraries, on the real ones: bench/store is a Spring Boot application under load."""
 
 import sys
 

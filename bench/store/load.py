@@ -9,7 +9,7 @@ SHELVES = 50
 
 
 def drive(port: int, faults: str, clients: int, seconds: float, pages: int) -> int:
-    """Each client asks for a page as soon as it has the last, until it has had both its time and its pages."""
+    """Each client asks for one page after another, until it has had both its time and its pages."""
     end = time.monotonic() + seconds
 
     def client(number: int) -> int:

@@ -87,14 +87,14 @@ static enum origin guess_origin(const struct code *code, uint32_t frame, const c
 /* A program that is a known library itself, as Kafka and javac are, is the application all the same. */
 static void package_of_main(const struct profile *profile, struct buffer *package)
 {
-    const char *name = profile_string(profile, profile->facts.main_class), *end = name;
+    const char *name = profile_string(profile, profile->facts.main_class);
     name +=
         strchr(name, '/') && !strstr(name, ".jar") ? strcspn(name, "/") + 1 : 0; /* after a module's name */
     bool is_launcher =
         globs_match(GLOBS("*Launcher", "*.jar", "org.apache.catalina.*", "org.eclipse.jetty.*", "org.jboss.*",
                           "org.openjdk.jmh.*", "*.gradle.*", "*.surefire.*", "*junit*", "*.launcher.*"),
                     name);
-    end = name;
+    const char *end = name;
     for (int parts = strncmp(name, "com.sun.", 8) ? 3 : 4; parts-- && strchr(end, '.');)
         end = strchr(end, '.') + 1;
     buffer_append(package, name, is_launcher ? 0 : (size_t)(end - name));

@@ -9,7 +9,7 @@
 
 enum {
     PARTS = 4,
-    LEAST_COLLECTIONS = 8,
+    LEAST_COLLECTIONS = PARTS,
     LEAST_BLOCKS = 12,
 };
 
@@ -74,10 +74,8 @@ bool judge_heap_leak(struct analysis *analysis, struct finding *finding)
         youngest_here = (uint32_t)min_u64(youngest_here, row->detail);
     }
     /* Other recorders give no ages, and do not collect first: without a collection, garbage is "live". */
-    bool has_ages = collections >= LEAST_COLLECTIONS && oldest;
-    bool spread =
-        has_ages ? is_spread(parts, finding->sum.value) : oldest && is_spread_in_time(&finding->sum);
-    if (!spread || lens->unit != UNIT_BYTES || finding->sum.value < LEAST_HEAP_BYTES ||
+    if (!oldest || collections < LEAST_COLLECTIONS || !is_spread(parts, finding->sum.value) ||
+        lens->unit != UNIT_BYTES || finding->sum.value < LEAST_HEAP_BYTES ||
         finding->sum.observations < LEAST_BLOCKS)
         return false;
     note_growth(analysis, finding, "are still alive");

@@ -9,8 +9,9 @@
 
 bool is_lock_wait(struct analysis *analysis, const struct row *row)
 {
-    (void)analysis;
-    return row->activity == DOING_BLOCK;
+    /* On JDK 8 a thread that asks for a collection waits for it at this lock. */
+    return row->activity == DOING_BLOCK &&
+           !strstr(profile_string(analysis->profile, row->top_class), "ref/Reference$Lock");
 }
 
 bool is_wait(struct analysis *analysis, const struct row *row)

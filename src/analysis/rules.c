@@ -7,7 +7,7 @@
 const struct rule rules[] = {
     {"regex-compile", "A regular expression is compiled on every call",
      "Compile it once, into a static final Pattern.",
-     .signs = GLOBS("java.util.regex.Pattern.compile", "java.util.regex.Pattern.<init>"),
+     .signs = GLOBS("java.util.regex.Pattern.compile", "java.util.regex.Pattern.<init>"), .least_share = 0.02,
      .hints = HINTS({GLOBS("java.lang.String.matches", "java.lang.String.replace*", "java.lang.String.split*"),
                      "Here a method of String compiles it: call matcher or split on that Pattern instead."})},
     {"regex-backtracking", "A regular expression backtracks",

@@ -31,15 +31,22 @@ bool judge_class_loading(struct analysis *analysis, struct finding *finding)
 bool judge_spinning(struct analysis *analysis, struct finding *finding)
 {
     const struct lens *lens = analysis_lens(analysis, finding->lens);
-    double within = 0;
+    double within = 0, own = 0;
     for (uint32_t i = 0; i < lens->rows.count; i++) {
         const struct row *row = lens_row(lens, i);
         struct profile_stack stack = profile_stack(analysis->profile, row->stack);
-        within += code_find(&analysis->code, stack, finding->site.name) < stack.depth ? row->sum.value : 0;
+        uint32_t at = code_find(&analysis->code, stack, finding->site.name);
+        within += at < stack.depth ? row->sum.value : 0;
+        own += stack.depth && !at ? row->sum.value : 0;
     }
     double taking = finding_share_with(analysis, finding, GLOBS("*.cas*", "*.compareAndS*", "*.dequeue"));
-    double share = within > 0 ? finding->sum.value / within : 0;
-    finding_note(finding, "That is %s of all that the method does", words_percent(share).text);
+    /* An empty poll costs so little that the loop around it can cost more. Asking for a flag may be part of
+     * any loop. */
+    bool polls =
+        finding_share_with(analysis, finding, GLOBS("*.poll")) >= 0.5 && own < 8 * finding->sum.value;
+    double share = within > 0 ? (finding->sum.value + (polls ? own : 0)) / within : 0;
+    finding_note(finding, "%s is %s of all that the method does", polls ? "With its loop, that" : "That",
+                 words_percent(share).text);
     /* One that mostly sleeps is no spinner, however large its share of a quiet program. */
     uint64_t duration_ns = analysis->profile->facts.duration_ns;
     bool is_busy = lens->unit != UNIT_NS || finding->sum.value >= 0.01 * (double)duration_ns;

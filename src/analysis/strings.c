@@ -5,10 +5,9 @@
 
 #include <string.h>
 
-#define LEAST_COPYING 0.7       /* for short strings the checks cost about as much as the copying */
-#define LEAST_FUSED_COPYING 0.8 /* which has fewer checks */
-#define MOST_SHALLOW 0.1        /* a match that never goes back has a quarter or more there */
-#define MOST_AT_ONE_DEPTH 0.7   /* more is one long field */
+#define LEAST_COPYING 0.85    /* of short strings the checks take a quarter or more */
+#define MOST_SHALLOW 0.1      /* a match that never goes back has a quarter or more there */
+#define MOST_AT_ONE_DEPTH 0.7 /* more is one long field */
 
 enum {
     DEEPEST = 1024,
@@ -143,7 +142,7 @@ bool judge_concatenation(struct analysis *analysis, struct finding *finding)
     all += is_fused ? own_value(analysis, finding) : 0;
     finding_note(finding, "%s of that allocates and copies characters, as it does when the strings are long",
                  words_percent(copying / all).text);
-    return copying / all >= (is_fused ? LEAST_FUSED_COPYING : LEAST_COPYING);
+    return copying / all >= LEAST_COPYING;
 }
 
 /* How many repetitions, such as .*, are under way: each may yet give characters back. */
