@@ -22,6 +22,7 @@ from bench import (
     native_memory,
     page,
     sample_cost,
+    virtual_threads,
 )
 from bench.lab import JFR, KILN, BadRun, Lab
 from bench.table import Figures, Results, markdown
@@ -40,6 +41,7 @@ ROWS = {
     "javac": Row(javac.one_round, javac.PROFILERS, 3),
     "methods": Row(method_calls.one_round, method_calls.PROFILERS, 3),
     "idle": Row(idle_pool.one_round, idle_pool.PROFILERS, 3),
+    "virtual": Row(virtual_threads.one_round, virtual_threads.PROFILERS, 3),
     "attach": Row(first_attach.one_round, first_attach.PROFILERS, 3),
     "alloc": Row(allocation.one_round, allocation.PROFILERS, 5),
     "lock": Row(locks.one_round, locks.PROFILERS, 5),

@@ -13,22 +13,28 @@ CPU = Line(f"Wall clock over {THREADS:,} parked threads: CPU", "% of a core", fr
 COVERAGE = Line("Wall clock: samples recorded, of those due", "%")
 
 
-def _measure(lab: Lab, who: str) -> Figures:
-    recording = lab.fresh(f"idle-{who}.jfr")
+def record_idling(lab: Lab, who: str, program: str, threads: int) -> tuple[float, int, float]:
+    """The process's share of a core in percent, the samples in the program's `idle`, and those due there."""
+    recording = lab.fresh(f"{program}-{who}.jfr")
     flags = [] if who == BASELINE else [lab.agentpath(who, f"event=wall,interval={INTERVAL_NS}", recording)]
-    with lab.jvm(f"idle-{who}", *flags, "Parked", str(THREADS)) as jvm:
+    with lab.jvm(f"{program}-{who}", *flags, program, str(threads)) as jvm:
         jvm.expect("^ready")
         time.sleep(SETTLE_SECONDS)
         cpu, start = jvm.cpu_seconds(), time.monotonic()
         time.sleep(SECONDS)
-        figures = {CPU: 100 * (jvm.cpu_seconds() - cpu) / (time.monotonic() - start)}
+        percent = 100 * (jvm.cpu_seconds() - cpu) / (time.monotonic() - start)
         jvm.finish()
-    if who != BASELINE:
-        due = int(jvm.expect(r"^lifetimes (\d+)")[1]) / INTERVAL_NS
-        samples = samples_in(lab.convert(who, recording, "--wall"), "Parked.idle")
-        figures[COVERAGE] = 100 * samples / due
-        check(figures[COVERAGE] > (90 if who == KILN else 1), f"{who}: {samples} samples of {due:.0f} due")
-    return figures
+    samples = 0 if who == BASELINE else samples_in(lab.convert(who, recording, "--wall"), f"{program}.idle")
+    return percent, samples, int(jvm.expect(r"^lifetimes (\d+)")[1]) / INTERVAL_NS
+
+
+def _measure(lab: Lab, who: str) -> Figures:
+    cpu, samples, due = record_idling(lab, who, "Parked", THREADS)
+    if who == BASELINE:
+        return {CPU: cpu}
+    coverage = 100 * samples / due
+    check(coverage > (90 if who == KILN else 1), f"{who}: {samples} samples of {due:.0f} due")
+    return {CPU: cpu, COVERAGE: coverage}
 
 
 def one_round(lab: Lab, order: list[str]) -> dict[str, Figures]:

@@ -7,7 +7,7 @@ import builds
 import harness
 
 TYPES = ["interpreted", "compiled", "inlined", "native", "cpp", "kernel", "c1"]
-STATES = ["default", "running", "waiting", "blocked", "io"]
+STATES = ["default", "running", "waiting", "blocked", "io", "queued", "pinned"]
 SETTINGS = {"event": "cpu", "engine": "ctimer", "interval": 10_000_000}
 
 

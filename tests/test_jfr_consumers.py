@@ -17,7 +17,15 @@ pytestmark = pytest.mark.sanitized
 
 INTERPRETED, COMPILED, INLINED, NATIVE, CPP, KERNEL, C1 = range(7)
 SUFFIXES = ["_[0]", "_[j]", "_[i]", "", "", "_[k]", "_[1]"]
-STATES = ["DEFAULT", "RUNNABLE", "SLEEPING", "BLOCKED_ON_MONITOR_ENTER", "IN_IO"]
+STATES = [
+    "DEFAULT",
+    "RUNNABLE",
+    "SLEEPING",
+    "BLOCKED_ON_MONITOR_ENTER",
+    "IN_IO",
+    "WAITING_FOR_CARRIER",
+    "PINNED",
+]
 EVENTS = {"jdk.ExecutionSample": "cpu", "profiler.WallClockSample": "wall"}
 
 

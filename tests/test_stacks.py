@@ -213,12 +213,10 @@ def test_running_frames_of_a_redefined_class(whole_run, tmp_path):
 
 
 @pytest.mark.jdk_at_least(21)
-def test_a_virtual_thread_is_whole_or_marked_as_cut(whole_run):
+def test_a_virtual_thread_is_whole(whole_run):
     stacks, _ = whole_run("Virtual")
     computing = stacks.having("Known.leaf")
-    assert_mostly(
-        computing, lambda stack: stack.count("Virtual.below") == 20 or "[break_continuation]" in stack, 0.99
-    )
+    assert_mostly(computing, lambda stack: stack.count("Virtual.below") == 20, 0.95)
 
 
 def test_the_walker_agrees_with_async_get_call_trace(known):

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define RESTING_SHARE 0.995
+#define RESTING_LOOKS 8 /* a virtual thread may have been picked just once */
 
 static const struct {
     enum event_kind event;
@@ -59,11 +60,18 @@ static bool is_jvm_own(const struct code *code, uint32_t stack)
     return true;
 }
 
+static bool concerns_carriers(const struct profile_sample *sample)
+{
+    return sample->state == STATE_QUEUED || sample->state == STATE_PINNED;
+}
+
 enum activity lenses_activity(const struct lenses *lenses, const struct profile_sample *sample)
 {
     if (lenses->is_idle_task[sample->thread])
         return DOING_NOTHING;
     enum activity activity = by_stack(lenses, sample);
+    if (concerns_carriers(sample)) /* wherever it is, it wants one or keeps one */
+        return activity == DOING_NOTHING || sample->state == STATE_QUEUED ? DOING_WAIT : activity;
     if (activity == DOING_RUN || activity == DOING_NOTHING || sample->event == EVENT_LOCK)
         return activity;
     if (lenses->code->is_jvm && is_jvm_own(lenses->code, sample->stack))
@@ -79,7 +87,7 @@ enum activity lenses_activity(const struct lenses *lenses, const struct profile_
 static bool find_resting(struct lenses *lenses, const struct profile *profile)
 {
     struct vote {
-        uint64_t lead, there, all;
+        uint64_t lead, there, all, looks;
     } *votes = calloc(profile->threads.count, sizeof *votes);
     for (int pass = 0; votes && pass < 2; pass++) {
         for (uint32_t i = 0; i < profile->samples.count; i++) {
@@ -89,6 +97,7 @@ static bool find_resting(struct lenses *lenses, const struct profile *profile)
             uint64_t count = sample->event == EVENT_WALL ? sample->weight.count : 0;
             if (pass) {
                 vote->all += count;
+                vote->looks += count ? sample->weight.observations : 0;
                 vote->there += *stack == sample->stack ? count : 0;
             } else if (*stack == sample->stack) {
                 vote->lead += count;
@@ -99,7 +108,8 @@ static bool find_resting(struct lenses *lenses, const struct profile *profile)
         }
     }
     for (uint32_t i = 0; votes && i < profile->threads.count; i++)
-        if (!i || (double)votes[i].there < RESTING_SHARE * (double)votes[i].all)
+        if (!i || (double)votes[i].there < RESTING_SHARE * (double)votes[i].all ||
+            (profile_thread_is_virtual(profile_thread(profile, i)) && votes[i].looks < RESTING_LOOKS))
             lenses->resting_stack[i] = 0;
     free(votes);
     return votes;
@@ -151,7 +161,9 @@ static void add_sample(struct lens *lens, const struct profile_sample *sample, e
     bool has_detail = sample->event != EVENT_CPU && sample->event != EVENT_WALL;
     struct row key = {.stack = sample->stack,
                       .top_class = sample->top_class,
-                      .detail = has_detail ? sample->detail : 0,
+                      .detail = has_detail                  ? sample->detail
+                                : concerns_carriers(sample) ? sample->state
+                                                            : 0,
                       .activity = activity};
     uint32_t index = interner_add(&lens->rows, &key, offsetof(struct row, sum), sizeof key.sum);
     if (lens->rows.failed)

@@ -49,6 +49,9 @@ void rule_report(struct analysis *analysis, struct finding *finding, bool stands
 /* The share of all the work, running or waiting, that so many nanoseconds of threads' time are. */
 double share_of_work(const struct analysis *analysis, double ns);
 
+/* carriers.c */
+void find_pinning(struct analysis *analysis, const struct rule *rule);
+void find_carrier_wait(struct analysis *analysis, const struct rule *rule);
 /* locks.c */
 bool is_lock_wait(struct analysis *analysis, const struct row *row);
 bool judge_lock(struct analysis *analysis, struct finding *finding);

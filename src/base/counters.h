@@ -15,6 +15,8 @@
     X(lock_waits_lost, "waits for locks that could not be recorded") \
     X(threads_on_timer, "threads sampled by a CPU timer, because no perf event was left for them") \
     X(threads_unsampled, "threads that could not be sampled") \
+    X(virtual_threads_untracked, \
+      "the most virtual threads at one time that could not be found while unmounted") \
     X(blocks_unfollowed, "sampled native blocks whose free was not followed, for want of room") \
     X(frees_lost, "frees of sampled native blocks that could not be recorded") \
     X(process_cpu_ns, "CPU time of the whole process during the recording") \

@@ -18,7 +18,14 @@ enum thread_state {
     STATE_WAITING, /* asleep, parked or in Object.wait */
     STATE_BLOCKED, /* on a monitor */
     STATE_IO,
+    STATE_QUEUED, /* a virtual thread that could run, and waits for a carrier */
+    STATE_PINNED, /* a virtual thread that waits, and keeps its carrier */
     THREAD_STATES
+};
+
+/* The Java id of a thread that stands for many virtual ones. */
+enum {
+    MANY_THREADS = -1
 };
 
 enum event_kind {

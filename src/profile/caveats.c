@@ -123,6 +123,12 @@ void profile_caveats(const struct profile *profile, struct buffer *lines)
     threads_line(lines, counters[COUNTER_threads_on_timer],
                  "sampled by CPU timer, without kernel frames, for want of perf events; raise ulimit -n");
     threads_line(lines, counters[COUNTER_threads_unsampled], "not sampled, and that time is missing");
+    if (counters[COUNTER_virtual_threads_untracked])
+        buffer_printf(lines,
+                      "Up to %" PRIu64
+                      " virtual threads could not be found while they waited, and that time is missing; "
+                      "start the JVM without -Djdk.trackAllThreads=false\n",
+                      counters[COUNTER_virtual_threads_untracked]);
     share_line(
         lines, coarsened, samples, "samples",
         "have only approximate times, to bound the recording's size; record to a .jfr file to keep all");

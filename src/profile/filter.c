@@ -39,10 +39,13 @@ static unsigned states_named(const char *prefix, size_t size)
     } names[] = {
         {"running", 1 << STATE_RUNNING | 1 << STATE_DEFAULT},
         {"runnable", 1 << STATE_RUNNING | 1 << STATE_DEFAULT},
-        {"sleeping", 1 << STATE_WAITING | 1 << STATE_BLOCKED | 1 << STATE_IO},
+        {"sleeping",
+         1 << STATE_WAITING | 1 << STATE_BLOCKED | 1 << STATE_IO | 1 << STATE_QUEUED | 1 << STATE_PINNED},
         {"waiting", 1 << STATE_WAITING},
         {"blocked", 1 << STATE_BLOCKED},
         {"io", 1 << STATE_IO},
+        {"queued", 1 << STATE_QUEUED},
+        {"pinned", 1 << STATE_PINNED},
         {"default", 1 << STATE_DEFAULT},
     };
     for (size_t i = 0; size && i < COUNT_OF(names); i++)
@@ -58,10 +61,11 @@ bool filter_states(const char *list, unsigned *states, struct error *error)
         size_t size = strcspn(list, ",");
         unsigned named = states_named(list, size);
         if (!named)
-            return error_set(error,
-                             "'%.*s' is no thread state; choose from running, sleeping, waiting, blocked, io "
-                             "and default",
-                             (int)min_u64(size, 100), list);
+            return error_set(
+                error,
+                "'%.*s' is no thread state; choose from running, sleeping, waiting, blocked, io, "
+                "queued, pinned and default",
+                (int)min_u64(size, 100), list);
         *states |= named;
         list = list[size] ? list + size + 1 : NULL;
     }

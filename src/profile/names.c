@@ -91,7 +91,9 @@ void name_thread(struct buffer *name, const struct profile *profile, uint32_t id
     const char *text = profile_string(profile, (uint32_t)thread->name);
     /* A virtual thread has no id but Java's. */
     int64_t tid = thread->tid ? thread->tid : thread->java_id;
-    if (tid)
+    if (profile_thread_is_virtual(thread) && !*text)
+        buffer_append_text(name, "[virtual threads]");
+    else if (tid && tid != MANY_THREADS)
         buffer_printf(name, "[%s%stid=%" PRId64 "]", text, *text ? " " : "", tid);
     else
         buffer_printf(name, "[%s]", *text ? text : "unknown thread");

@@ -276,6 +276,12 @@ static inline const struct profile_thread *profile_thread(const struct profile *
     return (const struct profile_thread *)profile->threads.items.data + id;
 }
 
+/* Or many of them, with the id MANY_THREADS. */
+static inline bool profile_thread_is_virtual(const struct profile_thread *thread)
+{
+    return !thread->tid && thread->java_id;
+}
+
 /* `index` is below profile->samples.count. Samples are in no particular order. */
 static inline const struct profile_sample *profile_sample(const struct profile *profile, uint32_t index)
 {

@@ -53,7 +53,8 @@ static void describe_event(struct summary *summary, const struct view *view)
 
 const char *const state_names[THREAD_STATES] = {
     [STATE_DEFAULT] = "unknown", [STATE_RUNNING] = "running", [STATE_WAITING] = "waiting",
-    [STATE_BLOCKED] = "blocked", [STATE_IO] = "in I/O",
+    [STATE_BLOCKED] = "blocked", [STATE_IO] = "in I/O",       [STATE_QUEUED] = "waiting for a carrier",
+    [STATE_PINNED] = "pinned",
 };
 
 static void describe_states(struct summary *summary, const struct view *view)

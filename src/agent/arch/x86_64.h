@@ -35,6 +35,7 @@ enum {
     /* HotSpot's interpreted frames. JDK 9 put the class's mirror before the bytecode pointer. */
     FP_SENDER_SP = -8,
     FP_METHOD = -24,
+    FP_LOCALS = -56, /* from JDK 9 on */
     FP_BCP_JDK8 = -56,
     FP_BCP = -64,
 };

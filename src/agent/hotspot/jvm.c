@@ -1,5 +1,6 @@
 #include "agent/hotspot/jvm.h"
 
+#include "agent/hotspot/java_fields.h"
 #include "agent/os/faults.h"
 #include "agent/walk/code_cache.h"
 
@@ -130,6 +131,40 @@ static void find_thread_key(struct jvm *jvm, JNIEnv *env, uintptr_t java_thread)
     }
 }
 
+static void read_virtual_threads(struct jvm *jvm, JNIEnv *env)
+{
+    const jint first_with_them = 21 << 16;
+    struct virtual_layout *threads = &jvm->layout.virtual_threads;
+    threads->exist = (*env)->GetVersion(env) >= first_with_them && jvm_flag(jvm, "VMContinuations", true);
+    if (!threads->exist)
+        return;
+    if (!jvm->has_layout) {
+        jvm->virtual_lacks = "the layout of its frames";
+        return;
+    }
+    struct java_fields fields;
+    threads->known = java_fields_open(&fields, jvm) && heap_layout_read(&jvm->layout.heap, &fields) &&
+                     virtual_layout_read(threads, &fields);
+    jvm->virtual_lacks = fields.missing;
+    java_fields_close(&fields);
+}
+
+void jvm_prepare_agct(struct jvm *jvm)
+{
+    JNIEnv *env = jvm_env(jvm);
+    if (!jvm->layout.virtual_threads.exist || jvm->agct.enter_special)
+        return;
+    jclass class = (*env)->FindClass(env, "jdk/internal/vm/Continuation");
+    jmethodID enter =
+        class ? (*env)->GetStaticMethodID(env, class, "enter", "(Ljdk/internal/vm/Continuation;Z)V") : NULL;
+    jmethodID special =
+        enter ? (*env)->GetStaticMethodID(env, class, "enterSpecial", "(Ljdk/internal/vm/Continuation;ZZ)V")
+              : NULL;
+    (*env)->ExceptionClear(env);
+    jvm->agct.enter = (uintptr_t)enter;
+    jvm->agct.enter_special = (uintptr_t)special;
+}
+
 bool jvm_prepare(struct jvm *jvm, struct error *error)
 {
     if (jvm->thread_address)
@@ -153,6 +188,7 @@ bool jvm_prepare(struct jvm *jvm, struct error *error)
         (*jvm->jvmti)->GetCurrentThread(jvm->jvmti, &self) != JVMTI_ERROR_NONE)
         return error_set(error, "kiln profiles HotSpot JVMs, and this is %s", jvm->name);
     find_thread_key(jvm, env, (uintptr_t)(*env)->GetLongField(env, self, address));
+    read_virtual_threads(jvm, env);
     jvm->thread_address = address;
     return true;
 }

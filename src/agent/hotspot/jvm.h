@@ -15,9 +15,10 @@ struct jvm {
     struct vmstructs tables;
     struct layout layout;
     bool has_layout;
-    struct error no_layout;   /* why not */
-    uint32_t debug_info_from; /* the first compile id with debug information between safepoints */
-    bool debug_info_known;    /* false where that could not be found out */
+    struct error no_layout;    /* why not */
+    const char *virtual_lacks; /* what keeps this JVM's virtual threads from being read, or NULL */
+    uint32_t debug_info_from;  /* the first compile id with debug information between safepoints */
+    bool debug_info_known;     /* false where that could not be found out */
 
     struct agct agct;
     jfieldID thread_address, thread_id; /* of java.lang.Thread */
@@ -32,6 +33,9 @@ void jvm_expect_allocations(const struct jvm *jvm);
 struct jvm *jvm_none(void);
 /* From a Java thread, once the JVM is initialised and before any sampling. Later calls do nothing. */
 bool jvm_prepare(struct jvm *jvm, struct error *error);
+
+/* From a Java thread, before AsyncGetCallTrace is used. */
+void jvm_prepare_agct(struct jvm *jvm);
 
 /* A boolean -XX flag; `otherwise` where this JVM has none of that name. */
 bool jvm_flag(const struct jvm *jvm, const char *name, bool otherwise);

@@ -1,6 +1,8 @@
 /* Where this JVM keeps things. Resolved once; the walker branches on what is here, not on versions. */
 #pragma once
 
+#include "agent/hotspot/heap_layout.h"
+#include "agent/hotspot/virtual_layout.h"
 #include "agent/hotspot/vmstructs.h"
 #include "base/error.h"
 
@@ -103,6 +105,9 @@ struct layout {
 
     unsigned heap_count;
     struct code_heap heaps[MAX_CODE_HEAPS];
+
+    struct virtual_layout virtual_threads;
+    struct heap_layout heap;
 };
 
 /* Fills in the slots. False, naming the first entry that the walker needs and this JVM lacks; the slots that

@@ -41,6 +41,10 @@ static void remove_thread(void *state, struct thread *thread)
 static uint32_t thread_id(struct collector *collector, const struct sample *sample)
 {
     struct identity *identity = sample->identity;
+    if (sample->virtual_thread.id)
+        return virtual_threads_add(&collector->virtual_threads, collector->writer, collector->chunk,
+                                   collector->stacks.cache, sample->virtual_thread,
+                                   collector->summary_period_ns);
     if (!identity)
         return jfr_add_thread(collector->writer, sample->tid, "unknown", 0);
     if (identity->jfr_chunk != collector->chunk) {
@@ -99,7 +103,8 @@ static void write_sample(void *state, const struct sample *sample, const uint64_
                                .stack = stack.id,
                                .time_ns = sample->time_ns,
                                .span_ns = sample->span_ns,
-                               .count = sample->count};
+                               .count = sample->count,
+                               .weighted = sample->weighted};
     if (sample->source)
         sources_write(&collector->sources,
                       &(struct named_sample){sample, entries + sample->entry_count, event.thread, stack.id});
@@ -337,9 +342,12 @@ static bool start_sources(struct collector *collector, struct jvm *jvm,
         !threads_init(&collector->threads, &collector->sampler,
                       (struct thread_hooks){collector, add_thread, leave_thread, remove_thread}))
         return error_set(error, "the JVM's process has no memory left for the profiler");
-    if (!fallback && jvm->vm)
+    if (fallback)
+        jvm_prepare_agct(jvm);
+    else if (jvm->vm)
         stub_names_collect(jvm);
 
+    collector->wall = (struct wall_source){.after_tick = sources_tick, .sources = &collector->sources};
     collector->faults = faults_recovered();
     collector->process_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     if (!cpu_start(&collector->cpu, &host, error) || !wall_start(&collector->wall, &host, &walker, error) ||

@@ -4,6 +4,7 @@
 #include "agent/session/sources.h"
 #include "agent/session/stacks.h"
 #include "agent/session/summaries.h"
+#include "agent/session/virtual_threads.h"
 #include "agent/sources/cpu.h"
 #include "agent/sources/wall.h"
 
@@ -31,6 +32,7 @@ struct collector {
     uint64_t chunk_began_ns, flushed_ns, scanned_ns, summary_period_ns;
     uint64_t process_cpu_ns, ticker_cpu_ns, cache_records, faults; /* as last counted */
     struct tally tally;
+    struct virtual_threads virtual_threads;
 };
 
 /* From a Java thread. Appends to the recording in `fd`, and to `notices` the lines that say how it samples.

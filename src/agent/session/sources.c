@@ -3,10 +3,24 @@
 #include "agent/os/pages.h"
 
 /* They start in this order, and stop in the opposite one. */
+/* clang-format off */
 #define SOURCES(X) \
     X(program) \
-    X(jfrsync) X(facts) X(gc) X(load) X(trace) X(windows) X(ttsp) X(lock) X(nativemem) X(nativelock) X(live) \
-        X(alloc) X(proc)
+    X(jfrsync) \
+    X(facts) \
+    X(gc) \
+    X(load) \
+    X(trace) \
+    X(windows) \
+    X(ttsp) \
+    X(virtual) \
+    X(lock) \
+    X(nativemem) \
+    X(nativelock) \
+    X(live) \
+    X(alloc) \
+    X(proc)
+/* clang-format on */
 
 #define X(name) extern const struct source_type name##_source;
 SOURCES(X)
@@ -104,6 +118,12 @@ void sources_destroy(struct sources *sources)
             source->type->destroy(source->state);
         pages_unmap(source->state, source->type->size);
     }
+}
+
+void sources_tick(void *sources, uint64_t number)
+{
+    FOR_EACH (source, (struct sources *)sources, tick)
+        source->type->tick(source->state, number);
 }
 
 void sources_add_thread(struct sources *sources, struct thread *thread)

@@ -32,5 +32,6 @@ void sources_period_ends(struct sources *sources);
 bool sources_append(struct sources *sources, int fd, bool is_copy, struct error *error);
 void sources_stop(struct sources *sources);
 void sources_destroy(struct sources *sources);
+void sources_tick(void *sources, uint64_t number);
 void sources_add_thread(struct sources *sources, struct thread *thread);
 void sources_remove_thread(struct sources *sources, struct thread *thread);

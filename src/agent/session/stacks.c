@@ -198,8 +198,10 @@ static unsigned add_entry(struct stacks *stacks, uint64_t entry)
         add_method_id(stacks, entry);
         return 0;
     case ENTRY_MARK:
-        add_label(stacks, subject == MARK_GAP ? "unknown" : "unsampled");
-        return subject == MARK_GAP ? HAS_GAP : IS_STACKLESS;
+        add_label(stacks, subject == MARK_GAP           ? "unknown"
+                          : subject == MARK_NOT_STARTED ? "not_started"
+                                                        : "unsampled");
+        return subject == MARK_GAP ? HAS_GAP : subject == MARK_NOT_STARTED ? 0 : IS_STACKLESS;
     case ENTRY_NOTE:
         add_note(stacks, entry_bci(entry), subject);
         return 0;

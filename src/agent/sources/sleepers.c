@@ -169,6 +169,20 @@ static void tell_state(const struct layout *layout, struct thread_wall *sleeper,
     sleeper->waiter = blocked ? 0 : waiter;
 }
 
+/* A virtual thread is pinned where it would have left its carrier if it could: in a park, or for a monitor.
+ * False if the stack is a virtual thread's, and a collector's pause hides whose. */
+static bool tell_virtual(const struct wall_source *wall, struct thread_wall *sleeper, uintptr_t java_thread,
+                         const struct trace *trace, enum walk_stop stop)
+{
+    const struct layout *layout = wall->walker.layout;
+    sleeper->virtual_thread = virtual_of_walk(&wall->walker, java_thread, trace, stop);
+    uintptr_t mounted = sleeper->virtual_thread.id ? virtual_current(layout, java_thread) : 0;
+    if (mounted && (sleeper->state == STATE_BLOCKED || virtual_state(layout, mounted) == STATE_PINNED ||
+                    peek64(java_thread + layout->thread.waiting_monitor)))
+        sleeper->state = STATE_PINNED;
+    return mounted || !trace->in_continuation || !layout->virtual_threads.known;
+}
+
 enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread, uint64_t tick)
 {
     const uint64_t library_found_ns = 100 * NS_PER_MS; /* two of the collector's rounds */
@@ -193,6 +207,7 @@ enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread
     struct trace trace;
     enum walk_stop stop = walk_from_outside(wall, java_thread, &position, &trace);
     uint64_t fingerprint = choose_watch(wall, sleeper, &position, &trace);
+    bool told = tell_virtual(wall, sleeper, java_thread, &trace, stop);
     if (clock_ns(clock) != sleeper->cpu_ns) /* it woke, and what we read may be torn */
         return SLEEPER_AWAKE;
     if (stop >= FIRST_BREAK && (wall->sampler->agct || activity == TASK_UNKNOWN)) {
@@ -201,7 +216,7 @@ enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread
         ask_for_stack(wall, sleeper, fingerprint);
         return SLEEPER_HIDDEN;
     }
-    if (is_flawed(&trace, stop))
+    if (is_flawed(&trace, stop) || !told)
         sleeper->retry_tick = tick + 1 + library_found_ns / wall->interval_ns;
     return keep(sleeper, trace.entries, trace.count, stop) ? SLEEPER_WALKED : SLEEPER_AWAKE;
 }
@@ -216,8 +231,12 @@ static void walk_again(struct wall_source *wall, struct thread *thread)
     if (task_find(thread->sampled.tid, &position) == TASK_RUNNING)
         return;
     enum walk_stop stop = walk_from_outside(wall, thread->sampled.java_thread, &position, &trace);
-    if (!is_flawed(&trace, stop) && clock_ns(task_clock(thread->sampled.tid)) == thread->wall.cpu_ns)
+    if (clock_ns(task_clock(thread->sampled.tid)) != thread->wall.cpu_ns)
+        return;
+    if (!is_flawed(&trace, stop))
         keep(&thread->wall, trace.entries, trace.count, stop);
+    if (!thread->wall.virtual_thread.id)
+        tell_virtual(wall, &thread->wall, thread->sampled.java_thread, &trace, stop);
 }
 
 /* No wait ends without changing its condition variable. But code that calls nothing can run without changing

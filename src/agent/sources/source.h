@@ -62,8 +62,8 @@ enum source_place {
     ONLY_WITHOUT_JVM,
 };
 
-/* All but the last two run one at a time: on the collector's thread, or on a Java thread that runs a command.
- * Only `wanted` and `start` are required. */
+/* All but the last three run one at a time: on the collector's thread, or on a Java thread that runs a
+ * command. Only `wanted` and `start` are required. */
 struct source_type {
     const char *name; /* as -e, status and metrics spell it */
     size_t size;      /* of its state, which begins as zeroes */
@@ -89,6 +89,9 @@ struct source_type {
     void (*stop)(void *state);
     void (*destroy)(void *state);
 
+    /* After each tick of the wall clock, on its thread, from before `start` until after `stop`. Numbers that
+     * it skips were missed. It must not call into the JVM. */
+    void (*tick)(void *state, uint64_t number);
     /* From before `start` until `stop`, as struct thread_hooks has them. */
     void (*add_thread)(void *state, struct thread *thread);
     void (*remove_thread)(void *state, struct thread *thread);

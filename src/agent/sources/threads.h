@@ -46,9 +46,10 @@ struct thread_wall {
     uintptr_t waiter; /* in Object.wait, and not notified yet: see monitor_find_waiter */
     uint64_t *stack;  /* where it sleeps, or NULL */
 
-    struct identity *identity; /* that it sleeps under; pinned */
-    uint64_t policy;           /* its entry, for --sched */
-    atomic_bool chosen;        /* under a filter */
+    struct identity *identity;              /* that it sleeps under; pinned */
+    struct virtual_identity virtual_thread; /* that it sleeps for */
+    uint64_t policy;                        /* its entry, for --sched */
+    atomic_bool chosen;                     /* under a filter */
     uint64_t walk_tick;
     uint32_t stack_size;
     uint8_t state, stop;

@@ -55,6 +55,7 @@ static struct sample take_batch(const struct wall_source *wall, struct thread *t
         .time_ns = wall->origin_ns + (sleeper->tick - sleeper->slept) * wall->interval_ns,
         .span_ns = (sleeper->slept - 1) * wall->interval_ns,
         .identity = sleeper->identity ? sleeper->identity : thread->sampled.identity,
+        .virtual_thread = sleeper->virtual_thread,
         .tid = thread->sampled.tid,
         .count = sleeper->slept,
         .entry_count = sleeper->stack_size,
@@ -144,6 +145,7 @@ static void take_tick(struct wall_source *wall, uint64_t tick)
         if (all[i].present && all[i].wall.tick < tick && !all[i].ours)
             visit(wall, &all[i], tick);
     }
+    wall->after_tick(wall->sources, tick);
 }
 
 /* Tick N falls at a random moment of the Nth interval, so that no rhythm of the program's can hide from it. A

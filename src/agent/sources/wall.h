@@ -13,6 +13,8 @@ struct wall_source {
     _Atomic uint64_t tick; /* the last that was taken */
     int signal;
     struct marks marks;
+    void (*after_tick)(void *sources, uint64_t number); /* set before wall_start */
+    void *sources;
     bool ticking;
     pthread_t ticker;
 

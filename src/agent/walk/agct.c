@@ -39,8 +39,14 @@ enum walk_stop agct_walk(const struct agct *agct, const struct walker *walker,
     }
     if (java.count <= 0)
         return BREAK_agct;
-    for (uint32_t i = 0; i < min_u64((uint32_t)java.count, request->depth); i++)
+    for (uint32_t i = 0; i < min_u64((uint32_t)java.count, request->depth); i++) {
+        /* It leaves out a virtual thread's frozen frames without a word, and goes on in the carrier. */
+        if (i && agct->enter_special && frames[i].method_id == agct->enter_special) {
+            trace->in_continuation = true;
+            return frames[i - 1].method_id == agct->enter ? WALK_WHOLE : BREAK_continuation;
+        }
         trace->entries[trace->count++] = entry_make(ENTRY_METHOD_ID, frames[i].method_id / WORD,
                                                     frames[i].bci > 0 ? (uint16_t)frames[i].bci : 0);
+    }
     return (uint32_t)java.count > request->depth ? WALK_TRUNCATED : WALK_WHOLE;
 }

@@ -25,6 +25,7 @@ struct agct {
     pthread_key_t key;
     intptr_t env_offset;
     uintptr_t env_functions;
+    uintptr_t enter, enter_special; /* the jmethodIDs at the root of a continuation, and below it; or 0 */
 };
 
 /* Signal-safe. The calling thread's JavaThread, or 0. */

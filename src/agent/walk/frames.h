@@ -1,4 +1,4 @@
-/* What the walker's loop (walker.c) and its second thoughts (recovery.c) share. */
+/* What the walker's loop (walker.c), its second thoughts (recovery.c) and frozen.c share. */
 #pragma once
 
 #include "agent/walk/walker.h"
@@ -13,6 +13,7 @@ struct progress {
     uint32_t entries, java_frames;
     struct frame anchor; /* the Java frame below the native ones in hand; its sp is 0 if there is none */
     bool deoptimizing;
+    uintptr_t yield_pc; /* the caller of Continuation.doYield, or 0 */
 };
 
 /* A frame near the top, whose rule was inferred or might not hold at that instant. */
@@ -45,8 +46,30 @@ static inline bool walk_append(struct walk *walk, uint64_t entry)
     return true;
 }
 
+static inline enum walk_stop walk_append_java(struct walk *walk, uint64_t entry, uint32_t frames)
+{
+    if (walk->now.java_frames >= walk->request->depth || !walk_append(walk, entry))
+        return WALK_TRUNCATED;
+    walk->now.java_frames += frames;
+    return walk->now.java_frames > walk->request->depth ? WALK_TRUNCATED : WALK_ON;
+}
+
+static inline uint64_t walk_site_entry(const struct walk *walk, const struct site *site)
+{
+    return entry_make(ENTRY_SITE, cache_id(walk->walker->cache, site), 0);
+}
+
+static inline enum walk_stop walk_append_interpreted(struct walk *walk, const struct method *method,
+                                                     uintptr_t bci)
+{
+    uint64_t entry = entry_make(ENTRY_INTERPRETED, cache_id(walk->walker->cache, method), (uint16_t)bci);
+    return walk_append_java(walk, entry, 1);
+}
+
 /* Walks from `frame` to the end. */
 enum walk_stop walk_from(struct walk *walk, struct frame frame);
+/* At the barrier that stands for the frozen frames of a mounted virtual thread: appends them, or none. */
+enum walk_stop walk_past_barrier(struct walk *walk);
 /* After a break: tries the other shapes that the doubted frames might have, and keeps one that leads to the
  * root. */
 enum walk_stop walk_recover(struct walk *walk, enum walk_stop stop);

@@ -7,6 +7,10 @@
 
 #include "agent/arch/arch.h"
 
+#include <string.h>
+
+#define CONTINUATION_CLASS "jdk/internal/vm/Continuation"
+
 struct method {
     /* HotSpot reuses the memory of a method that was redefined or unloaded. This first unit shows a
      * redefinition. */
@@ -40,6 +44,17 @@ static inline const struct method *method_find(const struct layout *layout, stru
     if (same && layout->unloaded_classes && peek32(layout->unloaded_classes) == known->unloaded)
         return known;
     return method_copy(layout, cache, address, same ? known : NULL);
+}
+
+static inline const char *method_holder(const struct method *method)
+{
+    return method->data + method->line_size;
+}
+
+static inline bool method_is(const struct method *method, const char *holder, const char *name)
+{
+    return !strcmp(method_holder(method), holder) &&
+           !strcmp(method_holder(method) + strlen(holder) + 1, name);
 }
 
 /* The source line of a bytecode, or 0. */

@@ -64,6 +64,9 @@ static void shot_end(struct shot *shot, struct sampled_thread *thread, struct sa
     sample.identity = thread->identity;
     sample.tid = thread->tid;
     sample.entry_count = (uint16_t)shot->trace.count;
+    if (sample.entry_count)
+        sample.virtual_thread =
+            virtual_of_walk(&shot->lane->walker, thread->java_thread, &shot->trace, sample.stop);
     shot->sample = sample;
     atomic_store_explicit(&thread->ran, true, memory_order_relaxed);
     shot->lane->walks++;
@@ -204,6 +207,7 @@ void shot_record_as(const struct shot *shot, struct sampler *sampler, struct sam
 {
     sample.identity = shot->sample.identity;
     sample.tid = shot->sample.tid;
+    sample.virtual_thread = shot->sample.virtual_thread;
     append_with(sampler, shot->lane, &sample, entries, payload, size);
 }
 

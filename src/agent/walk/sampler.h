@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/walk/agct.h"
+#include "agent/walk/virtual_thread.h"
 #include "base/counters.h"
 #include "base/sample_kinds.h"
 
@@ -14,12 +15,14 @@ struct identity;
 /* In a lane's buffer, each is followed by its entries, then by its payload. */
 struct sample {
     uint64_t time_ns, span_ns;
-    struct identity *identity; /* NULL for a thread that is not known yet */
+    struct identity *identity;              /* NULL for a thread that is not known yet */
+    struct virtual_identity virtual_thread; /* with an id, the sample is this one's and not its carrier's */
     int32_t tid;
     uint32_t count;
     uint16_t entry_count, payload_words;
     uint8_t event, state, stop;
     uint8_t source; /* the id of the one that writes it (sources/source.h); 0 for cpu and wall */
+    bool weighted;  /* its count is of the threads that it stands for, too */
 };
 
 enum {

@@ -12,6 +12,7 @@
 
 enum {
     KEY_KIND_BITS = 3,
+    KEY_THREAD_NAME = 5,
     KEY_CLASS_NAME = 6,
     KEY_METHOD = 7, /* the other kinds are enum pc_origin */
     RECORD_UNIT = 32,

@@ -119,6 +119,11 @@ static enum walk_stop decode_compiled(const struct walker *walker, uintptr_t nme
         scopes.next = 0;
     if (!add_frames(walker, nmethod, scopes, draft))
         return BREAK_compiled;
+    const struct method *root =
+        cache_record(walker->cache, draft->payload.frames[site->frame_count - 1].method);
+    site->flags |= method_is(root, CONTINUATION_CLASS, "enterSpecial") ? SITE_ENTER
+                   : method_is(root, CONTINUATION_CLASS, "doYield")    ? SITE_YIELD
+                                                                       : 0;
     draft->payload_size = site->frame_count * sizeof(struct java_frame);
     return WALK_ON;
 }
@@ -163,6 +168,8 @@ static enum walk_stop decode_stub(const struct layout *layout, uintptr_t blob, s
         site->flags |= SITE_BARRIER;
         return contains(name, "continuation") ? WALK_ON : BREAK_no_call;
     }
+    if (contains(name, "continuation"))
+        site->flags |= SITE_THAW;
     if (site_origin(site) != PC_ANCHOR || !code.frame_size)
         infer(&code, pc, site);
     return WALK_ON;
@@ -257,7 +264,8 @@ const struct site *site_decode(const struct walker *walker, uintptr_t pc, enum p
     }
     *site = draft.site;
     __builtin_memcpy(site_payload(site), &draft.payload, draft.payload_size);
-    bool plain = site->kind == SITE_COMPILED && !(site->frame_size % FRAME_UNIT);
+    bool plain =
+        site->kind == SITE_COMPILED && !(site->frame_size % FRAME_UNIT) && !(site->flags & SITE_ENTER);
     cache_publish(walker->cache, site, plain ? site->frame_size / FRAME_UNIT : 0);
     return site;
 }

@@ -36,6 +36,9 @@ enum site_flag {
     SITE_REDIRECTS = 128, /* a stub that changes its return address to a place that follows no call */
     SITE_PERMANENT = 256, /* in libjvm or the C library, which are never unloaded */
     SITE_FP_FRAME = 512,  /* its rule is that of a frame pointer */
+    SITE_THAW = 1024,     /* the stub that brings a continuation's frames back from the heap */
+    SITE_ENTER = 2048,    /* Continuation.enterSpecial, the carrier's last frame */
+    SITE_YIELD = 4096,    /* Continuation.doYield, which freezes its callers */
 };
 
 /* A compiled site's hint in the cache is the size of its frame, in these. */
@@ -75,6 +78,12 @@ struct site {
 static inline void *site_payload(const struct site *site)
 {
     return (void *)(site + 1);
+}
+
+/* The method that a compiled site's code belongs to. */
+static inline const struct method *site_method(struct site_cache *cache, const struct site *site)
+{
+    return cache_record(cache, ((const struct java_frame *)site_payload(site))[site->frame_count - 1].method);
 }
 
 struct native_site {

@@ -13,7 +13,7 @@
     X(interpreted, "an interpreted frame holds no method") \
     X(compiled, "compiled code names no method") \
     X(stack, "the next frame is not above this one in the thread's stack") \
-    X(continuation, "the rest of a virtual thread's stack is frozen in the heap") \
+    X(continuation, "the rest of a virtual thread's stack is in the heap, and could not be read there") \
     X(cache_full, "the site cache filled before it could be renewed") \
     X(unsafe, "the thread blocks SIGSEGV, or has too little stack left for a walk") \
     X(signal_blocked, "the thread did not take the sampling signal") \
@@ -42,9 +42,10 @@ enum entry_kind {
 };
 
 enum mark {
-    MARK_GAP,       /* frames are missing here, and the walk went on below them */
-    MARK_UNSAMPLED, /* CPU time that the thread's clock shows and no sample saw */
-    MARK_HIDE_TOP,  /* no frame: its bci says how many at the top are a hook's own */
+    MARK_GAP,         /* frames are missing here, and the walk went on below them */
+    MARK_UNSAMPLED,   /* CPU time that the thread's clock shows and no sample saw */
+    MARK_NOT_STARTED, /* a virtual thread that has yet to get its first carrier */
+    MARK_HIDE_TOP,    /* no frame: its bci says how many at the top are a hook's own */
 };
 
 /* All but the first stand at the root. */
@@ -95,5 +96,6 @@ enum {
 struct trace {
     uint64_t *entries;
     uint32_t count, capacity;
-    uintptr_t root_sp; /* how far up the stack the walk came */
+    uintptr_t root_sp;    /* how far up the stack the walk came */
+    bool in_continuation; /* the frames are a virtual thread's, and its carrier's are left out */
 };

@@ -88,25 +88,6 @@ static enum walk_stop append_gap(struct walk *walk)
     return marked || walk_append(walk, gap) ? WALK_ON : WALK_TRUNCATED;
 }
 
-static inline enum walk_stop append_java(struct walk *walk, uint64_t entry, uint32_t frames)
-{
-    if (walk->now.java_frames >= walk->request->depth || !walk_append(walk, entry))
-        return WALK_TRUNCATED;
-    walk->now.java_frames += frames;
-    return walk->now.java_frames > walk->request->depth ? WALK_TRUNCATED : WALK_ON;
-}
-
-static inline uint64_t site_entry(const struct walk *walk, const struct site *site)
-{
-    return entry_make(ENTRY_SITE, cache_id(walk->walker->cache, site), 0);
-}
-
-static enum walk_stop append_interpreted(struct walk *walk, const struct method *method, uintptr_t bci)
-{
-    uint64_t entry = entry_make(ENTRY_INTERPRETED, cache_id(walk->walker->cache, method), (uint16_t)bci);
-    return append_java(walk, entry, 1);
-}
-
 /* At or past the method's code size where the pointer is not into this method. */
 static uintptr_t bci_of(const struct layout *layout, const struct method *method, uintptr_t bcp)
 {
@@ -135,8 +116,8 @@ static enum walk_stop step_interpreted(struct walk *walk, struct frame *frame)
     if (walk->now.deoptimizing && (!method || (bci >= method->code_size && method->code_size)))
         stop = append_gap(walk);
     else
-        stop =
-            method ? append_interpreted(walk, method, bci < method->code_size ? bci : 0) : BREAK_interpreted;
+        stop = method ? walk_append_interpreted(walk, method, bci < method->code_size ? bci : 0)
+                      : BREAK_interpreted;
     return stop ? stop : leave_interpreted(walk, frame);
 }
 
@@ -173,7 +154,7 @@ static enum walk_stop step_interpreter(struct walk *walk, const struct site *sit
             bci = bci_of(layout, method, peek64(frame->fp + layout->frame_bcp));
     }
     *frame = caller;
-    return method ? append_interpreted(walk, method, bci < method->code_size ? bci : 0) : WALK_ON;
+    return method ? walk_append_interpreted(walk, method, bci < method->code_size ? bci : 0) : WALK_ON;
 }
 
 /* Where the JVM called Java code. Its wrapper has saved the anchor of the Java frames further down. */
@@ -194,7 +175,7 @@ static enum walk_stop step_entry(struct walk *walk, struct frame *frame)
     }
     enum walk_stop stop;
     const struct site *site = site_find(walk->walker, frame->pc, PC_RETURN, &stop);
-    if (site && !walk_append(walk, site_entry(walk, site)))
+    if (site && !walk_append(walk, walk_site_entry(walk, site)))
         return WALK_TRUNCATED;
     leave_by_fp(frame);
     return WALK_ON;
@@ -253,7 +234,7 @@ static enum walk_stop step_native(struct walk *walk, const struct site *site, st
     bool has_anchor = walk->now.anchor.sp;
     if (!shows_native(walk) && has_anchor)
         return take_anchor(walk, frame);
-    if (shows_native(walk) && !walk_append(walk, site_entry(walk, site)))
+    if (shows_native(walk) && !walk_append(walk, walk_site_entry(walk, site)))
         return WALK_TRUNCATED;
     uintptr_t sp = frame->sp;
     enum walk_stop stop = leave_native(walk, site, frame);
@@ -281,19 +262,39 @@ static enum walk_stop leave_generated(const struct walk *walk, const struct site
     return WALK_ON;
 }
 
+static enum walk_stop step_compiled(struct walk *walk, const struct site *site, struct frame *frame)
+{
+    if (site->flags & SITE_ENTER && walk->now.java_frames) {
+        walk->trace->in_continuation = true;
+        return WALK_WHOLE;
+    }
+    enum walk_stop stop = walk_append_java(walk, walk_site_entry(walk, site), site->frame_count);
+    stop = stop ? stop : leave_generated(walk, site, frame);
+    if (site->flags & SITE_YIELD)
+        walk->now.yield_pc = frame->pc;
+    return stop;
+}
+
+/* The frames that are being thawed may have left the heap, and are not on the stack yet. */
+static enum walk_stop step_thaw(struct walk *walk, const struct site *site)
+{
+    return walk_append(walk, walk_site_entry(walk, site)) && !append_gap(walk) ? walk_past_barrier(walk)
+                                                                               : WALK_TRUNCATED;
+}
+
 static enum walk_stop step_site(struct walk *walk, const struct site *site, struct frame *frame)
 {
-    enum walk_stop stop = WALK_ON;
     switch (site->kind) {
     case SITE_COMPILED:
-        stop = append_java(walk, site_entry(walk, site), site->frame_count);
-        return stop ? stop : leave_generated(walk, site, frame);
+        return step_compiled(walk, site, frame);
     case SITE_STUB:
         if (site->flags & SITE_BARRIER)
-            return BREAK_continuation;
+            return walk_past_barrier(walk);
+        if (site->flags & SITE_THAW)
+            return step_thaw(walk, site);
         walk->now.deoptimizing |= site->flags & SITE_DEOPTIMIZING;
-        return walk_append(walk, site_entry(walk, site)) ? leave_generated(walk, site, frame)
-                                                         : WALK_TRUNCATED;
+        return walk_append(walk, walk_site_entry(walk, site)) ? leave_generated(walk, site, frame)
+                                                              : WALK_TRUNCATED;
     case SITE_INTERPRETER:
         return step_interpreter(walk, site, frame);
     case SITE_NATIVE:
@@ -341,7 +342,7 @@ static void run_native(struct walk *walk, struct frame *frame)
         if (!site || !(site->flags & SITE_FP_FRAME) || !site_holds(site) ||
             in_code_cache(walk->walker->layout, at.pc))
             return;
-        walk->trace->entries[walk->now.entries++] = site_entry(walk, site);
+        walk->trace->entries[walk->now.entries++] = walk_site_entry(walk, site);
     }
 }
 
@@ -420,7 +421,7 @@ static void append_fp_chain(struct walk *walk, struct frame frame)
     enum walk_stop stop;
     for (unsigned i = 0; i < NATIVE_DEPTH / 2 && !in_code_cache(walk->walker->layout, frame.pc); i++) {
         const struct site *site = site_find(walk->walker, frame.pc, frame.origin, &stop);
-        if (!site || !walk_append(walk, site_entry(walk, site)) || !has_fp(walk, &frame))
+        if (!site || !walk_append(walk, walk_site_entry(walk, site)) || !has_fp(walk, &frame))
             return;
         leave_by_fp(&frame);
     }

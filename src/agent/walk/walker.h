@@ -18,7 +18,12 @@ struct walk_request {
 enum walk_stop walk_stack(const struct walker *walker, const struct walk_request *request,
                           struct trace *trace);
 
-/* The same, for a JVM whose layout is unknown: appends the native frames on top, and leaves in `machine` the
- * first frame that is in no library. */
+/* The same for a virtual thread that is not mounted, under the rules of heap.h. After a break it has appended
+ * nothing. */
+enum walk_stop walk_unmounted(const struct walker *walker, uintptr_t thread, uint32_t depth,
+                              struct trace *trace);
+
+/* As walk_stack, for a JVM whose layout is unknown: appends the native frames on top, and leaves in `machine`
+ * the first frame that is in no library. */
 enum walk_stop walk_native_top(const struct walker *walker, struct machine *machine, enum cstack cstack,
                                struct trace *trace);

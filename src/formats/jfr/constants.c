@@ -69,31 +69,36 @@ static uint64_t *find(const struct jfr_constants *constants, struct jfr_value va
     return fits ? find_key(constants, value.field->type, value.raw) : NULL;
 }
 
-uint32_t jfr_resolve_string(struct jfr_constants *constants, struct jfr_value value)
+static struct jfr_text *find_text(struct jfr_constants *constants, struct jfr_value value)
 {
     static const struct jfr_field inline_string = {.op = OP_STRING};
     for (int hops = 0; hops < MAX_HOPS && value.field; hops++) {
         const struct jfr_type *type = value.field->type;
         if (value.field->op == OP_STRING) {
             struct jfr_text *text = (struct jfr_text *)(constants->records.texts.data + value.raw);
-            if (!text->is_key && !text->string)
-                text->string =
-                    profile_add_string(constants->profile, (const char *)(text + 1), text->key_or_size);
             if (!text->is_key)
-                return text->string;
+                return text;
             type = constants->metadata.by_shape[SHAPE_STRING];
             value.raw = text->key_or_size;
         } else if (!value.field->pooled) {
-            return 0;
+            return NULL;
         }
         const uint64_t *row = find_key(constants, type, value.raw);
         if (!row)
-            return 0;
+            return NULL;
         value = jfr_value(type, row + 1, SLOT_TEXT);
         if (type->op == OP_STRING)
             value.field = &inline_string;
     }
-    return 0;
+    return NULL;
+}
+
+uint32_t jfr_resolve_string(struct jfr_constants *constants, struct jfr_value value)
+{
+    struct jfr_text *text = find_text(constants, value);
+    if (text && !text->string)
+        text->string = profile_add_string(constants->profile, (const char *)(text + 1), text->key_or_size);
+    return text ? text->string : 0;
 }
 
 /* Resolves a constant the first time, with `resolve`. Gives `missing` where there is none. */
@@ -168,17 +173,44 @@ static uint32_t to_class(struct jfr_constants *constants, const struct jfr_type 
     return text->failed ? 0 : profile_add_string(constants->profile, (const char *)text->data, text->size);
 }
 
+/* There can be millions of virtual threads. Spans are matched with them one by one. */
+static bool has_too_many_threads(const struct profile *profile)
+{
+    enum {
+        MOST_APART = 1 << 15
+    };
+    return profile->threads.count >= MOST_APART && !profile->selection.by_latency && !profile->selection.tag;
+}
+
+/* One thread for all those whose names differ only in a final number. */
+static uint32_t to_thread_group(struct profile *profile, const struct jfr_text *text)
+{
+    char name[256];
+    size_t length = text ? min_u64(text->key_or_size, sizeof name) : 0, stem = length;
+    if (length)
+        memcpy(name, text + 1, length);
+    while (stem && name[stem - 1] >= '0' && name[stem - 1] <= '9')
+        stem--;
+    if (stem < length)
+        name[stem++] = '*';
+    return profile_add_thread(
+        profile,
+        (struct profile_thread){0, MANY_THREADS, stem ? profile_add_string(profile, name, stem) : 0});
+}
+
 static uint32_t to_thread(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots)
 {
+    if (!slots[SLOT_TID] && slots[SLOT_JAVA_ID] && has_too_many_threads(constants->profile))
+        return to_thread_group(constants->profile,
+                               find_text(constants, jfr_value(type, slots, SLOT_JAVA_NAME)));
     uint32_t name = string_in(constants, type, slots, SLOT_JAVA_NAME);
     if (!name)
         name = string_in(constants, type, slots, SLOT_OS_NAME);
     /* async-profiler's stand-in for a name that it does not know. */
     if (!slots[SLOT_JAVA_ID] && !strncmp(profile_string(constants->profile, name), "[tid=", 5))
         name = 0;
-    return profile_add_thread(
-        constants->profile,
-        (struct profile_thread){(int64_t)slots[SLOT_TID], (int64_t)slots[SLOT_JAVA_ID], name});
+    struct profile_thread thread = {(int64_t)slots[SLOT_TID], (int64_t)slots[SLOT_JAVA_ID], name};
+    return profile_add_thread(constants->profile, thread);
 }
 
 static uint32_t to_method(struct jfr_constants *constants, const struct jfr_type *type, const uint64_t *slots)

@@ -15,7 +15,8 @@ const char *const jfr_frame_type_names[FRAME_TYPES] = {
 const char *const jfr_state_names[THREAD_STATES] = {
     [STATE_DEFAULT] = "STATE_DEFAULT",  [STATE_RUNNING] = "STATE_RUNNABLE",
     [STATE_WAITING] = "STATE_SLEEPING", [STATE_BLOCKED] = "STATE_BLOCKED_ON_MONITOR_ENTER",
-    [STATE_IO] = "STATE_IN_IO",
+    [STATE_IO] = "STATE_IN_IO",         [STATE_QUEUED] = "STATE_WAITING_FOR_CARRIER",
+    [STATE_PINNED] = "STATE_PINNED",
 };
 
 enum {

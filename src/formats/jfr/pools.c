@@ -176,6 +176,17 @@ uint32_t jfr_pools_thread(struct jfr_pools *pools, int tid, const char *name, in
     return pools->thread_keys.failed ? 1 : (uint32_t)(pools->thread_keys.size / sizeof key);
 }
 
+uint32_t jfr_pools_virtual_thread(struct jfr_pools *pools, const char *name, int64_t java_id)
+{
+    uint32_t key = JFR_FIRST_VIRTUAL_THREAD + (uint32_t)jfr_pools_key(pools, ++pools->virtual_thread_count);
+    struct buffer *out = define(pools, POOL_THREADS, key);
+    jfr_put_text(out, name);
+    JFR_PUT(out, 0 /* tid */);
+    jfr_put_text(out, name);
+    JFR_PUT(out, (uint64_t)java_id);
+    return key;
+}
+
 size_t jfr_pools_pending(const struct jfr_pools *pools)
 {
     size_t size = 0;

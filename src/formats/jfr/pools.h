@@ -23,7 +23,7 @@ struct jfr_pools {
         uint32_t count;
     } pending[POOL_COUNT];
     struct interner symbols, classes, methods;
-    uint32_t stack_count;
+    uint32_t stack_count, virtual_thread_count;
     struct buffer thread_keys;            /* a uint64_t for each thread id */
     struct map threads, previous_threads; /* by tid, in this chunk and in the one before */
     bool odd;                             /* the chunk's place in the file */
@@ -42,6 +42,7 @@ uint32_t jfr_pools_method(struct jfr_pools *pools, const struct jfr_method *meth
 uint32_t jfr_pools_stack(struct jfr_pools *pools, const struct jfr_frame *frames, size_t count,
                          bool truncated);
 uint32_t jfr_pools_thread(struct jfr_pools *pools, int tid, const char *name, int64_t java_id);
+uint32_t jfr_pools_virtual_thread(struct jfr_pools *pools, const char *name, int64_t java_id);
 void jfr_pools_spell_method(const struct jfr_pools *pools, uint32_t method, struct buffer *out);
 
 /* What the file calls a constant other than a thread. Where a key is also in the chunk before, the JDK's
@@ -51,8 +52,15 @@ static inline uint64_t jfr_pools_key(const struct jfr_pools *pools, uint32_t id)
     return id ? (uint64_t)id * 2 - pools->odd : 0;
 }
 
+/* A virtual thread's id is its key, and takes no memory. These lie above every tid. */
+enum {
+    JFR_FIRST_VIRTUAL_THREAD = 1 << 26
+};
+
 static inline uint64_t jfr_pools_thread_key(const struct jfr_pools *pools, uint32_t id)
 {
+    if (id >= JFR_FIRST_VIRTUAL_THREAD)
+        return id;
     bool known = id && id <= pools->thread_keys.size / sizeof(uint64_t);
     return known ? ((const uint64_t *)pools->thread_keys.data)[id - 1] : 0;
 }

@@ -236,6 +236,11 @@ uint32_t jfr_add_thread(struct jfr_writer *writer, int tid, const char *name, in
     return jfr_pools_thread(&writer->pools, tid, name, java_id);
 }
 
+uint32_t jfr_add_virtual_thread(struct jfr_writer *writer, const char *name, int64_t java_id)
+{
+    return jfr_pools_virtual_thread(&writer->pools, name, java_id);
+}
+
 uint32_t jfr_add_class(struct jfr_writer *writer, const char *name)
 {
     return jfr_pools_class(&writer->pools, name);
@@ -335,7 +340,7 @@ void jfr_write_unbatched(struct jfr_writer *writer)
 void jfr_write_sample(struct jfr_writer *writer, const struct jfr_sample *sample)
 {
     bool batched = sample_events[sample->event].batched;
-    if (!batched || !writer->unbatched) {
+    if (!batched || !writer->unbatched || sample->weighted) {
         put_sample(writer, sample, batched ? BATCH : SINGLE, 1);
         return;
     }

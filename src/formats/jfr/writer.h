@@ -37,6 +37,7 @@ struct jfr_sample {
     uint64_t time_ns; /* of the first of the samples */
     uint64_t span_ns; /* from the first to the last */
     uint32_t count;   /* how many intervals it stands for */
+    bool weighted;    /* for many threads: it is never written as that many events */
     /* Of an event other than cpu and wall, which brings its own bytes or time. */
     uint32_t top_class;
     uint64_t value;
@@ -71,6 +72,8 @@ uint32_t jfr_add_stack(struct jfr_writer *writer, const struct jfr_frame *frames
 /* Each call makes a new id, so that a renamed thread or a reused tid keeps both names. `java_id` is 0 for a
  * thread that is not Java's. */
 uint32_t jfr_add_thread(struct jfr_writer *writer, int tid, const char *name, int64_t java_id);
+/* The same for one that has no tid. `name` may be "". */
+uint32_t jfr_add_virtual_thread(struct jfr_writer *writer, const char *name, int64_t java_id);
 
 /* As java/lang/String or [B. Equal names get one id, as do equal symbols. */
 uint32_t jfr_add_class(struct jfr_writer *writer, const char *name);

@@ -208,7 +208,8 @@ static void read_label(struct reader *reader, struct profile_thread *thread, uin
 {
     static const char *const names[] = {"thread", "thread_name", "thread name", "thread.name"};
     static const char *const ids[] = {"tid", "thread_id", "thread id", "thread.id"};
-    static const char *const states[THREAD_STATES] = {"", "running", "waiting", "blocked", "io"};
+    static const char *const states[THREAD_STATES] = {"",   "running", "waiting", "blocked",
+                                                      "io", "queued",  "pinned"};
     struct numbers label = read_numbers(&reader->in);
     const char *key = profile_string(reader->profile, string_at(reader, label.of[LABEL_KEY]));
     uint32_t text = string_at(reader, label.of[LABEL_TEXT]);

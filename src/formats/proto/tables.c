@@ -136,7 +136,8 @@ static void reverse_stack(struct buffer *stack)
 
 static void add_sample(struct builder *builder, const struct profile_sample *sample)
 {
-    static const char *const states[THREAD_STATES] = {"", "running", "waiting", "blocked", "io"};
+    static const char *const states[THREAD_STATES] = {"",   "running", "waiting", "blocked",
+                                                      "io", "queued",  "pinned"};
     struct tables *tables = builder->tables;
     const struct profile *profile = builder->view->profile;
     if (!trace_stack(builder, sample) || builder->stack.failed)

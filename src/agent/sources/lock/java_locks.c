@@ -59,6 +59,12 @@ static bool starts_with(const char *text, const char *prefix)
     return !strncmp(text, prefix, strlen(prefix));
 }
 
+bool java_lock_is_jdks(const char *class_name)
+{
+    return (starts_with(class_name, LOCKS) && !strstr(class_name, "$Condition")) ||
+           starts_with(class_name, "java/util/concurrent/Semaphore$");
+}
+
 /* Latches and futures are built on the same class as locks. One that is not the JDK's is a lock if it has an
  * owner. */
 bool java_lock_of_blocker(JNIEnv *env, jobject blocker, struct lock_class *class)
@@ -67,8 +73,7 @@ bool java_lock_of_blocker(JNIEnv *env, jobject blocker, struct lock_class *class
         return (*env)->IsInstanceOf(env, blocker, java.stamped) && java_lock_class(env, blocker, class);
     if (!java_lock_class(env, blocker, class))
         return false;
-    if (starts_with(class->name, LOCKS) || starts_with(class->name, "java/util/concurrent/Semaphore$") ||
-        (*env)->GetObjectField(env, blocker, java.owner))
+    if (java_lock_is_jdks(class->name) || (*env)->GetObjectField(env, blocker, java.owner))
         return true;
     jvm_free(java.jvm, class->signature);
     return false;

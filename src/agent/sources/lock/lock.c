@@ -3,6 +3,7 @@
 #include "agent/sources/lock/hooks.h"
 #include "agent/sources/lock/java_locks.h"
 #include "agent/sources/lock/unhooked.h"
+#include "agent/sources/lock/unmounted.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/units.h"
@@ -49,8 +50,11 @@ static void *watch(void *argument)
     if (!env)
         return NULL;
     uint64_t before_ns = monotonic_ns(), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), period_ns = usual_ns;
+    uint64_t probed_ns = before_ns;
     while (await_tick(source, before_ns + period_ns / 2 + hash_mix(before_ns, 0) % period_ns)) {
         uint64_t now_ns = monotonic_ns();
+        if (unmounted_tick(source->waits, now_ns - probed_ns))
+            probed_ns = now_ns;
         unhooked_tick(&source->unhooked, env, before_ns);
         owners_tick(&source->owners, env, now_ns - before_ns);
         before_ns = now_ns;

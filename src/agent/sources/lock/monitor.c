@@ -89,7 +89,7 @@ static uintptr_t class_of(const struct layout *layout, enum class_coding coding,
     return peek64(layout->narrow_class.base) + (narrow << peek32(layout->narrow_class.shift) % 32);
 }
 
-static size_t name_class(const struct layout *layout, uintptr_t class, char name[MONITOR_CLASS_SIZE])
+size_t monitor_name_class(const struct layout *layout, uintptr_t class, char name[MONITOR_CLASS_SIZE])
 {
     if (!class || layout->pool.holder_name == ABSENT || layout->symbol.length == ABSENT ||
         layout->symbol.text == ABSENT)
@@ -110,7 +110,8 @@ enum class_coding monitor_learn_coding(const struct layout *layout, JNIEnv *env)
     (*env)->ExceptionClear(env);
     char name[MONITOR_CLASS_SIZE];
     for (enum class_coding coding = CODING_NARROW; string && coding <= CODING_WIDE; coding++)
-        if (name_class(layout, class_of(layout, coding, java_lock_address(string)), name) == strlen(known) &&
+        if (monitor_name_class(layout, class_of(layout, coding, java_lock_address(string)), name) ==
+                strlen(known) &&
             !memcmp(name, known, strlen(known)))
             return coding;
     return CODING_UNKNOWN;
@@ -122,8 +123,8 @@ size_t monitor_class(const struct layout *layout, enum class_coding coding, uint
     uintptr_t object = coding ? object_of(layout, monitor) : 0;
     if (!object)
         return 0;
-    size_t length = name_class(layout, class_of(layout, coding, object), name);
+    size_t length = monitor_name_class(layout, class_of(layout, coding, object), name);
     if (!length)
-        length = name_class(layout, class_of(layout, coding, without_colour(object)), name);
+        length = monitor_name_class(layout, class_of(layout, coding, without_colour(object)), name);
     return object == object_of(layout, monitor) ? length : 0; /* or a collection has moved it */
 }

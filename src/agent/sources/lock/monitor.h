@@ -26,3 +26,5 @@ enum {
 /* The class of the monitor's object. Returns the name's length, or 0. */
 size_t monitor_class(const struct layout *layout, enum class_coding coding, uintptr_t monitor,
                      char name[MONITOR_CLASS_SIZE]);
+/* The same for HotSpot's Klass, or for 0. */
+size_t monitor_name_class(const struct layout *layout, uintptr_t class, char name[MONITOR_CLASS_SIZE]);

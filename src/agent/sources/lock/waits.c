@@ -1,6 +1,7 @@
 #include "agent/sources/lock/waits.h"
 
 #include "agent/os/pages.h"
+#include "agent/walk/methods.h"
 #include "base/clock.h"
 #include "base/hash.h"
 
@@ -104,6 +105,7 @@ uint64_t wait_group(const uint64_t *entries, uint32_t count, const char *class_n
 static struct sample sample_of(const struct waits *waits, const struct wait *wait, uint32_t count)
 {
     return (struct sample){.time_ns = wait->start_ns,
+                           .virtual_thread = wait->virtual_thread,
                            .tid = wait->tid,
                            .count = count,
                            .entry_count = (uint16_t)wait->entry_count,
@@ -204,6 +206,7 @@ struct wait *waits_begin(struct waits *waits, uint64_t key, struct sampled_threa
             shot_finish(&shot);
         }
         if (begun) {
+            wait->virtual_thread = shot.sample.virtual_thread;
             wait->pending = true;
             wait->continued = false;
             wait->tid = thread->tid;
@@ -297,7 +300,29 @@ static bool outlasts_cache(const struct wait *wait)
     return true;
 }
 
-/* Of an unmounted virtual thread, only the carrier that it had is known. */
+/* A virtual thread may have left its carrier. But its frames keep their code and methods where they are for
+ * as long as it waits, so those can be looked up again. */
+static bool renew_stack(const struct source_host *host, struct wait *wait)
+{
+    struct walker walker = host->sampler->lanes[0].walker;
+    for (uint32_t i = 0; i < wait->entry_count; i++) {
+        uint64_t entry = wait->entries[i];
+        enum entry_kind kind = entry_kind(entry);
+        if (kind != ENTRY_SITE && kind != ENTRY_INTERPRETED)
+            continue;
+        const void *old = cache_record(wait->cache, (uint32_t)entry_subject(entry)), *renewed;
+        if (kind == ENTRY_SITE)
+            renewed = site_find(&walker, site_pc(old), site_origin(old), &(enum walk_stop){0});
+        else
+            renewed =
+                method_find(walker.layout, walker.cache, ((const struct method *)old)->key >> KEY_KIND_BITS);
+        if (!renewed)
+            return false;
+        wait->entries[i] = entry_make(kind, cache_id(walker.cache, renewed), entry_bci(entry));
+    }
+    return true;
+}
+
 static bool is_on_its_thread(const struct layout *layout, const struct wait *wait)
 {
     return wait->lock.parked ||
@@ -305,16 +330,18 @@ static bool is_on_its_thread(const struct layout *layout, const struct wait *wai
            peek64(wait->java_thread + layout->thread.pending_monitor) == wait->lock.address;
 }
 
-static void rotate_wait(struct waits *waits, struct wait *wait, const struct site_cache *cache)
+static void rotate_wait(struct waits *waits, struct wait *wait, struct site_cache *cache)
 {
     const struct source_host *host = waits->host;
     struct sampled_thread thread = {.tid = wait->tid, .java_thread = wait->java_thread};
     struct shot shot;
     bool lasts = outlasts_cache(wait);
-    bool walked = !lasts && !wait->end_ns && is_on_its_thread(&host->jvm->layout, wait) &&
-                  wait_walk_other(&shot, host, &thread);
+    bool walked = !lasts && !wait->end_ns && !wait->virtual_thread.id &&
+                  is_on_its_thread(&host->jvm->layout, wait) && wait_walk_other(&shot, host, &thread);
     write_so_far(waits, wait); /* if it goes on after this, then the walk saw it */
     wait->continued = false;
+    lasts = lasts || (wait->virtual_thread.id && wait->pending && renew_stack(host, wait));
+    wait->virtual_thread = virtual_identity_renew(wait->cache, cache, wait->virtual_thread);
     wait->cache = cache;
     if (!lasts && !(walked && keep_stack(wait, &shot))) {
         wait->entries[0] = entry_make(ENTRY_MARK, MARK_GAP, 0);
@@ -327,7 +354,7 @@ static void rotate_wait(struct waits *waits, struct wait *wait, const struct sit
 
 void waits_rotate(struct waits *waits)
 {
-    const struct site_cache *cache = waits->host->sampler->lanes[0].walker.cache;
+    struct site_cache *cache = waits->host->sampler->lanes[0].walker.cache;
     uint32_t index = 0;
     for (struct wait *wait; (wait = waits_next(waits, &index));) {
         wait_hold(wait);

@@ -50,8 +50,9 @@ struct wait {
     uint64_t short_ns;             /* of short waits, since the last one that was kept */
     struct lock_facts lock;
     uintptr_t java_thread;
+    struct virtual_identity virtual_thread;
     _Atomic(jthread) thread; /* a global reference, once it has parked */
-    const struct site_cache *cache;
+    struct site_cache *cache;
     uint64_t *entries; /* with room for a wait_record after them */
     uint32_t entry_count, capacity;
 };

@@ -1,0 +1,126 @@
+#include "agent/hotspot/java_fields.h"
+
+enum {
+    LOCAL_REFERENCES = 64,
+    HANDLE_TAGS = 3
+};
+
+static bool found(struct java_fields *fields, bool is_there, const char *name)
+{
+    bool threw = (*fields->env)->ExceptionCheck(fields->env);
+    (*fields->env)->ExceptionClear(fields->env);
+    if ((threw || !is_there) && !fields->missing)
+        fields->missing = name;
+    return is_there && !threw;
+}
+
+static jmethodID unsafe_method(struct java_fields *fields, const char *name, const char *descriptor)
+{
+    jmethodID method = (*fields->env)->GetMethodID(fields->env, fields->unsafe_class, name, descriptor);
+    (*fields->env)->ExceptionClear(fields->env);
+    return method;
+}
+
+bool java_fields_open(struct java_fields *fields, const struct jvm *jvm)
+{
+    JNIEnv *env = jvm_env(jvm);
+    *fields = (struct java_fields){.jvm = jvm, .env = env};
+    if (!found(fields, (*env)->PushLocalFrame(env, LOCAL_REFERENCES) == JNI_OK, "memory")) {
+        fields->env = NULL;
+        return false;
+    }
+    jclass unsafe = fields->unsafe_class = (*env)->FindClass(env, "jdk/internal/misc/Unsafe");
+    jfieldID only =
+        unsafe ? (*env)->GetStaticFieldID(env, unsafe, "theUnsafe", "Ljdk/internal/misc/Unsafe;") : NULL;
+    if (!found(fields, only, "Unsafe"))
+        return false;
+    fields->unsafe = (*env)->GetStaticObjectField(env, unsafe, only);
+    fields->offset_of = unsafe_method(fields, "objectFieldOffset", "(Ljava/lang/Class;Ljava/lang/String;)J");
+    fields->class_class = (*env)->GetObjectClass(env, unsafe);
+    fields->for_name = (*env)->GetStaticMethodID(
+        env, fields->class_class, "forName", "(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
+    return found(fields, fields->offset_of && fields->for_name, "Unsafe.objectFieldOffset");
+}
+
+void java_fields_close(struct java_fields *fields)
+{
+    if (fields->env)
+        (*fields->env)->PopLocalFrame(fields->env, NULL);
+}
+
+jclass java_class(struct java_fields *fields, const char *dotted_name)
+{
+    JNIEnv *env = fields->env;
+    jstring name = (*env)->NewStringUTF(env, dotted_name);
+    jclass class = name ? (*env)->CallStaticObjectMethod(env, fields->class_class, fields->for_name, name,
+                                                         JNI_FALSE, NULL)
+                        : NULL;
+    bool loaded = found(fields, class, dotted_name);
+    (*env)->DeleteLocalRef(env, name);
+    return loaded ? class : NULL;
+}
+
+uintptr_t java_klass(struct java_fields *fields, jclass class)
+{
+    JNIEnv *env = fields->env;
+    jmethodID get = unsafe_method(fields, "getLong", "(Ljava/lang/Object;J)J");
+    jlong offset = fields->jvm->layout.heap.mirror_class;
+    jlong klass =
+        class && get && offset ? (*env)->CallLongMethod(env, fields->unsafe, get, class, offset) : 0;
+    return found(fields, klass, "Unsafe.getLong") ? (uintptr_t)klass : 0;
+}
+
+uint32_t java_optional_field(struct java_fields *fields, jclass class, const char *name)
+{
+    JNIEnv *env = fields->env;
+    jstring text = class ? (*env)->NewStringUTF(env, name) : NULL;
+    jlong offset = text ? (*env)->CallLongMethod(env, fields->unsafe, fields->offset_of, class, text) : 0;
+    bool threw = (*env)->ExceptionCheck(env);
+    (*env)->ExceptionClear(env);
+    (*env)->DeleteLocalRef(env, text);
+    return threw || offset < 0 ? 0 : (uint32_t)offset;
+}
+
+uint32_t java_field(struct java_fields *fields, jclass class, const char *name)
+{
+    uint32_t offset = java_optional_field(fields, class, name);
+    found(fields, offset, name);
+    return offset;
+}
+
+struct static_field java_static(struct java_fields *fields, jclass class, const char *name)
+{
+    uint32_t offset = java_field(fields, class, name);
+    jobject lasting = offset ? (*fields->env)->NewGlobalRef(fields->env, class) : NULL;
+    found(fields, lasting, name);
+    return (struct static_field){(uintptr_t)lasting & ~(uintptr_t)HANDLE_TAGS, offset};
+}
+
+/* A constant has its value as soon as its class is loaded. */
+int32_t java_constant(struct java_fields *fields, jclass class, const char *name, int32_t otherwise)
+{
+    JNIEnv *env = fields->env;
+    jlong offset = java_optional_field(fields, class, name);
+    jmethodID get = offset ? unsafe_method(fields, "getInt", "(Ljava/lang/Object;J)I") : NULL;
+    jint value = get ? (*env)->CallIntMethod(env, fields->unsafe, get, class, offset) : otherwise;
+    return found(fields, true, name) ? value : otherwise;
+}
+
+uint32_t java_array_base(struct java_fields *fields, const char *array_name)
+{
+    JNIEnv *env = fields->env;
+    jclass array = java_class(fields, array_name);
+    jmethodID wide = unsafe_method(fields, "arrayBaseOffset", "(Ljava/lang/Class;)J"),
+              plain = wide ? NULL : unsafe_method(fields, "arrayBaseOffset", "(Ljava/lang/Class;)I");
+    jlong base = array && wide    ? (*env)->CallLongMethod(env, fields->unsafe, wide, array)
+                 : array && plain ? (*env)->CallIntMethod(env, fields->unsafe, plain, array)
+                                  : 0;
+    return found(fields, base, "Unsafe.arrayBaseOffset") ? (uint32_t)base : 0;
+}
+
+uintptr_t java_vm_entry(struct java_fields *fields, const char *entry)
+{
+    intptr_t value = 0;
+    found(fields, vmstructs_find(&fields->jvm->tables, entry, &value), entry);
+    return (uintptr_t)value;
+}

@@ -1,0 +1,45 @@
+/* The Java heap, read from any thread without the JVM's help, under any collector. Signal-safe, and safe on
+ * any address.
+ *
+ * Nothing keeps an object in place. So take heap_epoch first, check the classes of what you reach, hold no
+ * address for long, and believe the result only if heap_unmoved. All of it needs `virtual_threads.known`. */
+#pragma once
+
+#include "agent/hotspot/layout.h"
+
+#include "agent/arch/arch.h"
+
+/* 0 during a collector's pause, when a reference may lead to where its object has yet to be moved. */
+static inline uint64_t heap_epoch(const struct heap_layout *heap)
+{
+    return peek8(heap->pause_flag) ? 0 : (uint64_t)peek32(heap->collections) + 1;
+}
+
+static inline bool heap_unmoved(const struct heap_layout *heap, uint64_t epoch)
+{
+    return epoch && heap_epoch(heap) == epoch;
+}
+
+/* Each of these gives an object's present address, or 0 for null; also where it is given 0. */
+uintptr_t heap_root(const struct heap_layout *heap, uintptr_t slot);
+uintptr_t heap_field(const struct heap_layout *heap, uintptr_t object, uintptr_t offset);
+
+static inline uintptr_t heap_static(const struct heap_layout *heap, struct static_field field)
+{
+    return heap_field(heap, heap_root(heap, field.root), field.offset);
+}
+
+static inline uintptr_t heap_element(const struct heap_layout *heap, uintptr_t array, uint32_t index)
+{
+    return heap_field(heap, array, heap->array_objects + (uintptr_t)index * (heap->narrow ? 4 : 8));
+}
+
+static inline uint32_t heap_length(const struct heap_layout *heap, uintptr_t array)
+{
+    return array ? peek32(array + heap->array_length) : 0;
+}
+
+/* HotSpot's Klass, or 0. */
+uintptr_t heap_class(const struct heap_layout *heap, uintptr_t object);
+/* Copies what fits of a String, as modified UTF-8 with a terminator, and returns that length. */
+size_t heap_string(const struct heap_layout *heap, uintptr_t string, char *text, size_t size);

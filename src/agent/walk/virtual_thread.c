@@ -1,0 +1,120 @@
+#include "agent/walk/virtual_thread.h"
+
+#include "agent/walk/heap.h"
+#include "base/hash.h"
+
+#include <string.h>
+
+#include "agent/walk/signal_safe.h"
+
+struct name_record {
+    uint64_t key;
+    char text[];
+};
+
+static uintptr_t virtual_at(const struct layout *layout, uintptr_t handle)
+{
+    uintptr_t thread = heap_root(&layout->heap, peek64(handle));
+    return heap_class(&layout->heap, thread) == layout->virtual_threads.thread_class ? thread : 0;
+}
+
+uintptr_t virtual_current(const struct layout *layout, uintptr_t java_thread)
+{
+    const struct virtual_layout *threads = &layout->virtual_threads;
+    if (!threads->known || !java_thread)
+        return 0;
+    uintptr_t thread = virtual_at(layout, java_thread + threads->current);
+    if (thread)
+        return heap_epoch(&layout->heap) || virtual_continuation(layout, java_thread, thread) ? thread : 0;
+    /* On JDK 21 a virtual thread passes for its carrier while it schedules another, or its own waking. */
+    thread = virtual_at(layout, java_thread + threads->current_for_tools);
+    return virtual_continuation(layout, java_thread, thread) ? thread : 0;
+}
+
+uintptr_t virtual_continuation(const struct layout *layout, uintptr_t java_thread, uintptr_t thread)
+{
+    const struct virtual_layout *threads = &layout->virtual_threads;
+    uintptr_t own = heap_field(&layout->heap, thread, threads->continuation);
+    uintptr_t carrier = own ? heap_root(&layout->heap, peek64(java_thread + threads->carrier)) : 0;
+    return own == heap_field(&layout->heap, carrier, threads->mounted) ? own : 0;
+}
+
+int64_t virtual_current_id(const struct layout *layout, uintptr_t java_thread)
+{
+    uintptr_t thread = virtual_current(layout, java_thread);
+    int64_t id = thread ? (int64_t)peek64(thread + layout->virtual_threads.id) : 0;
+    return id && thread == virtual_current(layout, java_thread) ? id : 0;
+}
+
+enum thread_state virtual_state(const struct layout *layout, uintptr_t thread)
+{
+    uint8_t number = peek8(thread + layout->virtual_threads.state); /* without the flag of a suspended one */
+    return number < VIRTUAL_STATES ? layout->virtual_threads.states[number] : STATE_DEFAULT;
+}
+
+static uint32_t add_name(struct site_cache *cache, const char *text, size_t length)
+{
+    if (!length)
+        return 0;
+    uint64_t key = cache_key(hash_bytes(0, text, length), KEY_THREAD_NAME);
+    struct name_record *record = cache_find(cache, key);
+    if (!record && (record = cache_allocate(cache, sizeof *record + length + 1))) {
+        record->key = key;
+        memcpy(record->text, text, length);
+        cache_publish(cache, record, 0);
+    }
+    return record ? cache_id(cache, record) : 0;
+}
+
+struct virtual_identity virtual_identity_of(struct site_cache *cache, int64_t id, const char *name)
+{
+    enum {
+        MOST_DIGITS = 9
+    };
+    size_t length = strnlen(name, VIRTUAL_NAME_SIZE - 1), start = length;
+    while (start && length - start < MOST_DIGITS && name[start - 1] >= '0' && name[start - 1] <= '9')
+        start--;
+    while (start + 1 < length && name[start] == '0')
+        start++;
+    uint32_t number = 0;
+    for (size_t i = start; i < length; i++)
+        number = number * 10 + (uint32_t)(name[i] - '0');
+    return (struct virtual_identity){id, add_name(cache, name, start), start < length ? number + 1 : 0};
+}
+
+struct virtual_identity virtual_identify(const struct walker *walker, uintptr_t thread)
+{
+    const struct layout *layout = walker->layout;
+    char name[VIRTUAL_NAME_SIZE];
+    heap_string(&layout->heap, heap_field(&layout->heap, thread, layout->virtual_threads.name), name,
+                sizeof name);
+    return virtual_identity_of(walker->cache, (int64_t)peek64(thread + layout->virtual_threads.id), name);
+}
+
+const char *virtual_name(struct site_cache *cache, struct virtual_identity identity)
+{
+    const struct name_record *record = cache_record(cache, identity.name);
+    bool holds = identity.name && record->key % (1 << KEY_KIND_BITS) == KEY_THREAD_NAME &&
+                 cache_find(cache, record->key) == record;
+    return holds ? record->text : "";
+}
+
+struct virtual_identity virtual_identity_renew(struct site_cache *old, struct site_cache *cache,
+                                               struct virtual_identity identity)
+{
+    const char *name = virtual_name(old, identity);
+    identity.name = add_name(cache, name, strlen(name));
+    return identity;
+}
+
+struct virtual_identity virtual_of_walk(const struct walker *walker, uintptr_t java_thread,
+                                        const struct trace *trace, enum walk_stop stop)
+{
+    const struct layout *layout = walker->layout;
+    if (stop == WALK_WHOLE && !trace->in_continuation)
+        return (struct virtual_identity){0};
+    uintptr_t thread = virtual_current(layout, java_thread);
+    struct virtual_identity identity =
+        thread ? virtual_identify(walker, thread) : (struct virtual_identity){0};
+    return thread && thread == virtual_current(layout, java_thread) ? identity : (struct virtual_identity){0};
+}
