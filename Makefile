@@ -67,6 +67,7 @@ install: all
 	install -D -m 644 $(BUILD)/lib/libkiln.so $(DESTDIR)$(PREFIX)/lib/libkiln.so
 	install -D -m 644 $(BUILD)/include/kiln.h $(DESTDIR)$(PREFIX)/include/kiln.h
 	scripts/compat-links $(DESTDIR)$(PREFIX)/lib/kiln/compat ../../..
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/java $(BUILD)/jar/kiln.jar $(BUILD)/jar/kiln.pom
 	install -D -m 644 LICENSE $(DESTDIR)$(PREFIX)/share/doc/kiln/LICENSE
 
 clean:

@@ -1,4 +1,4 @@
-/* The JVM's ways into the library. Those for other programs are in preload/. */
+/* The JVM's ways into the library as an agent. Those for other programs are in preload/. */
 #include "agent/entry.h"
 
 #include "agent/preload/entry_preload.h"

@@ -19,6 +19,9 @@
       "the most virtual threads at one time that could not be found while unmounted") \
     X(blocks_unfollowed, "sampled native blocks whose free was not followed, for want of room") \
     X(frees_lost, "frees of sampled native blocks that could not be recorded") \
+    X(labels_lost, "labels for which their thread, or the table of threads, had no room") \
+    X(labels_merged, "samples with a label whose value was given up, to bound a recording in memory") \
+    X(spans_lost, "spans that could not be recorded") \
     X(process_cpu_ns, "CPU time of the whole process during the recording") \
     X(agent_cpu_ns, "CPU time of kiln's own threads") \
     X(walks, "stacks walked") \

@@ -80,3 +80,12 @@ void utf8_append(struct buffer *buffer, const char *text, size_t size)
     for (const char *end = text + size; text < end;)
         utf8_append_character(buffer, utf8_next(&text, end));
 }
+
+void utf8_append_utf16(struct buffer *buffer, const uint16_t *chars, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        bool is_pair = i + 1 < length && utf16_is_pair(chars[i], chars[i + 1]);
+        utf8_append_character(buffer, is_pair ? utf16_join(chars[i], chars[i + 1]) : chars[i]);
+        i += is_pair;
+    }
+}

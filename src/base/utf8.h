@@ -12,6 +12,8 @@ uint32_t utf8_next(const char **at, const char *end);
 void utf8_append_character(struct buffer *buffer, uint32_t character);
 /* Appends any bytes, as utf8_next reads them. */
 void utf8_append(struct buffer *buffer, const char *text, size_t size);
+/* The same for Java's characters. */
+void utf8_append_utf16(struct buffer *buffer, const uint16_t *chars, size_t length);
 /* Whether utf8_append would leave the bytes as they are. */
 bool utf8_is_clean(const char *text, size_t size);
 

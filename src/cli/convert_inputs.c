@@ -6,6 +6,7 @@
 #include "formats/format.h"
 #include "formats/input.h"
 #include "formats/jfr/splice.h"
+#include "profile/labels.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -80,6 +81,7 @@ static bool begin(struct reading *reading, const struct options *options, struct
                       .without_lines = format_is_without_lines(options),
                       .tail_per_10k = options_tail_per_10k(wanted)},
     };
+    labels_select(&reading->selection, options, format_has_labels(options));
     if (!needs_date(reading))
         return parse_times(reading, 0, error);
     /* A misspelled time is refused before a long input has been read for its date. */

@@ -120,3 +120,13 @@ uint64_t format_time_grain(const struct options *options)
                  choice.parts[0].format->whole;
     return whole ? 20 * NS_PER_MS : 0;
 }
+
+bool format_has_labels(const struct options *options)
+{
+    struct format_choice choice;
+    struct error ignored;
+    if (!format_choose(&choice, options->format, options->file, &ignored) || !choice.count)
+        return false;
+    const struct format *format = choice.parts[0].format;
+    return format->tabular || format->whole;
+}

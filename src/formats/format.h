@@ -44,5 +44,7 @@ bool format_choose(struct format_choice *choice, const char *names, const char *
 bool format_is_without_lines(const struct options *options);
 /* For profile_init: how finely that output shows time; 0 if not at all. */
 uint64_t format_time_grain(const struct options *options);
+/* Whether it carries labels by itself. */
+bool format_has_labels(const struct options *options);
 /* The format that a file's extension stands for, else NULL. */
 const struct format *format_of_path(const char *path);

@@ -104,6 +104,20 @@ static void refer_to_attribute(struct writer *writer, unsigned field, const char
     proto_number(writer->out, field, interner_add(&writer->attributes, &attribute, sizeof attribute, 0));
 }
 
+static void refer_to_labels(struct writer *writer, uint32_t id)
+{
+    static const char *const own[TABLE_OWN_KEYS] = {"thread.name", "thread.id", "thread.state"};
+    const struct profile *profile = writer->report->view->profile;
+    struct profile_labels labels = profile_labels(profile, id);
+    for (uint32_t i = 0; i < labels.count; i++) {
+        struct attribute attribute = {
+            .key = tables_label_key(&writer->tables, profile_string(profile, labels.items[i].key), own)};
+        attribute.text = tables_text(&writer->tables, profile_string(profile, labels.items[i].value));
+        proto_number(writer->out, SAMPLE_ATTRIBUTES,
+                     interner_add(&writer->attributes, &attribute, sizeof attribute, 0));
+    }
+}
+
 static void write_measure(struct buffer *out, unsigned field, struct table_measure measure)
 {
     size_t start = proto_begin(out, field);
@@ -120,6 +134,7 @@ static void write_sample(struct writer *writer, const struct table_sample *sampl
     refer_to_attribute(writer, SAMPLE_ATTRIBUTES, "thread.name", sample->thread_name, 0);
     refer_to_attribute(writer, SAMPLE_ATTRIBUTES, "thread.id", 0, (uint64_t)sample->tid);
     refer_to_attribute(writer, SAMPLE_ATTRIBUTES, "thread.state", sample->state, 0);
+    refer_to_labels(writer, sample->labels);
     size_t start = proto_begin(out, SAMPLE_VALUES);
     proto_varint(out, min_u64(value, INT64_MAX));
     proto_end(out, start);

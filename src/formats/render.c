@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "formats/jfr/reader.h"
 #include "formats/text.h"
+#include "profile/labels.h"
 #include "profile/safepoints.h"
 
 #include <inttypes.h>
@@ -140,6 +141,11 @@ bool render_with_digest(int recording, int output, const struct options *options
     profile.selection.without_lines = format_is_without_lines(options);
     profile.selection.by_latency = options->reading.by_latency && format != &jfr_format;
     profile.selection.latency_ns = options->reading.latency_ns;
+    profile.selection.without_labels = true;
+    if (format != &jfr_format) {
+        profile.selection.tag = options->reading.tag;
+        labels_select(&profile.selection, options, format_has_labels(options));
+    }
     done = done && jfr_read(&profile, &source, error);
     shown.view.threads |= done && profile_setting(&profile, "threads");
     done = done && render_profile(&profile, output, &shown, NULL, caveats, error);

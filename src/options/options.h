@@ -174,7 +174,8 @@ struct view_options {
     const char *event;  /* as "cpu" or "jdk.FileRead"; NULL: the recording's main one */
     const char *states; /* comma-separated thread states; NULL: all */
     struct text_list include, exclude;
-    struct text_list app; /* the packages that findings blame; none: a guess */
+    struct text_list groups; /* keys of labels, each of which adds a frame at the root */
+    struct text_list app;    /* the packages that findings blame; none: a guess */
     bool threads, simple, norm, signatures, annotate, libraries, dot, lines, bci;
     bool total, reverse, inverted;
     const char *title;
@@ -190,6 +191,7 @@ struct view_options {
 struct reading_options {
     const char *from, *to; /* as written; NULL: not given */
     const char *tag;
+    struct text_list labels; /* KEY=VALUE */
     bool by_latency, leak, has_tail;
     uint64_t latency_ns;
     double tail; /* a share of the recording, from 0 to 1 */

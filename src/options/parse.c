@@ -84,6 +84,8 @@ void options_free(struct options *options)
     free(options->sampling_keys.items);
     free(options->warnings.items);
     free(options->view.app.items);
+    free(options->view.groups.items);
+    free(options->reading.labels.items);
     free(options->view.include.items);
     free(options->view.exclude.items);
     *options = (struct options){0};
@@ -201,6 +203,8 @@ static bool parse_key(struct parser *parser, const char *text, size_t length)
         return apply(parser, option, key, value);
     if (!value && find_action(key))
         return set_action(parser, find_action(key));
+    if (!value && !strcmp(key, "summary")) /* of old async-profilers, and JMH; text always has one */
+        return true;
     if (is_format(key))
         return add_format(parser, key, value);
     /* Never a warning: the rest of a file's name would be dropped, and another file overwritten. */

@@ -124,6 +124,13 @@ static bool set_latency(struct parser *parser, const char *value)
            parser_refuse(parser, value, "milliseconds, or a time such as 500us");
 }
 
+static bool add_label(struct parser *parser, const char *value)
+{
+    return *value != '=' && strchr(value, '=')
+               ? add_text(parser, value)
+               : parser_refuse(parser, value, "KEY=VALUE, such as endpoint=/cart");
+}
+
 static bool set_tail(struct parser *parser, const char *value)
 {
     struct reading_options *reading = &parser->options->reading;
@@ -280,7 +287,7 @@ const struct option option_table[] = {
     {"target-cpu", SAMPLING, .value = "N", .set = option_set_target_cpu, .help = "perf events count on this CPU only"},
     {"record-cpu", SAMPLING, .set = set_on, AT(sampling.record_cpu), .help = "group stacks by the CPU that they ran on"},
     {"sched", SAMPLING, .set = set_on, AT(sampling.sched), .help = "group stacks by scheduling policy"},
-    {"filter", SAMPLING, .value = "TIDS", .set = option_set_filter,
+    {"filter", SAMPLING, .value = "TIDS", .value_optional = true, .set = option_set_filter,
      .help = "the wall clock samples only these threads, as 120-127,132"},
     {"nobatch", SAMPLING, .set = set_on, AT(sampling.unbatched),
      .help = "record each wall-clock sample as a jdk.ExecutionSample"},
@@ -326,7 +333,11 @@ const struct option option_table[] = {
     {"to", SELECTING, .value = "TIME", .set = set_text, AT(reading.to), .help = "the same for the end"},
     {"latency", .places = IN_ALL | IN_REPORT, .group = GROUP_SHAPE, .value = "MS", .set = set_latency,
      .help = "keep only samples inside traced calls or spans at least this long"},
-    {"tag", SELECTING, .value = "TEXT", .set = set_text, AT(reading.tag),
+    {"label", .places = IN_ALL | IN_REPORT, .group = GROUP_SHAPE, .value = "KEY=VALUE", .set = add_label, AT(reading.labels),
+     .help = "keep only samples with this label; * is any text; may be repeated"},
+    {"group-by", SHAPE, .value = "KEY", .set = add_text, AT(view.groups),
+     .help = "keep this label's values apart; may be repeated"},
+    {"tag", .places = IN_ALL | IN_REPORT, .group = GROUP_SHAPE, .value = "TEXT", .set = set_text, AT(reading.tag),
      .help = "keep only samples inside spans with this tag"},
     {"app", .places = IN_ALL | IN_REPORT, .group = GROUP_SHAPE, .value = "PACKAGE", .set = add_text, AT(view.app),
      .help = "the application's code, which findings blame; may be repeated"},

@@ -71,7 +71,7 @@ static bool add_tids(struct parser *parser, const char *text, size_t length)
 bool option_set_filter(struct parser *parser, const char *value)
 {
     parser->options->sampling.filter.on = true;
-    return parser_each_part(parser, value, add_tids);
+    return !value || parser_each_part(parser, value, add_tids);
 }
 
 /* Turns the option off, unless it `works`. */

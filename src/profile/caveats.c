@@ -3,6 +3,7 @@
 
 #include "base/utf8.h"
 #include "base/util.h"
+#include "profile/labels.h"
 
 #include <inttypes.h>
 
@@ -133,6 +134,7 @@ void profile_caveats(const struct profile *profile, struct buffer *lines)
         lines, coarsened, samples, "samples",
         "have only approximate times, to bound the recording's size; record to a .jfr file to keep all");
     append_leak_losses(profile, lines);
+    labels_caveats(profile, lines);
     append_intervals(profile, lines);
     if (counters[COUNTER_walk_ns] && counters[COUNTER_walks])
         buffer_printf(lines, "%" PRIu64 " stacks were walked, in %" PRIu64 " ns on average (-F stats)\n",

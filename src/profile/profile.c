@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 #include "base/util.h"
+#include "profile/labels.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -213,6 +214,8 @@ void profile_add_sample(struct profile *profile, const struct profile_sample *sa
     struct profile_event *event = &profile->facts.events[sample->event];
     struct profile_sample part;
     event->recorded = true;
+    if (profile->selection.label_count && !labels_are_selected(profile, sample->labels))
+        return;
     span_ns = sample->weight.count > 1 ? min_u64(span_ns, UINT64_MAX - sample->time_ns) : 0;
     if (sample->time_ns < profile->from_ns || sample->time_ns + span_ns > profile->to_ns) {
         part = *sample;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct moment {
@@ -23,7 +24,11 @@ struct selection {
     const char *event;
     bool by_latency; /* only samples taken inside a traced call or span that took at least latency_ns */
     uint64_t latency_ns;
-    const char *tag;       /* only samples taken inside a span with this tag */
+    const char *tag; /* only samples taken inside a span with this tag */
+    /* Conditions as KEY=VALUE, which the profile applies; and the keys by which samples will be grouped. */
+    const char *const *labels, *const *groups;
+    size_t label_count, group_count;
+    bool without_labels;   /* a reader may leave them out */
     bool leak;             /* of native memory, only what was not freed */
     uint32_t tail_per_10k; /* with `leak`: the last part of the recording, whose allocations do not count */
     bool without_lines;    /* a reader may leave out lines and bytecode indexes, which saves most frames */

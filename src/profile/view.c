@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "profile/classify.h"
+#include "profile/labels.h"
 #include "profile/names.h"
 #include "profile/stable_names.h"
 #include "profile/view_order.h"
@@ -167,12 +168,19 @@ static bool trace_path(struct view_builder *builder, const struct profile_sample
         MOST_ADDED = 5 /* a thread, a category, a marker, a class and an age */
     };
     struct profile_stack stack = profile_stack(builder->profile, sample->stack);
-    if (!buffer_reserve(&builder->stack, ((size_t)stack.depth + MOST_ADDED) * sizeof(uint32_t)))
+    if (!buffer_reserve(&builder->stack, ((size_t)stack.depth + builder->options->groups.count + MOST_ADDED) *
+                                             sizeof(uint32_t)))
         return false;
     *path = (struct view_path){.frames = (uint32_t *)builder->stack.data};
 
     if (builder->options->threads && !begins_with_thread(builder, sample, stack))
         push(path, thread_label(builder, sample->thread));
+    for (size_t i = 0; i < builder->options->groups.count; i++) {
+        labels_name_group(&builder->name, builder->profile, sample->labels,
+                          builder->options->groups.items[i]);
+        struct label group = finish_label(builder, FRAME_MARKER, "", judge(builder, ""));
+        push(path, &group);
+    }
     size_t first = builder->options->skip ? 0 : path->depth;
     path->has_thread = first;
     if (builder->options->classify)

@@ -1,5 +1,6 @@
 #include "agent/session/collector.h"
 
+#include "agent/api/bridges.h"
 #include "agent/hotspot/stub_names.h"
 #include "agent/os/faults.h"
 #include "agent/os/pages.h"
@@ -77,8 +78,10 @@ static void count_sample(struct collector *collector, const struct sample *sampl
 
 static bool summarise(struct collector *collector, const struct jfr_sample *sample)
 {
+    struct jfr_sample labelled = *sample;
+    labelled.labels = collector->labels.symbol;
     if (collector->summary_period_ns)
-        summaries_add(&collector->summaries, collector->writer, sample);
+        summaries_add(&collector->summaries, collector->writer, &labelled);
     return collector->summary_period_ns;
 }
 
@@ -87,7 +90,7 @@ static struct named_frames frames_of(struct collector *collector, const struct s
     struct stacks *stacks = &collector->stacks;
     unsigned facts;
     size_t count =
-        stacks_name(stacks, (const uint64_t *)(sample + 1), sample->entry_count, sample->stop, &facts);
+        stacks_name(stacks, collector->labels.entries, collector->labels.entry_count, sample->stop, &facts);
     return (struct named_frames){(const struct jfr_frame *)stacks->frames.data, count};
 }
 
@@ -95,8 +98,11 @@ static void write_sample(void *state, const struct sample *sample, const uint64_
 {
     struct collector *collector = state;
     struct stack_facts stack = {0};
+    struct label_names *labels = &collector->labels;
+    label_names_take(labels, &collector->sampler, collector->writer, collector->summary_period_ns, entries,
+                     sample->entry_count);
     if (sample->count || sample->entry_count)
-        stack = stacks_add(&collector->stacks, entries, sample->entry_count, sample->stop);
+        stack = stacks_add(&collector->stacks, labels->entries, labels->entry_count, sample->stop);
     struct jfr_sample event = {.event = sample->event,
                                .state = sample->state,
                                .thread = thread_id(collector, sample),
@@ -105,11 +111,15 @@ static void write_sample(void *state, const struct sample *sample, const uint64_
                                .span_ns = sample->span_ns,
                                .count = sample->count,
                                .weighted = sample->weighted};
+    jfr_set_labels(collector->writer, labels->symbol, event.thread);
     if (sample->source)
         sources_write(&collector->sources,
-                      &(struct named_sample){sample, entries + sample->entry_count, event.thread, stack.id});
+                      &(struct named_sample){sample, entries + sample->entry_count, event.thread, stack.id,
+                                             labels->symbol,
+                                             labels->symbol ? buffer_text(&labels->text) : ""});
     else if (!summarise(collector, &event))
         jfr_write_sample(collector->writer, &event);
+    jfr_set_labels(collector->writer, 0, 0);
     count_sample(collector, sample, stack);
 }
 
@@ -194,6 +204,7 @@ static bool rotate(struct collector *collector, enum round round, struct error *
     bool written = write_out(collector, true, error);
     stacks_restart(&collector->stacks, cache);
     site_cache_destroy(old);
+    label_names_end_chunk(&collector->labels);
     collector->cache_records = 0;
     collector->chunk++;
     collector->chunk_began_ns = collector->flushed_ns;
@@ -222,6 +233,7 @@ static bool chunk_is_full(const struct collector *collector, struct jfr_sizes si
     uint64_t longest_ns = collector->in_memory ? UINT64_MAX : OPTIONS_CHUNK_S * NS_PER_S;
     return cache_is_filling(stacks->cache) || stacks->ids.count > MOST_STACK_KEYS ||
            tables > memory_share(collector) ||
+           (!collector->in_memory && label_names_are_many(&collector->labels)) ||
            sizes.chunk + sizes.pending >
                (options->chunk_bytes ? options->chunk_bytes : OPTIONS_CHUNK_BYTES) ||
            now_ns - collector->chunk_began_ns >= (options->chunk_ns ? options->chunk_ns : longest_ns);
@@ -290,6 +302,7 @@ static void stop_sources(struct collector *collector)
     count_ticker(collector);
     wall_stop(&collector->wall, write_sample, collector);
     cpu_stop(&collector->cpu);
+    bridges_end_session();
 }
 
 static void destroy(struct collector *collector)
@@ -299,6 +312,7 @@ static void destroy(struct collector *collector)
     if (collector->stacks.symbols)
         symbols_destroy(collector->stacks.symbols);
     stacks_free(&collector->stacks);
+    label_names_free(&collector->labels);
     if (collector->writer)
         jfr_writer_destroy(collector->writer);
     if (collector->libraries)
@@ -365,6 +379,7 @@ struct collector *collector_start(struct jvm *jvm, const struct sampling_options
         error_errno(error, "cannot map memory");
         return NULL;
     }
+    bridges_begin_session(jvm);
     collector->in_memory = in_memory;
     collector->chunk = 1;
     collector->chunk_began_ns = collector->scanned_ns = monotonic_ns();

@@ -1,6 +1,7 @@
 /* Owns the sources of one session, and turns what they sample into its recording. One thread at a time. */
 #pragma once
 
+#include "agent/api/label_names.h"
 #include "agent/session/sources.h"
 #include "agent/session/stacks.h"
 #include "agent/session/summaries.h"
@@ -26,6 +27,7 @@ struct collector {
     struct libraries *libraries;
     struct stacks stacks;
     struct summaries summaries;
+    struct label_names labels;
     struct jfr_writer *writer;
     bool in_memory, signal_taken;
     uint32_t chunk;

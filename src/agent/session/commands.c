@@ -208,6 +208,15 @@ enum exit_code commands_run(struct jvm *jvm, struct client *client)
     return code;
 }
 
+struct session_status commands_status(void)
+{
+    pthread_mutex_lock(&current.lock);
+    struct session_status status =
+        current.session ? session_status(current.session, false) : (struct session_status){0};
+    pthread_mutex_unlock(&current.lock);
+    return status;
+}
+
 enum exit_code commands_execute(struct jvm *jvm, const char *text, struct buffer *answer, struct error *error)
 {
     enum exit_code code;

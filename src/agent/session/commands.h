@@ -6,9 +6,11 @@
 
 /* From a Java thread. Carries out the client's action, answers it, and takes the client. */
 enum exit_code commands_run(struct jvm *jvm, struct client *client);
-/* The same for an agent string from the program itself. Appends to `answer` whatever has no file to go to: a
- * status, or the profile of a dump, or of a stop that names a format. That may be binary. Warnings go to the
- * log. `error` is set unless the result is EXIT_OK. */
+/* Of the last session, as of the collector's last round; zero if there was none. */
+struct session_status commands_status(void);
+/* As commands_run, for an agent string from the program itself. Appends to `answer` whatever has no file to
+ * go to: a status, or the profile of a dump, or of a stop that names a format. That may be binary. Warnings
+ * go to the log. `error` is set unless the result is EXIT_OK. */
 enum exit_code commands_execute(struct jvm *jvm, const char *text, struct buffer *answer,
                                 struct error *error);
 /* Ends the session, so that its owner gets the profile. */

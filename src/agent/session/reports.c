@@ -31,7 +31,7 @@ void report_status(struct buffer *text, const struct session_status *status, con
     if (options->wall_interval_ns)
         report_event(text, "wall", "", options->wall_interval_ns, counters[COUNTER_samples_wall]);
     for (size_t i = 0; source_types[i]; i++)
-        if (source_types[i]->write && source_types[i]->wanted(options))
+        if (source_types[i]->write && !source_types[i]->has_no_samples && source_types[i]->wanted(options))
             buffer_printf(text, "  %s: %" PRIu64 " samples\n", source_types[i]->name,
                           status->tally.samples_of[i]);
     if (path)
@@ -49,7 +49,7 @@ void report_metrics(struct buffer *text, const struct tally *tally)
     COUNTERS(X)
 #undef X
     for (size_t i = 0; source_types[i]; i++)
-        if (source_types[i]->write)
+        if (source_types[i]->write && !source_types[i]->has_no_samples)
             buffer_printf(text, "samples_%s %" PRIu64 "\n", source_types[i]->name, tally->samples_of[i]);
     for (enum walk_stop stop = (enum walk_stop)FIRST_BREAK; stop < WALK_STOPS; stop++)
         buffer_printf(text, "%s %" PRIu64 "\n", break_name(stop), tally->stops[stop]);

@@ -8,6 +8,7 @@
     X(program) \
     X(jfrsync) \
     X(facts) \
+    X(spans) \
     X(gc) \
     X(load) \
     X(trace) \

@@ -56,7 +56,7 @@ static uint64_t weigh(uint64_t size, uint32_t *depth)
 static uint64_t *ask_for_stack(jvmtiEnv *jvmti, uint32_t depth, struct sample *sample)
 {
     jvmtiFrameInfo *frames = malloc((depth + 1) * sizeof *frames);
-    uint64_t *entries = malloc(depth * sizeof *entries);
+    uint64_t *entries = malloc((depth + LABEL_ENTRIES) * sizeof *entries);
     jint count;
     if (frames && entries &&
         (*jvmti)->GetStackTrace(jvmti, NULL, 0, (jint)depth + 1, frames, &count) == JVMTI_ERROR_NONE) {
@@ -76,7 +76,7 @@ static uint64_t *ask_for_stack(jvmtiEnv *jvmti, uint32_t depth, struct sample *s
     return entries;
 }
 
-static bool record(const struct allocation *allocation, struct sample sample, const uint64_t *entries)
+static bool record(const struct allocation *allocation, struct sample sample, uint64_t *entries)
 {
     struct alloc *alloc = gate_enter(&alloc_gate);
     if (!alloc)
@@ -84,6 +84,12 @@ static bool record(const struct allocation *allocation, struct sample sample, co
     struct allocator caller;
     alloc_find_caller(alloc, &caller);
     sample.source = alloc->host->id;
+    if (entries) {
+        struct trace trace = {
+            .entries = entries, .count = sample.entry_count, .capacity = sample.entry_count + LABEL_ENTRIES};
+        labels_add(&trace, caller.sampled->java_id, sample.time_ns);
+        sample.entry_count = (uint16_t)trace.count;
+    }
     /* A claim may be from the session before. */
     bool recorded = (!allocation->live.object || live_is_on()) &&
                     (entries ? sampler_record_with(alloc->host->sampler, caller.sampled, sample, entries,

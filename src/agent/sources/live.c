@@ -137,6 +137,7 @@ static void write_snapshot(struct live *live, JNIEnv *env)
         JFR_WRITE(writer, TYPE_LIVE_OBJECT, now_ns, keys.thread, keys.stack, keys.class, object->size,
                   jfr_ticks(writer, object->time_ns));
     }
+    jfr_set_labels(writer, 0, 0);
 }
 
 static void begin_round(void *state, enum round round)

@@ -13,18 +13,19 @@ struct live_site {
     uint32_t stack, thread; /* ids in this chunk; 0 until they are needed */
     int tid;
     int64_t java_id;
-    const char *class, *thread_name; /* after the frames */
+    const char *class, *thread_name, *labels; /* after the frames */
     bool truncated;
     uint32_t depth;
     struct jfr_frame frames[];
 };
 
-static struct live_site *create(struct named_frames frames, const struct sample *sample, const char *class)
+static struct live_site *create(struct named_frames frames, const struct sample *sample, const char *class,
+                                const char *labels)
 {
     const char *thread_name = sample->identity ? sample->identity->name : "unknown";
     size_t frame_bytes = frames.count * sizeof *frames.items, class_bytes = strlen(class) + 1,
            name_bytes = strlen(thread_name) + 1;
-    size_t bytes = sizeof(struct live_site) + frame_bytes + class_bytes + name_bytes;
+    size_t bytes = sizeof(struct live_site) + frame_bytes + class_bytes + name_bytes + strlen(labels) + 1;
     struct live_site *site = frames.count ? malloc(bytes) : NULL;
     if (!site)
         return NULL;
@@ -37,16 +38,19 @@ static struct live_site *create(struct named_frames frames, const struct sample 
     memcpy(site->frames, frames.items, frame_bytes);
     site->class = memcpy(text, class, class_bytes);
     site->thread_name = memcpy(text + class_bytes, thread_name, name_bytes);
+    site->labels = memcpy(text + class_bytes + name_bytes, labels, strlen(labels) + 1);
     return site;
 }
 
 struct live_site *live_sites_hold(struct live_sites *sites, const struct source_host *host,
                                   const struct named_sample *named, const char *class)
 {
-    uint64_t key = hash_bytes((uint64_t)named->thread << 32 | named->stack, class, strlen(class));
+    uint64_t key = hash_bytes(hash_mix((uint64_t)named->thread << 32 | named->stack, named->labels), class,
+                              strlen(class));
     struct live_site *site = (struct live_site *)map_get(&sites->by_ids, key);
     if (!site) {
-        if (!(site = create(host->frames_of(host->collector, named->sample), named->sample, class)))
+        if (!(site = create(host->frames_of(host->collector, named->sample), named->sample, class,
+                            named->label_text)))
             return NULL;
         site->key = key;
         site->stack = named->stack;
@@ -82,6 +86,7 @@ struct live_keys live_site_keys(struct live_site *site, struct jfr_writer *write
         site->stack = jfr_add_stack(writer, site->frames, site->depth, site->truncated);
         site->thread = jfr_add_thread(writer, site->tid, site->thread_name, site->java_id);
     }
+    jfr_set_labels(writer, *site->labels ? jfr_add_symbol(writer, site->labels) : 0, site->thread);
     return (struct live_keys){jfr_thread_key(writer, site->thread), jfr_key(writer, site->stack),
                               jfr_key(writer, jfr_add_class(writer, site->class))};
 }

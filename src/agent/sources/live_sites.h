@@ -25,6 +25,7 @@ struct live_keys {
 struct live_site *live_sites_hold(struct live_sites *sites, const struct source_host *host,
                                   const struct named_sample *named, const char *class);
 void live_sites_release(struct live_sites *sites, struct live_site *site);
+/* Also sets the site's labels in the writer. */
 struct live_keys live_site_keys(struct live_site *site, struct jfr_writer *writer);
 
 /* Before a rotation, and before any use after it. The second does nothing at other times. */

@@ -86,6 +86,12 @@ static bool keep(struct thread_wall *sleeper, const uint64_t *entries, uint32_t 
     return true;
 }
 
+static bool keep_walked(struct thread *thread, struct trace *trace, enum walk_stop stop)
+{
+    labels_add(trace, java_id_of(thread->wall.virtual_thread, thread->sampled.java_id), monotonic_ns());
+    return keep(&thread->wall, trace->entries, trace->count, stop);
+}
+
 /* A thread that has used next to no time since its handler ran may yet have gone on to another sleep. */
 static bool adopt_kept(struct thread_wall *sleeper, uint64_t fingerprint)
 {
@@ -218,7 +224,7 @@ enum sleeper_result sleeper_walk(struct wall_source *wall, struct thread *thread
     }
     if (is_flawed(&trace, stop) || !told)
         sleeper->retry_tick = tick + 1 + library_found_ns / wall->interval_ns;
-    return keep(sleeper, trace.entries, trace.count, stop) ? SLEEPER_WALKED : SLEEPER_AWAKE;
+    return keep_walked(thread, &trace, stop) ? SLEEPER_WALKED : SLEEPER_AWAKE;
 }
 
 /* It may sleep in a library that was too new to be known. The better stack also serves the ticks gathered so
@@ -233,10 +239,10 @@ static void walk_again(struct wall_source *wall, struct thread *thread)
     enum walk_stop stop = walk_from_outside(wall, thread->sampled.java_thread, &position, &trace);
     if (clock_ns(task_clock(thread->sampled.tid)) != thread->wall.cpu_ns)
         return;
-    if (!is_flawed(&trace, stop))
-        keep(&thread->wall, trace.entries, trace.count, stop);
     if (!thread->wall.virtual_thread.id)
         tell_virtual(wall, &thread->wall, thread->sampled.java_thread, &trace, stop);
+    if (!is_flawed(&trace, stop))
+        keep_walked(thread, &trace, stop);
 }
 
 /* No wait ends without changing its condition variable. But code that calls nothing can run without changing

@@ -47,6 +47,10 @@ struct named_sample {
     const struct sample *sample;
     const void *payload;    /* aligned as a word is */
     uint32_t thread, stack; /* `stack` is 0 for a sample with neither entries nor a count */
+    /* The writer puts its labels on each event that `write` makes. For later ones: their symbol or 0, and
+     * text. */
+    uint32_t labels;
+    const char *label_text;
 };
 
 enum round {
@@ -69,6 +73,7 @@ struct source_type {
     size_t size;      /* of its state, which begins as zeroes */
     bool calls_jvm;   /* outside `start`: the collector's thread is then attached, and waits for safepoints */
     enum source_place place;
+    bool has_no_samples; /* though it writes: status and metrics leave it out */
     bool (*wanted)(const struct sampling_options *options);
     /* On a Java thread, when the threads are known. Writes its settings, and appends to `lines` how it
      * samples. `stop` and `destroy` follow a failure too. */

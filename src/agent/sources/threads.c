@@ -101,6 +101,7 @@ static void replace_identity(struct threads *threads, struct thread *thread, str
 static void set_name(struct threads *threads, struct thread *thread, const char *name, int64_t java_id)
 {
     const struct identity *old = thread->sampled.identity;
+    thread->sampled.java_id = java_id;
     if (old && old->java_id == java_id && !strncmp(old->name, name, LONGEST_NAME))
         return;
     struct identity *identity = identity_create(name, java_id);

@@ -73,6 +73,12 @@ static void shot_end(struct shot *shot, struct sampled_thread *thread, struct sa
     shot->lane->walk_ns += walk_ns;
 }
 
+void shot_add_labels(struct shot *shot, const struct sampled_thread *thread)
+{
+    labels_add(&shot->trace, thread->java_id, shot->sample.time_ns);
+    shot->sample.entry_count = (uint16_t)shot->trace.count;
+}
+
 bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
                const ucontext_t *context, enum event_kind event, enum thread_state state)
 {
@@ -92,6 +98,7 @@ bool shot_take(struct shot *shot, struct sampler *sampler, struct sampled_thread
     uint64_t end = monotonic_ns();
     shot_end(shot, thread, (struct sample){.time_ns = begin, .event = event, .state = state, .stop = stop},
              end - walk_begin);
+    shot_add_labels(shot, thread);
     /* The thread gets at least as long as the walk took, within reason: it may have been preempted in it. */
     thread->rest_until_ns = end + min_u64(end - begin, NS_PER_MS);
     return true;
@@ -122,6 +129,7 @@ bool shot_take_here(struct shot *shot, struct sampler *sampler, struct sampled_t
         trim_to_java(shot);
     shot_end(shot, thread, (struct sample){.time_ns = begin, .count = 1, .event = event, .stop = stop},
              sampler->options.features & FEATURE_STATS ? monotonic_ns() - begin : 0);
+    shot_add_labels(shot, thread);
     return true;
 }
 
@@ -135,6 +143,7 @@ bool shot_take_sleeper(struct shot *shot, struct sampler *sampler, struct sample
     enum walk_stop stop = walk_stack(&shot->lane->walker, &request, &shot->trace);
     shot_end(shot, thread,
              (struct sample){.time_ns = monotonic_ns(), .count = 1, .event = event, .stop = stop}, 0);
+    shot_add_labels(shot, thread);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/walk/agct.h"
+#include "agent/walk/labels.h"
 #include "agent/walk/virtual_thread.h"
 #include "base/counters.h"
 #include "base/sample_kinds.h"
@@ -58,7 +59,8 @@ struct sampled_thread {
     atomic_bool ran; /* since its name was last looked at */
     struct identity *_Atomic identity;
     _Atomic uintptr_t java_thread;
-    uint64_t rest_until_ns; /* its handlers' own */
+    _Atomic int64_t java_id; /* 0 for a thread that is not Java's */
+    uint64_t rest_until_ns;  /* its handlers' own */
 };
 
 /* A lane in hand, and the stack that has been walked in it. */
@@ -87,6 +89,8 @@ bool shot_take_here(struct shot *shot, struct sampler *sampler, struct sampled_t
 /* The same for another thread, which must not move meanwhile. It needs the JVM's layout, even with `agct`. */
 bool shot_take_sleeper(struct shot *shot, struct sampler *sampler, struct sampled_thread *thread,
                        const struct machine *from, enum event_kind event);
+/* Each walk does this by itself. */
+void shot_add_labels(struct shot *shot, const struct sampled_thread *thread);
 /* Records any sample for the shot's thread. Its `entries` must be of the cache that this lane has. */
 void shot_record_as(const struct shot *shot, struct sampler *sampler, struct sample sample,
                     const uint64_t *entries, const void *payload, size_t size);

@@ -3,8 +3,10 @@
  * samples.c counts them. spans.c and leaks.c look across chunks. */
 #pragma once
 
+#include "base/map.h"
 #include "formats/jfr/constants.h"
 #include "formats/jfr/layout.h"
+#include "profile/labels.h"
 
 enum jfr_recorder {
     RECORDER_JDK,
@@ -57,6 +59,12 @@ struct jfr_chunk {
     struct {
         uint64_t ticks, thread;
     } last_execution;
+    uint64_t event_start, event_end; /* of the one that is being taken */
+    struct {
+        uint64_t event_start; /* of the one that they belong to */
+        uint32_t text;
+        struct map by_text;
+    } labels;
     struct {
         bool waits;
         uint64_t gc_id;
@@ -108,6 +116,10 @@ static inline bool jfr_selects_spans(const struct jfr_chunk *chunk)
 void jfr_spans_end(struct jfr_chunk *chunk);
 /* As profile_add_sample, for the part of a batch that lies in its thread's selected spans. */
 void jfr_keep_sample(struct jfr_chunk *chunk, const struct profile_sample *sample, uint64_t span_ns);
+
+/* Labels (labels.c). The second gives those that the first has met last. */
+jfr_handler jfr_take_labels;
+uint32_t jfr_labels_of_event(struct jfr_chunk *chunk);
 
 /* Safepoints (safepoints.c). The first follows jfr_choose_events, and the last the whole input. */
 void jfr_choose_safepoints(struct jfr_chunk *chunk);

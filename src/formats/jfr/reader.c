@@ -203,6 +203,8 @@ static bool read_events(struct jfr_chunk *chunk, struct range range, jfr_handler
         struct jfr_row row;
         if (!jfr_read_row(records, &chunk->in, type, &row))
             return false;
+        chunk->event_start = at;
+        chunk->event_end = event.end;
         handlers[type->shape](chunk, type, row.slots);
         records->texts.size = constant_texts;
     }
@@ -348,6 +350,7 @@ static void reader_destroy(struct reader *reader)
     interner_free(&chunk->addresses);
     buffer_free(&chunk->live.samples);
     buffer_free(&chunk->spans);
+    map_free(&chunk->labels.by_text);
     buffer_free(&chunk->safepoints);
     cursor_close(&chunk->in);
     free(reader);

@@ -20,6 +20,7 @@ static bool make_sample(struct jfr_chunk *chunk, const struct jfr_type *type, co
     sample->time_ns = jfr_time_of(chunk, slots[SLOT_TIME]);
     sample->stack = jfr_resolve_stack(&chunk->constants, jfr_value(type, slots, SLOT_STACK));
     sample->thread = jfr_resolve_thread(&chunk->constants, jfr_value(type, slots, SLOT_THREAD));
+    sample->labels = chunk->labels.event_start == chunk->event_start ? jfr_labels_of_event(chunk) : 0;
     return true;
 }
 
@@ -280,6 +281,7 @@ jfr_handler *const jfr_sample_handlers[SHAPE_COUNT] = {
     [SHAPE_METHOD_TRACE] = take_timed,
     [SHAPE_SAFEPOINT_DELAY] = take_delay,
     [SHAPE_OTHER_EVENT] = take_timed,
+    [SHAPE_NEXT_LABELS] = jfr_take_labels,
     [SHAPE_FREE] = take_free,
     [SHAPE_SAFEPOINT] = jfr_take_safepoint,
     [SHAPE_SAFEPOINT_BEGIN] = jfr_take_safepoint,

@@ -170,6 +170,17 @@ static const struct type types[] = {
         START_TIME,
         {"weight", "Bytes That It Stands For", TYPE_LONG, UNSIGNED | BYTES},
         {"age", "Collections Survived", TYPE_INT, UNSIGNED})},
+    {"profiler.Span", "Span", TYPE_SPAN, PROFILING, FIELDS(
+        START_TIME,
+        DURATION,
+        EVENT_THREAD,
+        {"tag", "Tag", TYPE_STRING, 0})},
+    {"kiln.NextLabels", "Labels of the Next Event", TYPE_NEXT_LABELS, PROFILING, FIELDS(
+        START_TIME,
+        EVENT_THREAD,
+        {"labels", "Labels", TYPE_SYMBOL, POOLED},
+        {"samples", "Samples", TYPE_INT, UNSIGNED},
+        {"timeSpan", "Time Span", TYPE_LONG, FOR_TICKS})},
     {"jdk.ActiveRecording", "Recording", TYPE_ACTIVE_RECORDING, RECORDER, FIELDS(
         START_TIME,
         {"id", "Id", TYPE_LONG, 0},

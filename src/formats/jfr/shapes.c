@@ -71,6 +71,7 @@ static const struct {
     [SHAPE_OTHER_EVENT] = {NULL, {EVENT_FIELDS, "", "", "duration"}},
     [SHAPE_FREE] = {"profiler.Free", {EVENT_FIELDS, "", "", "", "address"}},
     [SHAPE_SPAN] = {"profiler.Span", {EVENT_FIELDS, "", "", "duration", "tag"}},
+    [SHAPE_NEXT_LABELS] = {"kiln.NextLabels", {"labels"}},
     [SHAPE_WINDOW] = {"profiler.Window", {EVENT_FIELDS, "", "", "duration"}},
     [SHAPE_SAMPLES_LOST] = {"jdk.CPUTimeSamplesLost", {EVENT_FIELDS, "", "lostSamples"}},
     [SHAPE_SUMMARY] = {"kiln.SampleSummary",

@@ -31,6 +31,8 @@ static const struct {
     {"kiln.SampleSummary", "eventType", ROLE_TYPE_ID},
     {"kiln.SampleSummary", "samples", ROLE_BATCH_SIZE},
     {"kiln.SampleSummary", "timeSpan", ROLE_BATCH_SPAN},
+    {"kiln.NextLabels", "samples", ROLE_BATCH_SIZE},
+    {"kiln.NextLabels", "timeSpan", ROLE_BATCH_SPAN},
     {"profiler.WallClockSample", "samples", ROLE_BATCH_SIZE},
     {"profiler.WallClockSample", "timeSpan", ROLE_BATCH_SPAN},
 };

@@ -37,6 +37,7 @@ struct jfr_writer {
     bool has_flushed, failed;
     struct error failure;
     bool unbatched;
+    uint32_t labels, labelled_thread;
 };
 
 static const struct {
@@ -261,8 +262,27 @@ uint64_t jfr_key(const struct jfr_writer *writer, uint32_t id)
     return jfr_pools_key(&writer->pools, id);
 }
 
+void jfr_set_labels(struct jfr_writer *writer, uint32_t labels, uint32_t thread)
+{
+    writer->labels = labels;
+    writer->labelled_thread = thread;
+}
+
+/* It has the times of the event that follows, so that a cut by time keeps both or neither. */
+static void put_labels(struct jfr_writer *writer, uint64_t time_ns, uint32_t count, uint64_t span_ns)
+{
+    if (!writer->labels)
+        return;
+    size_t start = jfr_begin_event(&writer->events, TYPE_NEXT_LABELS, jfr_ticks(writer, time_ns));
+    JFR_PUT(&writer->events, jfr_thread_key(writer, writer->labelled_thread), jfr_key(writer, writer->labels),
+            count, span_ns);
+    jfr_end_event(&writer->events, start);
+}
+
 struct buffer *jfr_open_event(struct jfr_writer *writer, enum jfr_type_id type, uint64_t time_ns)
 {
+    if (type != TYPE_NEXT_IS_OUTSIDE_TLAB && type != TYPE_NEXT_LIVE_OBJECT)
+        put_labels(writer, time_ns, 1, 0);
     writer->open_event = jfr_begin_event(&writer->events, type, jfr_ticks(writer, time_ns));
     return &writer->events;
 }
@@ -318,8 +338,11 @@ static void put_sample(struct jfr_writer *writer, const struct jfr_sample *sampl
         type,
     };
     uint32_t copies = width == SINGLE ? sample->count : sample->count > 0;
-    while (copies-- && !writer->events.failed)
+    while (copies-- && !writer->events.failed) {
+        put_labels(writer, sample->time_ns, width == SINGLE ? 1 : sample->count,
+                   width == SINGLE ? 0 : sample->span_ns);
         put_short_event(&writer->events, values, width);
+    }
 }
 
 bool jfr_use_monotonic_ticks(struct jfr_writer *writer)
@@ -352,7 +375,7 @@ void jfr_write_sample(struct jfr_writer *writer, const struct jfr_sample *sample
     }
 }
 
-void jfr_write_summary(struct jfr_writer *writer, const struct jfr_sample *sample, uint32_t observations)
+static void put_summary(struct jfr_writer *writer, const struct jfr_sample *sample, uint32_t observations)
 {
     if (sample_events[sample->event].type) {
         put_sample(writer, sample, SUMMARY, observations);
@@ -362,6 +385,14 @@ void jfr_write_summary(struct jfr_writer *writer, const struct jfr_sample *sampl
     JFR_WRITE(writer, TYPE_VALUE_SUMMARY, sample->time_ns, jfr_thread_key(writer, sample->thread),
               jfr_key(writer, sample->stack), jfr_key(writer, sample->top_class), sample->count,
               sample->span_ns, sample->value, jfr_key(writer, event));
+}
+
+void jfr_write_summary(struct jfr_writer *writer, const struct jfr_sample *sample, uint32_t observations)
+{
+    uint32_t labels = writer->labels, thread = writer->labelled_thread;
+    jfr_set_labels(writer, sample->labels, sample->thread);
+    put_summary(writer, sample, observations);
+    jfr_set_labels(writer, labels, thread);
 }
 
 void jfr_write_counter(struct jfr_writer *writer, uint64_t now_ns, enum counter counter, uint64_t growth)

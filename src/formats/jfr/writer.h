@@ -41,6 +41,7 @@ struct jfr_sample {
     /* Of an event other than cpu and wall, which brings its own bytes or time. */
     uint32_t top_class;
     uint64_t value;
+    uint32_t labels; /* of a summary, as for jfr_set_labels */
 };
 
 /* NULL and 0 where unknown. Secrets are masked already. */
@@ -83,6 +84,9 @@ uint32_t jfr_add_symbol(struct jfr_writer *writer, const char *text);
 uint64_t jfr_thread_key(const struct jfr_writer *writer, uint32_t thread);
 uint64_t jfr_key(const struct jfr_writer *writer, uint32_t id);
 uint64_t jfr_ticks(const struct jfr_writer *writer, uint64_t time_ns);
+
+/* Until the next call, each event follows a kiln.NextLabels with this symbol; 0 for none. */
+void jfr_set_labels(struct jfr_writer *writer, uint32_t labels, uint32_t thread);
 
 /* An event of schema.c. Its fields after the time go to the buffer, by encode.h, until it is closed. */
 struct buffer *jfr_open_event(struct jfr_writer *writer, enum jfr_type_id type, uint64_t time_ns);

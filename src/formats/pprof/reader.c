@@ -5,6 +5,8 @@
 #include "formats/pprof/fields.h"
 #include "formats/pprof/types.h"
 #include "formats/proto/decode.h"
+#include "formats/proto/tables.h"
+#include "profile/labels.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -204,7 +206,19 @@ static size_t word_index(const char *text, const char *const *words, size_t coun
     return index;
 }
 
-static void read_label(struct reader *reader, struct profile_thread *thread, uint16_t *state)
+/* Undoes the writer's prefix. */
+static uint32_t own_key(struct profile *profile, uint32_t key)
+{
+    static const char *const prefixed[] = {TABLE_LABEL_PREFIX "thread", TABLE_LABEL_PREFIX "tid",
+                                           TABLE_LABEL_PREFIX "state"};
+    size_t index = word_index(profile_string(profile, key), prefixed, COUNT_OF(prefixed));
+    return index < COUNT_OF(prefixed)
+               ? profile_add_text(profile, prefixed[index] + strlen(TABLE_LABEL_PREFIX))
+               : key;
+}
+
+static void read_label(struct reader *reader, struct profile_thread *thread, uint16_t *state,
+                       struct profile_label_list *labels)
 {
     static const char *const names[] = {"thread", "thread_name", "thread name", "thread.name"};
     static const char *const ids[] = {"tid", "thread_id", "thread id", "thread.id"};
@@ -213,12 +227,14 @@ static void read_label(struct reader *reader, struct profile_thread *thread, uin
     struct numbers label = read_numbers(&reader->in);
     const char *key = profile_string(reader->profile, string_at(reader, label.of[LABEL_KEY]));
     uint32_t text = string_at(reader, label.of[LABEL_TEXT]);
-    if (text && word_index(key, names, COUNT_OF(names)) < COUNT_OF(names))
+    if (text && !thread->name && word_index(key, names, COUNT_OF(names)) < COUNT_OF(names))
         thread->name = text;
-    else if (word_index(key, ids, COUNT_OF(ids)) < COUNT_OF(ids) || !strcmp(key, "thread"))
+    else if (!text && (word_index(key, ids, COUNT_OF(ids)) < COUNT_OF(ids) || !strcmp(key, "thread")))
         thread->tid = (int64_t)label.of[LABEL_NUMBER];
     else if (!strcmp(key, "state"))
         *state = word_index(profile_string(reader->profile, text), states, THREAD_STATES) % THREAD_STATES;
+    else if (!reader->profile->selection.without_labels)
+        profile_list_label(labels, own_key(reader->profile, string_at(reader, label.of[LABEL_KEY])), text);
 }
 
 static uint32_t add_stack(struct reader *reader)
@@ -274,6 +290,7 @@ static void take_samples(struct reader *reader, const struct proto_field *field)
     struct cursor *in = &reader->in;
     struct profile_sample sample = {.time_ns = reader->start_ns};
     struct profile_thread thread = {0};
+    struct profile_label_list labels = {0};
     reader->ids.size = reader->values.size = 0;
     for (struct proto_field part = proto_fields(in); proto_next(in, &part);) {
         if (part.number == SAMPLE_LOCATIONS)
@@ -281,11 +298,12 @@ static void take_samples(struct reader *reader, const struct proto_field *field)
         else if (part.number == SAMPLE_VALUES)
             proto_read_numbers(in, &part, &reader->values, PPROF_MOST_TYPES, mismatch);
         else if (part.number == SAMPLE_LABEL)
-            read_label(reader, &thread, &sample.state);
+            read_label(reader, &thread, &sample.state, &labels);
     }
     if (reader->values.size != (size_t)reader->types.count * sizeof(uint64_t))
         cursor_fail(in, mismatch);
     sample.stack = add_stack(reader);
+    sample.labels = profile_add_labels(reader->profile, labels.items, labels.count);
     sample.thread = profile_add_thread(reader->profile, thread);
     if (!in->cause)
         add_values(reader, sample, (const uint64_t *)reader->values.data);

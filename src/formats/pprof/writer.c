@@ -20,6 +20,7 @@ struct writer {
     z_stream *gzip; /* NULL for plain output */
     struct buffer out;
     struct tables tables;
+    const struct profile *profile;
 };
 
 static void deflate_out(struct writer *writer, int flush)
@@ -88,14 +89,29 @@ static void write_header(struct writer *writer, const struct report *report)
     proto_end(out, start);
 }
 
-static void write_label(struct writer *writer, const char *key, unsigned field, uint64_t value)
+static void write_label(struct writer *writer, uint32_t key, unsigned field, uint64_t value)
 {
     if (!value)
         return;
     size_t start = proto_begin(&writer->out, SAMPLE_LABEL);
-    proto_number(&writer->out, LABEL_KEY, tables_text(&writer->tables, key));
+    proto_number(&writer->out, LABEL_KEY, key);
     proto_number(&writer->out, field, value);
     proto_end(&writer->out, start);
+}
+
+static void write_labels(struct writer *writer, const struct table_sample *sample)
+{
+    static const char *const own[TABLE_OWN_KEYS] = {"thread", "tid", "state"};
+    struct tables *tables = &writer->tables;
+    write_label(writer, tables_text(tables, own[0]), LABEL_TEXT, sample->thread_name);
+    write_label(writer, tables_text(tables, own[1]), LABEL_NUMBER, (uint64_t)sample->tid);
+    write_label(writer, tables_text(tables, own[2]), LABEL_TEXT, sample->state);
+    struct profile_labels labels = profile_labels(writer->profile, sample->labels);
+    for (uint32_t i = 0; i < labels.count; i++) {
+        uint32_t key = tables_label_key(tables, profile_string(writer->profile, labels.items[i].key), own);
+        write_label(writer, key, LABEL_TEXT,
+                    tables_text(tables, profile_string(writer->profile, labels.items[i].value)));
+    }
 }
 
 static void write_sample(struct writer *writer, const struct table_sample *sample)
@@ -113,9 +129,7 @@ static void write_sample(struct writer *writer, const struct table_sample *sampl
     if (writer->tables.value.type)
         proto_varint(out, min_u64(sample->weight.value, INT64_MAX));
     proto_end(out, start);
-    write_label(writer, "thread", LABEL_TEXT, sample->thread_name);
-    write_label(writer, "tid", LABEL_NUMBER, (uint64_t)sample->tid);
-    write_label(writer, "state", LABEL_TEXT, sample->state);
+    write_labels(writer, sample);
     proto_end(out, whole);
 }
 
@@ -143,7 +157,7 @@ static void write_function(struct buffer *out, uint32_t id, const struct table_f
 
 static bool write_profile(struct sink *sink, const struct report *report, z_stream *gzip)
 {
-    struct writer writer = {.sink = sink, .gzip = gzip};
+    struct writer writer = {.sink = sink, .gzip = gzip, .profile = report->view->profile};
     const struct tables *tables = &writer.tables;
     bool whole = tables_build(&writer.tables, report->view);
     if (whole) {

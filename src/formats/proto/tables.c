@@ -2,8 +2,10 @@
 
 #include "base/util.h"
 #include "profile/classify.h"
+#include "profile/labels.h"
 #include "profile/names.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -113,6 +115,11 @@ static bool trace_stack(struct builder *builder, const struct profile_sample *sa
         enum category category = classify_stack(view->profile, stack, builder->clues);
         push_marker(builder, &builder->categories[category], categories[category].name);
     }
+    for (size_t i = view->options->groups.count; i--;) {
+        labels_name_group(&builder->name, view->profile, sample->labels, view->options->groups.items[i]);
+        uint8_t verdict = judge(builder, "");
+        push(builder, &(struct entry){add_location(builder, 0, 0), verdict});
+    }
     /* The thread is a label here, but --skip counts its frame as in every other format. */
     uint64_t skipped = view->options->skip - (view->options->skip && view->options->threads);
     builder->stack.size -= min_u64(skipped, builder->stack.size / sizeof(uint32_t)) * sizeof(uint32_t);
@@ -150,6 +157,7 @@ static void add_sample(struct builder *builder, const struct profile_sample *sam
         .thread_name = tables_text(tables, profile_string(profile, (uint32_t)thread->name)),
         .state = tables_text(tables, states[sample->state]),
         .stack = interner_add(&tables->stacks, builder->stack.data, builder->stack.size, 0),
+        .labels = sample->labels,
     };
     uint32_t id =
         interner_add(&tables->samples, &key, offsetof(struct table_sample, weight), sizeof key.weight);
@@ -217,4 +225,13 @@ void tables_free(struct tables *tables)
     interner_free(&tables->locations);
     interner_free(&tables->stacks);
     interner_free(&tables->samples);
+}
+
+uint32_t tables_label_key(struct tables *tables, const char *key, const char *const own[TABLE_OWN_KEYS])
+{
+    char renamed[32];
+    for (size_t i = 0; i < TABLE_OWN_KEYS; i++)
+        if (!strcmp(key, own[i]) && snprintf(renamed, sizeof renamed, TABLE_LABEL_PREFIX "%s", key) > 0)
+            return tables_text(tables, renamed);
+    return tables_text(tables, key);
 }

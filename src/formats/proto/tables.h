@@ -16,7 +16,7 @@ struct table_location {
 struct table_sample {
     int64_t tid;                 /* 0 where there is none */
     uint32_t thread_name, state; /* strings */
-    uint64_t stack;
+    uint32_t stack, labels;      /* the labels are the profile's */
     struct view_weight weight;
 };
 
@@ -37,3 +37,11 @@ bool tables_build(struct tables *tables, const struct view *view);
 void tables_free(struct tables *tables);
 /* A failure sticks to `tables->strings`. */
 uint32_t tables_text(struct tables *tables, const char *text);
+
+/* A format has keys of its own for a sample's thread, id and state. The program's label of such a name gets a
+ * prefix. */
+enum {
+    TABLE_OWN_KEYS = 3
+};
+#define TABLE_LABEL_PREFIX "label."
+uint32_t tables_label_key(struct tables *tables, const char *key, const char *const own[TABLE_OWN_KEYS]);

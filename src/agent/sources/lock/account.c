@@ -16,7 +16,7 @@ struct group {
 /* An owner's stack, as seen for one group. */
 struct share {
     uint64_t key, time_ns, seen_ns;
-    uint32_t group, thread, stack, samples;
+    uint32_t group, thread, stack, labels, samples;
 };
 
 static struct group *group_at(const struct account *account, size_t index)
@@ -50,8 +50,9 @@ void account_add_owner(struct account *account, const struct named_sample *named
 {
     const struct owner_record *record = named->payload;
     uint32_t thread = named->stack ? named->thread : 0;
+    uint32_t labels = named->stack ? named->labels : 0;
     for (uint32_t i = 0; i < record->count; i++) {
-        uint64_t key = hash_mix(record->groups[i].group, (uint64_t)thread << 32 | named->stack);
+        uint64_t key = hash_mix(record->groups[i].group + labels, (uint64_t)thread << 32 | named->stack);
         struct group *group =
             row_of(&account->group_places, &account->groups, record->groups[i].group, sizeof *group);
         struct share *share =
@@ -63,7 +64,8 @@ void account_add_owner(struct account *account, const struct named_sample *named
                                     .time_ns = named->sample->time_ns,
                                     .group = (uint32_t)(group - group_at(account, 0)),
                                     .thread = thread,
-                                    .stack = named->stack};
+                                    .stack = named->stack,
+                                    .labels = labels};
         uint64_t seen_ns = record->groups[i].waiters * max_u64(record->period_ns, 1);
         share->samples++;
         share->seen_ns += seen_ns;
@@ -79,10 +81,12 @@ static void write_share(struct account *account, struct jfr_writer *writer, cons
         struct jfr_frame frame = {.method = jfr_add_method(writer, &label), .type = FRAME_NATIVE};
         account->unknown_stack = jfr_add_stack(writer, &frame, 1, false);
     }
+    jfr_set_labels(writer, share->labels, share->thread);
     if (waited_ns)
         JFR_WRITE(writer, TYPE_LOCK_OWNER, share->time_ns, jfr_thread_key(writer, share->thread),
                   jfr_key(writer, share->stack ? share->stack : account->unknown_stack),
                   jfr_key(writer, group->class), share->samples, waited_ns, jfr_key(writer, group->stack));
+    jfr_set_labels(writer, 0, 0);
 }
 
 /* A share stays while its group has no time to give, as when its short waits have not been sampled yet. */

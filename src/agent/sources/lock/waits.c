@@ -36,7 +36,8 @@ const char *waits_name_class(struct waits *waits, const char *name, size_t lengt
 }
 
 /* AsyncGetCallTrace gives up on the stub by which compiled code enters a monitor. */
-static void walk_by_jvmti(struct shot *shot, const struct source_host *host)
+static void walk_by_jvmti(struct shot *shot, const struct source_host *host,
+                          const struct sampled_thread *thread)
 {
     _Static_assert(sizeof(jvmtiFrameInfo) <= sizeof(struct agct_frame), "the lane has room for these");
     jvmtiEnv *jvmti = host->jvm->jvmti;
@@ -50,6 +51,7 @@ static void walk_by_jvmti(struct shot *shot, const struct source_host *host)
         shot->trace.entries[i] = entry_make(ENTRY_METHOD_ID, (uintptr_t)frames[i].method / sizeof(uintptr_t),
                                             frames[i].location > 0 ? (uint16_t)frames[i].location : 0);
     shot->sample.stop = (uint32_t)count > depth ? WALK_TRUNCATED : WALK_WHOLE;
+    shot_add_labels(shot, thread);
 }
 
 bool wait_walk_self(struct shot *shot, const struct source_host *host, struct sampled_thread *thread)
@@ -57,7 +59,7 @@ bool wait_walk_self(struct shot *shot, const struct source_host *host, struct sa
     if (!shot_take_here(shot, host->sampler, thread, NULL, EVENT_LOCK))
         return false;
     if (shot->sample.stop == BREAK_agct)
-        walk_by_jvmti(shot, host);
+        walk_by_jvmti(shot, host, thread);
     return true;
 }
 
@@ -99,6 +101,8 @@ struct wait *waits_find(struct waits *waits, uint64_t key)
 
 uint64_t wait_group(const uint64_t *entries, uint32_t count, const char *class_name)
 {
+    while (count && entry_is_label(entries[count - 1]))
+        count--;
     return hash_bytes((uintptr_t)class_name, entries, count * sizeof *entries);
 }
 
@@ -333,7 +337,9 @@ static bool is_on_its_thread(const struct layout *layout, const struct wait *wai
 static void rotate_wait(struct waits *waits, struct wait *wait, struct site_cache *cache)
 {
     const struct source_host *host = waits->host;
-    struct sampled_thread thread = {.tid = wait->tid, .java_thread = wait->java_thread};
+    struct sampled_thread thread = {.tid = wait->tid,
+                                    .java_thread = wait->java_thread,
+                                    .java_id = (int64_t)(waits->keys[wait - waits->all] & ~KEY_UNHOOKED)};
     struct shot shot;
     bool lasts = outlasts_cache(wait);
     bool walked = !lasts && !wait->end_ns && !wait->virtual_thread.id &&
@@ -344,8 +350,10 @@ static void rotate_wait(struct waits *waits, struct wait *wait, struct site_cach
     wait->virtual_thread = virtual_identity_renew(wait->cache, cache, wait->virtual_thread);
     wait->cache = cache;
     if (!lasts && !(walked && keep_stack(wait, &shot))) {
-        wait->entries[0] = entry_make(ENTRY_MARK, MARK_GAP, 0);
-        wait->entry_count = 1;
+        struct trace gap = {.entries = wait->entries, .count = 1, .capacity = wait->capacity};
+        gap.entries[0] = entry_make(ENTRY_MARK, MARK_GAP, 0);
+        labels_add(&gap, thread.java_id, monotonic_ns());
+        wait->entry_count = gap.count;
         wait->stop = WALK_WHOLE;
     }
     if (walked)

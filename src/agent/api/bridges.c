@@ -1,0 +1,243 @@
+#include "agent/api/bridges.h"
+
+#include "agent/api/java_commands.h"
+#include "agent/api/spans.h"
+#include "agent/os/pages.h"
+#include "agent/walk/labels.h"
+#include "base/hash.h"
+#include "base/util.h"
+
+#include <string.h>
+
+/* A build that shades the jar puts a prefix before it. */
+#define BRIDGE_SUFFIX "kiln/Bridge;"
+
+static struct {
+    pthread_mutex_t lock;       /* never held while Java code runs */
+    jweak classes[MOST_BOARDS]; /* beside label_boards */
+    uint32_t session, sessions;
+    _Atomic uint64_t searched; /* the hash of the property that each new class changes */
+} bridges = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static jbyteArray JNICALL execute(JNIEnv *env, jclass class, jstring command)
+{
+    (void)class;
+    struct buffer text = {0}, answer = {0};
+    bool done = java_read_string(env, command, &text) && java_run_command(env, buffer_text(&text), &answer);
+    jbyteArray bytes = done ? java_make_bytes(env, &answer) : NULL;
+    buffer_free(&text);
+    buffer_free(&answer);
+    return bytes;
+}
+
+/* A short span matters only for the samples in it, which bounds how many a thread can record. */
+static void JNICALL span(JNIEnv *env, jclass class, jlong java_id, jlong start_ns, jlong end_ns, jstring tag)
+{
+    (void)class;
+    if (end_ns - start_ns >= (jlong)NS_PER_MS ||
+        sample_times[(uint64_t)java_id % SAMPLE_TIMES] >= (uint64_t)start_ns)
+        spans_record(env, start_ns, end_ns, tag);
+}
+
+static void JNICALL label_lost(JNIEnv *env, jclass class)
+{
+    (void)env, (void)class;
+    spans_count_lost_label();
+}
+
+/* The class's own, or that of a class which has been unloaded, or a new one. */
+static struct label_board *board_for(JNIEnv *env, jclass class)
+{
+    unsigned place = MOST_BOARDS;
+    for (unsigned i = MOST_BOARDS; i--;) {
+        if ((*env)->IsSameObject(env, bridges.classes[i], class))
+            return label_boards[i];
+        if ((*env)->IsSameObject(env, bridges.classes[i], NULL))
+            place = i;
+    }
+    if (place == MOST_BOARDS)
+        return NULL;
+    if (label_boards[place])
+        pages_clear(label_boards[place], sizeof(struct label_board));
+    else if (!(label_boards[place] = pages_map(sizeof(struct label_board))))
+        return NULL;
+    if (bridges.classes[place])
+        (*env)->DeleteWeakGlobalRef(env, bridges.classes[place]);
+    bridges.classes[place] = (*env)->NewWeakGlobalRef(env, class);
+    label_boards[place]->session = bridges.session;
+    return bridges.classes[place] ? label_boards[place] : NULL;
+}
+
+void bridges_link(JNIEnv *env, jclass bridge)
+{
+    static const JNINativeMethod methods[] = {
+        {"execute", "(Ljava/lang/String;)[B", (void *)execute},
+        {"span", "(JJJLjava/lang/String;)V", (void *)span},
+        {"labelLost", "()V", (void *)label_lost},
+    };
+    jmethodID connect = (*env)->GetStaticMethodID(env, bridge, "connect", "(Ljava/nio/ByteBuffer;)V");
+    if (connect && (*env)->RegisterNatives(env, bridge, methods, COUNT_OF(methods)) == JNI_OK) {
+        pthread_mutex_lock(&bridges.lock);
+        struct label_board *board = board_for(env, bridge);
+        pthread_mutex_unlock(&bridges.lock);
+        jobject memory = board ? (*env)->NewDirectByteBuffer(env, board, sizeof *board) : NULL;
+        if (memory) {
+            (*env)->CallStaticVoidMethod(env, bridge, connect, memory);
+            (*env)->DeleteLocalRef(env, memory);
+        }
+    }
+    (*env)->ExceptionClear(env);
+}
+
+/* 0 where no class has set it. */
+static uint64_t read_announcement(JNIEnv *env)
+{
+    jclass system = (*env)->FindClass(env, "java/lang/System");
+    jmethodID get = system ? (*env)->GetStaticMethodID(env, system, "getProperty",
+                                                       "(Ljava/lang/String;)Ljava/lang/String;")
+                           : NULL;
+    jstring key = get ? (*env)->NewStringUTF(env, "jvm.kiln.api") : NULL;
+    jstring value = key ? (*env)->CallStaticObjectMethod(env, system, get, key) : NULL;
+    const char *text =
+        !(*env)->ExceptionCheck(env) && value ? (*env)->GetStringUTFChars(env, value, NULL) : NULL;
+    uint64_t hash = text ? hash_bytes(0, text, strlen(text)) | 1 : 0;
+    if (text)
+        (*env)->ReleaseStringUTFChars(env, value, text);
+    (*env)->ExceptionClear(env);
+    return hash;
+}
+
+static bool is_bridge(const struct jvm *jvm, jclass class)
+{
+    char *name;
+    if ((*jvm->jvmti)->GetClassSignature(jvm->jvmti, class, &name, NULL) != JVMTI_ERROR_NONE)
+        return false;
+    size_t length = strlen(name), suffix = strlen(BRIDGE_SUFFIX);
+    bool found = *name == 'L' && length > suffix && !strcmp(name + length - suffix, BRIDGE_SUFFIX);
+    jvm_free(jvm, name);
+    return found;
+}
+
+static bool enter_frame(JNIEnv *env)
+{
+    bool entered = (*env)->PushLocalFrame(env, 16) == JNI_OK;
+    (*env)->ExceptionClear(env);
+    return entered;
+}
+
+/* Or -Xcheck:jni would complain, on the application's stdout. */
+static void allow_references(JNIEnv *env, jint count)
+{
+    (*env)->EnsureLocalCapacity(env, count + 16);
+    (*env)->ExceptionClear(env);
+}
+
+void bridges_find(const struct jvm *jvm, JNIEnv *env)
+{
+    jint count;
+    jclass *all;
+    if (!enter_frame(env))
+        return;
+    uint64_t announced = read_announcement(env);
+    if (announced != bridges.searched &&
+        (*jvm->jvmti)->GetLoadedClasses(jvm->jvmti, &count, &all) == JVMTI_ERROR_NONE) {
+        allow_references(env, count);
+        for (jint i = 0; i < count; i++)
+            if (is_bridge(jvm, all[i]))
+                bridges_link(env, all[i]);
+        jvm_free(jvm, (void *)all);
+        bridges.searched = announced;
+    }
+    (*env)->PopLocalFrame(env, NULL);
+}
+
+/* The way from a thread to the values of its thread-locals. Only fields are read: the map's own methods would
+ * tidy it, behind its thread's back. */
+struct locals {
+    jfieldID map, table, value;
+    jclass bridge;
+    jmethodID offer;
+};
+
+static jfieldID find_field(JNIEnv *env, const char *class_name, const char *name, const char *type)
+{
+    jclass class = (*env)->FindClass(env, class_name);
+    jfieldID field = class ? (*env)->GetFieldID(env, class, name, type) : NULL;
+    (*env)->ExceptionClear(env);
+    return field;
+}
+
+static void offer_locals(JNIEnv *env, const struct locals *locals, jthread thread)
+{
+    jobject map = (*env)->GetObjectField(env, thread, locals->map);
+    jobjectArray table = map ? (*env)->GetObjectField(env, map, locals->table) : NULL;
+    for (jsize i = table ? (*env)->GetArrayLength(env, table) : 0; i--;) {
+        jobject entry = (*env)->GetObjectArrayElement(env, table, i);
+        if (!entry)
+            continue;
+        jobject value = (*env)->GetObjectField(env, entry, locals->value);
+        (*env)->CallStaticVoidMethod(env, locals->bridge, locals->offer, value);
+        (*env)->ExceptionClear(env);
+        (*env)->DeleteLocalRef(env, value);
+        (*env)->DeleteLocalRef(env, entry);
+    }
+    (*env)->DeleteLocalRef(env, table);
+    (*env)->DeleteLocalRef(env, map);
+}
+
+/* A thread that is stuck has set its labels long before anyone came to look. */
+static void catch_up(const struct jvm *jvm, JNIEnv *env, jclass bridge)
+{
+    struct locals locals = {.bridge = bridge};
+    locals.map =
+        find_field(env, "java/lang/Thread", "threadLocals", "Ljava/lang/ThreadLocal$ThreadLocalMap;");
+    locals.table = find_field(env, "java/lang/ThreadLocal$ThreadLocalMap", "table",
+                              "[Ljava/lang/ThreadLocal$ThreadLocalMap$Entry;");
+    locals.value =
+        find_field(env, "java/lang/ThreadLocal$ThreadLocalMap$Entry", "value", "Ljava/lang/Object;");
+    locals.offer = (*env)->GetStaticMethodID(env, bridge, "offer", "(Ljava/lang/Object;)V");
+    jmethodID begin = locals.offer ? (*env)->GetStaticMethodID(env, bridge, "begin", "()V") : NULL;
+    jint count;
+    jthread *all;
+    if (begin && locals.map && locals.table && locals.value &&
+        (*jvm->jvmti)->GetAllThreads(jvm->jvmti, &count, &all) == JVMTI_ERROR_NONE) {
+        allow_references(env, count);
+        for (jint i = 0; i < count; i++)
+            offer_locals(env, &locals, all[i]);
+        jvm_free(jvm, (void *)all);
+    }
+    if (begin)
+        (*env)->CallStaticVoidMethod(env, bridge, begin);
+    (*env)->ExceptionClear(env);
+}
+
+static void announce_session(bool running)
+{
+    pthread_mutex_lock(&bridges.lock);
+    bridges.session = running ? ++bridges.sessions : 0;
+    for (unsigned i = 0; i < MOST_BOARDS && label_boards[i]; i++)
+        label_boards[i]->session = bridges.session;
+    pthread_mutex_unlock(&bridges.lock);
+}
+
+void bridges_begin_session(const struct jvm *jvm)
+{
+    JNIEnv *env = jvm->vm ? jvm_env(jvm) : NULL;
+    announce_session(true);
+    if (!env)
+        return;
+    bridges_find(jvm, env);
+    for (unsigned i = 0; i < MOST_BOARDS && label_boards[i] && enter_frame(env); i++) {
+        pthread_mutex_lock(&bridges.lock);
+        jclass bridge = (*env)->NewLocalRef(env, bridges.classes[i]);
+        pthread_mutex_unlock(&bridges.lock);
+        if (bridge)
+            catch_up(jvm, env, bridge);
+        (*env)->PopLocalFrame(env, NULL);
+    }
+}
+
+void bridges_end_session(void)
+{
+    announce_session(false);
+}

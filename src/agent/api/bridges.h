@@ -1,0 +1,14 @@
+/* The copies of kiln.jar in this JVM, each known by its class kiln.Bridge. All but the last are for Java
+ * threads, and leave no exception. */
+#pragma once
+
+#include "agent/hotspot/jvm.h"
+
+/* Binds the class's native methods and gives it a board. Doing so again does no harm. */
+void bridges_link(JNIEnv *env, jclass bridge);
+/* Links those that were loaded before the agent. That is cheap unless there is a new one. */
+void bridges_find(const struct jvm *jvm, JNIEnv *env);
+
+/* Before a session's first sample: has the threads' labels brought up to date, and kept so. */
+void bridges_begin_session(const struct jvm *jvm);
+void bridges_end_session(void);

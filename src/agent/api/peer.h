@@ -1,0 +1,18 @@
+/* The native methods of async-profiler's jar, and of the class by which JMH drives it. */
+#pragma once
+
+#include "agent/hotspot/jvm.h"
+
+/* Binds those of whichever class is loading the library, under any name. Leaves no exception. */
+void peer_bind_caller(const struct jvm *jvm, JNIEnv *env);
+/* Binds the class behind its spans, and returns what its field `state` should be. */
+jint peer_bind_recording(JNIEnv *env, jclass recording);
+/* Brings that field up to date, if this thread can call the JVM. */
+void peer_tell_state(void);
+
+void JNICALL peer_start(JNIEnv *env, jobject self, jstring event, jlong interval, jboolean reset);
+void JNICALL peer_stop(JNIEnv *env, jobject self);
+jstring JNICALL peer_execute(JNIEnv *env, jobject self, jstring command);
+jbyteArray JNICALL peer_execute_for_bytes(JNIEnv *env, jobject self, jstring command);
+jlong JNICALL peer_samples(JNIEnv *env, jobject self);
+void JNICALL peer_filter(JNIEnv *env, jobject self, jthread thread, jboolean chosen);

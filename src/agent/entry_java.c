@@ -1,0 +1,91 @@
+/* The library's ways in from Java. A program may load a copy of its own into a JVM that has kiln already; so
+ * that there is still one session, each of these is answered by the copy that came first. */
+#include "agent/api/bridges.h"
+#include "agent/api/java_commands.h"
+#include "agent/api/peer.h"
+#include "agent/entry.h"
+
+#include <dlfcn.h>
+
+/* NULL where this is the first copy. The loader matches the name with the SONAME of those that it has. */
+static void *in_first_copy(const char *name)
+{
+    Dl_info own, first;
+    void *library = dlopen("libkiln.so", RTLD_LAZY | RTLD_NOLOAD);
+    void *function = library ? dlsym(library, name) : NULL;
+    if (library)
+        dlclose(library);
+    return function && dladdr(function, &first) && dladdr((void *)in_first_copy, &own) &&
+                   first.dli_fbase != own.dli_fbase
+               ? function
+               : NULL;
+}
+
+#define FIRST_OR(name, own) (in_first_copy(#name) ? (__typeof__(&(own)))in_first_copy(#name) : (own))
+
+static jint on_load(JavaVM *vm, void *reserved)
+{
+    (void)reserved;
+    JNIEnv *env;
+    struct error error;
+    if ((*vm)->GetEnv(vm, (void **)&env, JNI_VERSION_1_6) != JNI_OK)
+        return JNI_ERR;
+    struct jvm *jvm = entry_join(vm, &error);
+    if (!jvm) {
+        java_throw(env, "java/lang/UnsatisfiedLinkError", error.text);
+        return JNI_ERR;
+    }
+    peer_bind_caller(jvm, env);
+    bridges_find(jvm, env);
+    return JNI_VERSION_1_6;
+}
+
+JNIEXPORT jint JNICALL JNI_OnLoad(JavaVM *vm, void *reserved)
+{
+    return FIRST_OR(JNI_OnLoad, on_load)(vm, reserved);
+}
+
+/* The JVM finds the rest by name, in an agent as in a library that the program has loaded. */
+
+JNIEXPORT void JNICALL Java_kiln_Bridge_hello(JNIEnv *env, jclass class)
+{
+    FIRST_OR(Java_kiln_Bridge_hello, bridges_link)(env, class);
+}
+
+JNIEXPORT jint JNICALL Java_one_profiler_Recording_registerNatives(JNIEnv *env, jclass class)
+{
+    return FIRST_OR(Java_one_profiler_Recording_registerNatives, peer_bind_recording)(env, class);
+}
+
+JNIEXPORT void JNICALL Java_one_profiler_AsyncProfiler_start0(JNIEnv *env, jobject self, jstring event,
+                                                              jlong interval, jboolean reset)
+{
+    FIRST_OR(Java_one_profiler_AsyncProfiler_start0, peer_start)(env, self, event, interval, reset);
+}
+
+JNIEXPORT void JNICALL Java_one_profiler_AsyncProfiler_stop0(JNIEnv *env, jobject self)
+{
+    FIRST_OR(Java_one_profiler_AsyncProfiler_stop0, peer_stop)(env, self);
+}
+
+JNIEXPORT jstring JNICALL Java_one_profiler_AsyncProfiler_execute0(JNIEnv *env, jobject self, jstring command)
+{
+    return FIRST_OR(Java_one_profiler_AsyncProfiler_execute0, peer_execute)(env, self, command);
+}
+
+JNIEXPORT jbyteArray JNICALL Java_one_profiler_AsyncProfiler_execute1(JNIEnv *env, jobject self,
+                                                                      jstring command)
+{
+    return FIRST_OR(Java_one_profiler_AsyncProfiler_execute1, peer_execute_for_bytes)(env, self, command);
+}
+
+JNIEXPORT jlong JNICALL Java_one_profiler_AsyncProfiler_getSamples(JNIEnv *env, jobject self)
+{
+    return FIRST_OR(Java_one_profiler_AsyncProfiler_getSamples, peer_samples)(env, self);
+}
+
+JNIEXPORT void JNICALL Java_one_profiler_AsyncProfiler_filterThread0(JNIEnv *env, jobject self,
+                                                                     jthread thread, jboolean chosen)
+{
+    FIRST_OR(Java_one_profiler_AsyncProfiler_filterThread0, peer_filter)(env, self, thread, chosen);
+}
