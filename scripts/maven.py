@@ -15,6 +15,12 @@ OLDER_PEERS = ("tools.profiler:async-profiler:2.9", "tools.profiler:async-profil
 PEER_CONVERTER = "tools.profiler:jfr-converter:4.5"
 JMC = ("org.openjdk.jmc:common:8.3.1", "org.openjdk.jmc:flightrecorder:8.3.1", "org.lz4:lz4-java:1.8.0")
 STORE = Path(__file__).resolve().parent.parent / "bench/store/pom.xml"
+JMH = (
+    "org.openjdk.jmh:jmh-core:1.37",
+    "org.openjdk.jmh:jmh-generator-annprocess:1.37",
+    "net.sf.jopt-simple:jopt-simple:5.0.4",
+    "org.apache.commons:commons-math3:3.6.1",
+)
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
 
 
@@ -78,5 +84,6 @@ if __name__ == "__main__":
     try:
         print(*map(peer_library, [PEER, *OLDER_PEERS]), peer_converter(), jmc_classpath(), sep="\n")
         print(libraries_of(STORE))
+        print(*map(jar, JMH), sep="\n")
     except Unavailable as error:
         sys.exit(str(error))
