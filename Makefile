@@ -32,6 +32,7 @@ downloads:
 	@scripts/need test test-all
 	@$(PYTHON) scripts/jdks.py
 	@$(PYTHON) scripts/maven.py >/dev/null
+	@$(PYTHON) scripts/kotlin.py >/dev/null
 	@$(PYTHON) scripts/npm.py >/dev/null
 	@scripts/venv test python -c ''
 	@# Newer releases of Go compile the tool at its first use, which each worker would do for itself.

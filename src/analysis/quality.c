@@ -301,6 +301,7 @@ static void add_caveats(struct analysis *analysis)
         {"were lost", "lost-samples", "-i 20ms"},
         {"could not keep up", "lost-samples", "-i 20ms"},
         {"DebugNonSafepoints", "debug-info", ""},
+        {"with --coroutines", "coroutines-not-recorded", "--coroutines"},
         {"ctimer", "fallback-engine", "--fdtransfer"},
         {"CPU timer", "fallback-engine", ""},
         {"AsyncGetCallTrace", "fallback-engine", ""},

@@ -44,21 +44,40 @@ static bool append(struct interner *interner, const void *key, size_t size, size
     return true;
 }
 
+/* Seeded with an address, which differs from run to run, so that no input can be built to collide. */
+static inline uint32_t hash_of(const void *key, size_t size)
+{
+    return (uint32_t)hash_bytes((uintptr_t)grow, key, size);
+}
+
+/* The key's slot, or the free one where it belongs. */
+static inline uint32_t place_of(const struct interner *interner, uint32_t hash, const void *key, size_t size, size_t extra)
+{
+    uint32_t mask = interner->capacity - 1, at = hash & mask;
+    for (; interner->slots[at].number; at = (at + 1) & mask) {
+        uint32_t id = interner->slots[at].number - 1;
+        if (interner->slots[at].hash == hash && interner_size(interner, id) == size + extra &&
+            (!size || !memcmp(interner_item(interner, id), key, size)))
+            break;
+    }
+    return at;
+}
+
+uint32_t interner_find(const struct interner *interner, const void *key, size_t size)
+{
+    uint32_t number = interner->count ? interner->slots[place_of(interner, hash_of(key, size), key, size, 0)].number : 0;
+    return number ? number - 1 : 0;
+}
+
 uint32_t interner_add(struct interner *interner, const void *key, size_t size, size_t extra)
 {
     if (interner->failed || (interner->count >= interner->capacity / 4 * 3 && !grow(interner))) {
         interner->failed = true;
         return 0;
     }
-    /* Seeded with an address, which differs from run to run, so that no input can be built to collide. */
-    uint32_t hash = (uint32_t)hash_bytes((uintptr_t)grow, key, size), mask = interner->capacity - 1;
-    uint32_t at = hash & mask;
-    for (; interner->slots[at].number; at = (at + 1) & mask) {
-        uint32_t id = interner->slots[at].number - 1;
-        if (interner->slots[at].hash == hash && interner_size(interner, id) == size + extra &&
-            (!size || !memcmp(interner_item(interner, id), key, size)))
-            return id;
-    }
+    uint32_t hash = hash_of(key, size), at = place_of(interner, hash, key, size, extra);
+    if (interner->slots[at].number)
+        return interner->slots[at].number - 1;
     if (!append(interner, key, size, extra)) {
         interner->failed = true;
         return 0;

@@ -16,6 +16,8 @@ struct interner {
 /* A new item is the key and then `extra` zero bytes, which are the caller's to change; `extra` is the same in
  * every call. The key has no padding and does not lie in `items`. Gives 0 after a failure. */
 uint32_t interner_add(struct interner *interner, const void *key, size_t size, size_t extra);
+/* The id of a key that has no extra bytes, or 0 if it was never added. */
+uint32_t interner_find(const struct interner *interner, const void *key, size_t size);
 /* Leaves an empty interner. */
 void interner_free(struct interner *interner);
 

@@ -28,6 +28,9 @@ enum {
     MANY_THREADS = -1
 };
 
+/* The frame at the root of a suspended coroutine's stack. */
+#define COROUTINE_ROOT "[suspended_coroutine]"
+
 enum event_kind {
     EVENT_CPU,
     EVENT_WALL,

@@ -205,6 +205,7 @@ bool parser_finish_events(struct parser *parser, bool choosing)
 {
     struct sampling_options *sampling = &parser->options->sampling;
     sampling->alloc.on |= sampling->live || sampling->tlab;
+    parser->wall |= sampling->coroutines;
     if (sampling->all && !choosing)
         imply_all(parser);
     if (sampling->cpu && sampling->methods.counts)

@@ -289,6 +289,8 @@ const struct option option_table[] = {
     {"sched", SAMPLING, .set = set_on, AT(sampling.sched), .help = "group stacks by scheduling policy"},
     {"filter", SAMPLING, .value = "TIDS", .value_optional = true, .set = option_set_filter,
      .help = "the wall clock samples only these threads, as 120-127,132"},
+    {"coroutines", SAMPLING, .set = set_on, AT(sampling.coroutines),
+     .help = "sample the wall clock, with suspended Kotlin coroutines"},
     {"nobatch", SAMPLING, .set = set_on, AT(sampling.unbatched),
      .help = "record each wall-clock sample as a jdk.ExecutionSample"},
     {"signal", SAMPLING, .value = "NUM", .set = option_set_signal, .help = "sample by this signal, or by two as CPU/WALL"},

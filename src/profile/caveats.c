@@ -6,6 +6,7 @@
 #include "profile/labels.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum {
     MAX_NOTICES = 20
@@ -87,6 +88,21 @@ static void append_leak_losses(const struct profile *profile, struct buffer *lin
             frees);
 }
 
+/* In another recorder's profile, or one that was saved as text, only the frames tell. */
+static bool lacks_coroutines(const struct profile *profile)
+{
+    if (!profile->facts.events[EVENT_WALL].total.count || profile_setting(profile, "coroutines"))
+        return false;
+    bool seen = false;
+    for (uint32_t i = 1; i < profile->methods.count; i++) {
+        const struct profile_method *method = profile_method(profile, i);
+        if (!strcmp(profile_string(profile, method->name), COROUTINE_ROOT))
+            return false;
+        seen = seen || strstr(profile_string(profile, method->holder), "kotlinx/coroutines/");
+    }
+    return seen;
+}
+
 void profile_caveats(const struct profile *profile, struct buffer *lines)
 {
     const uint64_t *counters = profile->facts.counters;
@@ -133,6 +149,8 @@ void profile_caveats(const struct profile *profile, struct buffer *lines)
     share_line(
         lines, coarsened, samples, "samples",
         "have only approximate times, to bound the recording's size; record to a .jfr file to keep all");
+    if (lacks_coroutines(profile))
+        buffer_append_text(lines, "Kotlin coroutines ran, and the time that they spent suspended is missing; record with --coroutines\n");
     append_leak_losses(profile, lines);
     labels_caveats(profile, lines);
     append_intervals(profile, lines);

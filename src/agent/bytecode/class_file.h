@@ -9,6 +9,7 @@
 #define MALFORMED "its class file is malformed"
 #define NO_MEMORY "memory ran out"
 #define HOOK_ENTER "enter", "()J"
+#define HOOK_TAKES_OBJECT "(Ljava/lang/Object;)V"
 #define HOOK_EXIT "exit", "(JJI)V"
 
 #define CLASS_MAGIC UINT32_C(0xcafebabe)
@@ -18,21 +19,30 @@ enum constant_tag {
     CONSTANT_LONG = 5,
     CONSTANT_DOUBLE,
     CONSTANT_CLASS,
-    CONSTANT_METHOD = 10,
+    CONSTANT_FIELD = 9,
+    CONSTANT_METHOD,
     CONSTANT_INTERFACE_METHOD,
     CONSTANT_NAME_AND_TYPE,
 };
 
 enum opcode {
+    OP_ICONST_1 = 0x04,
     OP_SIPUSH = 0x11,
     OP_LDC2_W = 0x14,
     OP_ILOAD,
     OP_LLOAD,
+    OP_ALOAD_0 = 0x2a,
+    OP_BALOAD = 0x33,
+    OP_ISTORE = 0x36,
     OP_LSTORE = 0x37,
+    OP_DUP = 0x59,
+    OP_ISUB = 0x64,
     OP_LSUB = 0x65,
+    OP_IAND = 0x7e,
     OP_IINC = 0x84,
     OP_LCMP = 0x94,
     OP_IFEQ = 0x99,
+    OP_IFNE,
     OP_IFLT = 0x9b,
     OP_JSR = 0xa8,
     OP_TABLESWITCH = 0xaa,
@@ -40,9 +50,12 @@ enum opcode {
     OP_IRETURN,
     OP_LRETURN,
     OP_RETURN = 0xb1,
+    OP_GETSTATIC,
+    OP_INVOKEVIRTUAL = 0xb6,
     OP_INVOKESPECIAL = 0xb7,
     OP_INVOKESTATIC,
     OP_NEW = 0xbb,
+    OP_ARRAYLENGTH = 0xbe,
     OP_ATHROW = 0xbf,
     OP_WIDE = 0xc4,
     OP_IFNULL = 0xc6,
@@ -156,6 +169,15 @@ uint16_t constant_add_class(struct class_file *file, const char *name, size_t le
 uint16_t constant_add_long(struct class_file *file, uint64_t value);
 uint16_t constant_add_method(struct class_file *file, const char *holder, const char *name,
                              const char *descriptor);
+uint16_t constant_add_field(struct class_file *file, const char *holder, const char *name, const char *descriptor);
+
+/* hook_class.c: the parts of a class of our own. Its members are static. */
+void hook_put_class(struct buffer *out, const char *name,
+                    void (*put_members)(struct class_file *file, struct buffer *out, const char *name));
+void hook_put_member(struct class_file *file, struct buffer *out, uint16_t access, const char *name,
+                     const char *descriptor, uint16_t attributes);
+/* With `jumps`, its last instruction is the target of one, and uses no local. */
+void hook_put_code(struct class_file *file, struct buffer *out, const uint8_t *code, uint8_t size, bool jumps);
 
 /* code.c: from the content of a Code attribute to its new content. */
 bool code_rewrite(struct class_file *file, const struct method_name *method, struct probe probe,

@@ -139,6 +139,11 @@ static void put_local(struct buffer *out, enum opcode opcode, uint16_t slot)
 static void make_calls(struct code *code, const struct rewrite_plan *plan, struct calls *calls)
 {
     struct class_file *file = code->file;
+    if (code->probe.passes_to) {
+        buffer_append_byte(&calls->entry, OP_ALOAD_0);
+        put_instruction(&calls->entry, OP_INVOKESTATIC,
+                        constant_add_method(file, plan->hook, code->probe.passes_to, HOOK_TAKES_OBJECT), 2);
+    }
     if (code->probe.counts) {
         put_instruction(&calls->entry, OP_SIPUSH, plan->token, 2);
         put_instruction(&calls->entry, OP_INVOKESTATIC, constant_add_method(file, plan->hook, HOOK_COUNT), 2);

@@ -26,17 +26,16 @@ enum {
     SLOTS = 7
 };
 
-static void put_method(struct class_file *file, struct buffer *out, uint16_t access, const char *name,
-                       const char *descriptor)
+void hook_put_member(struct class_file *file, struct buffer *out, uint16_t access, const char *name,
+                       const char *descriptor, uint16_t attributes)
 {
     put_u2(out, ACC_STATIC | access);
     put_u2(out, constant_add_text(file, name));
     put_u2(out, constant_add_text(file, descriptor));
-    put_u2(out, !(access & ACC_NATIVE));
+    put_u2(out, attributes);
 }
 
-/* With `jumps`, its last instruction is the target of one. */
-static void put_code(struct class_file *file, struct buffer *out, const uint8_t *code, uint8_t size,
+void hook_put_code(struct class_file *file, struct buffer *out, const uint8_t *code, uint8_t size,
                      bool jumps)
 {
     size_t place = attribute_begin(out, constant_add_text(file, "Code"));
@@ -55,7 +54,7 @@ static void put_code(struct class_file *file, struct buffer *out, const uint8_t 
     attribute_end(out, place);
 }
 
-static void put_methods(struct class_file *file, struct buffer *out, const char *name)
+static void put_own_members(struct class_file *file, struct buffer *out, const char *name)
 {
     uint8_t clock = (uint8_t)constant_add_method(file, "java/lang/System", "nanoTime", "()J");
     uint8_t record = (uint8_t)constant_add_method(file, name, HOOK_RECORD);
@@ -67,16 +66,18 @@ static void put_methods(struct class_file *file, struct buffer *out, const char 
         OP_LLOAD, START, OP_LLOAD, DURATION, OP_ILOAD, TOKEN, OP_INVOKESTATIC, 0, record,
         OP_RETURN};
     /* clang-format on */
+    put_u2(out, 0); /* fields */
     put_u2(out, 4);
-    put_method(file, out, ACC_PUBLIC | ACC_NATIVE, HOOK_COUNT);
-    put_method(file, out, ACC_PRIVATE | ACC_NATIVE, HOOK_RECORD);
-    put_method(file, out, ACC_PUBLIC, HOOK_ENTER);
-    put_code(file, out, enter, sizeof enter, false);
-    put_method(file, out, ACC_PUBLIC, HOOK_EXIT);
-    put_code(file, out, leave, sizeof leave, true);
+    hook_put_member(file, out, ACC_PUBLIC | ACC_NATIVE, HOOK_COUNT, 0);
+    hook_put_member(file, out, ACC_PRIVATE | ACC_NATIVE, HOOK_RECORD, 0);
+    hook_put_member(file, out, ACC_PUBLIC, HOOK_ENTER, 1);
+    hook_put_code(file, out, enter, sizeof enter, false);
+    hook_put_member(file, out, ACC_PUBLIC, HOOK_EXIT, 1);
+    hook_put_code(file, out, leave, sizeof leave, true);
 }
 
-void hook_class_write(struct buffer *out, const char *name)
+void hook_put_class(struct buffer *out, const char *name,
+ void (*put_members)(struct class_file *file, struct buffer *out, const char *name))
 {
     static const char object[] = "java/lang/Object";
     struct class_file file = {.next_constant = 1};
@@ -84,8 +85,8 @@ void hook_class_write(struct buffer *out, const char *name)
     put_u2(&rest, ACC_PUBLIC | ACC_FINAL | ACC_SUPER | ACC_SYNTHETIC);
     put_u2(&rest, constant_add_class(&file, name, strlen(name)));
     put_u2(&rest, constant_add_class(&file, object, sizeof object - 1));
-    put_number(&rest, 0, 4); /* interfaces and fields */
-    put_methods(&file, &rest, name);
+    put_u2(&rest, 0); /* interfaces */
+    put_members(&file, &rest, name);
     put_u2(&rest, 0); /* attributes */
 
     put_number(out, CLASS_MAGIC, 4);
@@ -98,4 +99,9 @@ void hook_class_write(struct buffer *out, const char *name)
     }
     buffer_free(&rest);
     class_close(&file);
+}
+
+void hook_class_write(struct buffer *out, const char *name)
+{
+    hook_put_class(out, name, put_own_members);
 }

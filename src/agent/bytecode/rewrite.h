@@ -1,5 +1,6 @@
 /* Puts calls of the hook class into the methods of a class file. It needs no JVM, and trusts no byte.
  *
+ *     PASSES_TO(first);                if the probe names such a method
  *     count(token);                    if the probe counts
  *     long start = enter();            if it times, in a new last local
  *     ...
@@ -29,6 +30,7 @@ struct method_name {
 struct probe {
     bool counts, times;
     uint64_t threshold_ns;
+    const char *passes_to; /* a method of the hook that takes the first local, which must be an object; or NULL */
 };
 
 struct rewrite_plan {

@@ -16,6 +16,7 @@
     X(ttsp) \
     X(virtual) \
     X(lock) \
+    X(coroutines) \
     X(nativemem) \
     X(nativelock) \
     X(live) \

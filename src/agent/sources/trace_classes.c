@@ -1,74 +1,30 @@
 #include "agent/sources/trace_classes.h"
 
 #include "agent/os/gate.h"
+#include "agent/sources/hook_classes.h"
 #include "base/clock.h"
 
 #include <stdio.h>
 #include <string.h>
 
 enum {
-    MOST_COPIES = 16, /* of this library in one JVM */
     LOADING_MS = 100
 };
 
-/* Set once, but for the last two. The environment is our own, since one that has ever listened to class files
- * can no longer gain the capability to retransform. */
+static struct hook_class hook;
 static struct {
-    jvmtiEnv *jvmti;
-    jclass class_class, system;
-    jmethodID for_name, get_security_manager; /* the latter may be NULL */
-    jstring hook_name;
-    char hook[32];
     _Atomic uint16_t token;
     _Atomic uint64_t loaded_ns; /* when a class was last rewritten on its way in */
 } shared;
 
 static struct gate gate; /* to the struct trace_rules */
 
-/* Every loader should leave java.* to the JVM's own, but a sandbox may allow only the names that it knows.
- * The JVM is about to ask it for the superclass in the same way. */
-static bool sees_hook(JNIEnv *env, jobject loader)
-{
-    if (!loader)
-        return true;
-    jobject found = (*env)->CallStaticObjectMethod(env, shared.class_class, shared.for_name, shared.hook_name,
-                                                   JNI_FALSE, loader);
-    bool sees = !(*env)->ExceptionCheck(env);
-    (*env)->ExceptionClear(env);
-    if (sees)
-        (*env)->DeleteLocalRef(env, found);
-    return sees;
-}
-
-/* The JVM asks a security manager before a class of any loader but its own links to the hook. One with its
- * own checkPackageAccess may deny that, or get there through a traced method and so recurse. */
-static bool has_own_package_check(JNIEnv *env)
-{
-    jvmtiEnv *jvmti = shared.jvmti;
-    if (!shared.get_security_manager)
-        return false;
-    bool framed = (*env)->PushLocalFrame(env, 8) == JNI_OK;
-    jobject loader = NULL;
-    jobject manager =
-        framed ? (*env)->CallStaticObjectMethod(env, shared.system, shared.get_security_manager) : NULL;
-    if (!(*env)->ExceptionCheck(env) && manager) {
-        jclass class = (*env)->GetObjectClass(env, manager);
-        jmethodID check = (*env)->GetMethodID(env, class, "checkPackageAccess", "(Ljava/lang/String;)V");
-        if (check && !(*jvmti)->GetMethodDeclaringClass(jvmti, check, &class))
-            (*jvmti)->GetClassLoader(jvmti, class, &loader);
-    }
-    (*env)->ExceptionClear(env);
-    if (framed)
-        (*env)->PopLocalFrame(env, NULL);
-    return loader;
-}
-
 static bool rewrite(const char *name, const uint8_t *bytes, size_t size, struct buffer *out)
 {
     struct trace_rules *rules = gate_enter(&gate);
     if (!rules)
         return false;
-    struct rewrite_plan plan = {shared.hook, shared.token, rules, trace_rules_choose, trace_rules_report};
+    struct rewrite_plan plan = {hook.name, shared.token, rules, trace_rules_choose, trace_rules_report};
     const char *cause = NULL;
     bool changed = trace_rules_want_class(rules, name) && class_rewrite(bytes, size, &plan, out, &cause);
     if (cause)
@@ -81,12 +37,8 @@ static bool rewrite(const char *name, const uint8_t *bytes, size_t size, struct 
 static unsigned char *hand_over(JNIEnv *env, jobject loader, const char *name, const struct buffer *class)
 {
     unsigned char *copy = NULL;
-    const char *refusal = NULL;
-    if (loader && has_own_package_check(env))
-        refusal = "the application's security manager checks packages itself";
-    else if (!sees_hook(env, loader))
-        refusal = "its class loader hides the hook class, in java.kiln";
-    else if ((*shared.jvmti)->Allocate(shared.jvmti, (jlong) class->size, &copy) != JVMTI_ERROR_NONE)
+    const char *refusal = hook_class_refusal(&hook, env, loader);
+    if (!refusal && (*hook.jvmti)->Allocate(hook.jvmti, (jlong) class->size, &copy) != JVMTI_ERROR_NONE)
         refusal = "memory ran out";
     struct trace_rules *rules = gate_enter(&gate);
     if (rules) {
@@ -99,7 +51,7 @@ static unsigned char *hand_over(JNIEnv *env, jobject loader, const char *name, c
         return NULL;
     if (rules)
         return memcpy(copy, class->data, class->size);
-    (*shared.jvmti)->Deallocate(shared.jvmti, copy);
+    (*hook.jvmti)->Deallocate(hook.jvmti, copy);
     return NULL;
 }
 
@@ -121,77 +73,11 @@ static void JNICALL on_class_file(jvmtiEnv *jvmti, JNIEnv *env, jclass redefined
     buffer_free(&class);
 }
 
-/* Under java.*, which every loader delegates, and in the boot loader's unnamed module, which the JVM lets the
- * module of any transformed class read. In java.base, registering its natives would print a warning. Another
- * copy of this library may have taken a name. */
-static jclass define_hook(JNIEnv *env)
-{
-    jclass hook = NULL;
-    for (int copy = 0; copy < MOST_COPIES && !hook; copy++) {
-        struct buffer class = {0};
-        snprintf(shared.hook, sizeof shared.hook, "java/kiln/Hook%d", copy);
-        hook_class_write(&class, shared.hook);
-        if (!class.failed)
-            hook = (*env)->DefineClass(env, shared.hook, NULL, (const jbyte *)class.data, (jsize) class.size);
-        (*env)->ExceptionClear(env);
-        buffer_free(&class);
-    }
-    return hook;
-}
-
-static bool find_system(JNIEnv *env)
-{
-    jclass system = (*env)->FindClass(env, "java/lang/System");
-    shared.system = system ? (*env)->NewGlobalRef(env, system) : NULL;
-    if (shared.system)
-        shared.get_security_manager =
-            (*env)->GetStaticMethodID(env, system, "getSecurityManager", "()Ljava/lang/SecurityManager;");
-    (*env)->ExceptionClear(env);
-    return shared.system;
-}
-
-static bool install_hook(JNIEnv *env, struct trace_natives natives)
-{
-    JNINativeMethod methods[] = {{HOOK_COUNT, natives.count}, {HOOK_RECORD, natives.record}};
-    jclass hook = define_hook(env), class = hook ? (*env)->GetObjectClass(env, hook) : NULL;
-    /* Asking for a method initialises the class, which is then not left to a traced call. */
-    if (!hook || (*env)->RegisterNatives(env, hook, methods, COUNT_OF(methods)) != JNI_OK ||
-        !(*env)->GetStaticMethodID(env, hook, HOOK_COUNT))
-        return false;
-    char dotted[sizeof shared.hook];
-    snprintf(dotted, sizeof dotted, "java.kiln.%s", strrchr(shared.hook, '/') + 1);
-    shared.for_name = (*env)->GetStaticMethodID(
-        env, class, "forName", "(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
-    jstring name = shared.for_name ? (*env)->NewStringUTF(env, dotted) : NULL;
-    shared.class_class = name ? (*env)->NewGlobalRef(env, class) : NULL;
-    shared.hook_name = shared.class_class ? (*env)->NewGlobalRef(env, name) : NULL;
-    return shared.hook_name;
-}
-
-static bool prepare(const struct jvm *jvm, JNIEnv *env, struct trace_natives natives, struct error *error)
-{
-    if (!shared.jvmti) {
-        jvmtiEnv *jvmti;
-        if ((*jvm->vm)->GetEnv(jvm->vm, (void **)&jvmti, JVMTI_VERSION_1_0) != JNI_OK)
-            return error_set(error, "the JVM is shutting down");
-        jvmtiEventCallbacks callbacks = {.ClassFileLoadHook = on_class_file};
-        if ((*jvmti)->AddCapabilities(jvmti, &(jvmtiCapabilities){.can_retransform_classes = 1}) ||
-            (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks)) {
-            (*jvmti)->DisposeEnvironment(jvmti);
-            return error_set(error, "this JVM cannot retransform classes; profile with -e cpu or -e wall");
-        }
-        shared.jvmti = jvmti;
-    }
-    bool installed = shared.hook_name || (find_system(env) && install_hook(env, natives));
-    (*env)->ExceptionClear(env);
-    return installed || error_set(error, "the JVM refused kiln's hook class; it may be short of metaspace");
-}
-
 /* As java/lang/String, within `*signature`, which is to be freed. NULL for an array or a primitive. */
 static const char *name_of(jclass class, char **signature)
 {
     *signature = NULL;
-    if ((*shared.jvmti)->GetClassSignature(shared.jvmti, class, signature, NULL) || **signature != 'L')
+    if ((*hook.jvmti)->GetClassSignature(hook.jvmti, class, signature, NULL) || **signature != 'L')
         return NULL;
     (*signature)[strlen(*signature) - 1] = 0;
     return *signature + 1;
@@ -201,7 +87,7 @@ static const char *name_of(jclass class, char **signature)
 static bool has_chosen_method(const struct jvm *jvm, struct trace_rules *rules, jclass class,
                               const char *holder)
 {
-    jvmtiEnv *jvmti = shared.jvmti;
+    jvmtiEnv *jvmti = hook.jvmti;
     jint count, access;
     jmethodID *methods;
     if ((*jvmti)->GetClassMethods(jvmti, class, &count, &methods))
@@ -227,7 +113,7 @@ static bool is_wanted(const struct jvm *jvm, struct trace_rules *rules, jclass c
     char *signature;
     const char *name = name_of(class, &signature);
     jboolean modifiable = JNI_FALSE;
-    bool wanted = name && !(*shared.jvmti)->IsModifiableClass(shared.jvmti, class, &modifiable) &&
+    bool wanted = name && !(*hook.jvmti)->IsModifiableClass(hook.jvmti, class, &modifiable) &&
                   modifiable && trace_rules_want_class(rules, name) &&
                   has_chosen_method(jvm, rules, class, name);
     jvm_free(jvm, signature);
@@ -247,7 +133,7 @@ static void note_failure(const struct jvm *jvm, struct trace_rules *rules, jclas
 static bool can_run(jclass class)
 {
     jint status = 0;
-    (*shared.jvmti)->GetClassStatus(shared.jvmti, class, &status);
+    (*hook.jvmti)->GetClassStatus(hook.jvmti, class, &status);
     return status & JVMTI_CLASS_STATUS_PREPARED && !(status & JVMTI_CLASS_STATUS_ERROR);
 }
 
@@ -256,7 +142,7 @@ static void retransform(const struct jvm *jvm, struct trace_rules *rules, jclass
 {
     for (jint done = 0, batch = count; done < count;) {
         batch = batch < count - done ? batch : count - done;
-        jvmtiError failure = (*shared.jvmti)->RetransformClasses(shared.jvmti, batch, classes + done);
+        jvmtiError failure = (*hook.jvmti)->RetransformClasses(hook.jvmti, batch, classes + done);
         (*jvm_env(jvm))->ExceptionClear(jvm_env(jvm));
         if (failure && batch > 1) {
             batch /= 2;
@@ -275,7 +161,7 @@ static bool retransform_wanted(const struct jvm *jvm, JNIEnv *env, struct trace_
 {
     jint count, wanted = 0;
     jclass *classes;
-    if ((*shared.jvmti)->GetLoadedClasses(shared.jvmti, &count, &classes))
+    if ((*hook.jvmti)->GetLoadedClasses(hook.jvmti, &count, &classes))
         return false;
     /* Or -Xcheck:jni would complain, on the application's stdout. */
     if ((*env)->EnsureLocalCapacity(env, count + 16) != JNI_OK)
@@ -291,16 +177,9 @@ static bool retransform_wanted(const struct jvm *jvm, JNIEnv *env, struct trace_
     return true;
 }
 
-static bool listen_to_class_files(bool on)
-{
-    return !(*shared.jvmti)
-                ->SetEventNotificationMode(shared.jvmti, on ? JVMTI_ENABLE : JVMTI_DISABLE,
-                                           JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, NULL);
-}
-
 static bool open_frame(JNIEnv *env)
 {
-    if (env && (*env)->PushLocalFrame(env, 2 * MOST_COPIES) == JNI_OK)
+    if (env && (*env)->PushLocalFrame(env, HOOK_LOCAL_REFERENCES) == JNI_OK)
         return true;
     if (env)
         (*env)->ExceptionClear(env);
@@ -313,11 +192,12 @@ bool trace_classes_rewrite(struct jvm *jvm, struct trace_rules *rules, struct tr
     JNIEnv *env = jvm_env(jvm);
     if (!open_frame(env))
         return error_set(error, "the JVM's process has no memory left for the profiler");
-    bool done = prepare(jvm, env, natives, error);
+    const struct hook_recipe recipe = {"Hook", hook_class_write, {{HOOK_COUNT, natives.count}, {HOOK_RECORD, natives.record}}, on_class_file};
+    bool done = hook_class_define(&hook, jvm, env, &recipe, error);
     if (done) {
         shared.token = token;
         gate_open(&gate, rules);
-        done = (listen_to_class_files(true) && retransform_wanted(jvm, env, rules)) ||
+        done = (hook_class_listen(&hook, true) && retransform_wanted(jvm, env, rules)) ||
                error_set(error, "the JVM is shutting down");
     }
     (*env)->PopLocalFrame(env, NULL);
@@ -332,7 +212,7 @@ bool trace_classes_restore(const struct jvm *jvm, struct trace_rules *rules)
     JNIEnv *env = jvm_env(jvm);
     if (jvm->exiting || !env)
         return jvm->exiting;
-    listen_to_class_files(false);
+    hook_class_listen(&hook, false);
     if (!rules->rewrote)
         return true;
     /* The JVM lists a class only when it has finished loading, and tells nobody if that fails. */
