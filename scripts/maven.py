@@ -21,8 +21,15 @@ JMH = (
     "net.sf.jopt-simple:jopt-simple:5.0.4",
     "org.apache.commons:commons-math3:3.6.1",
 )
-KOTLIN = ("org.jetbrains.kotlin:kotlin-stdlib:2.0.21", "org.jetbrains.kotlinx:kotlinx-coroutines-core-jvm:1.9.0")
-KOTLIN_COMPILER = ("org.jetbrains.kotlin:kotlin-compiler-embeddable:2.0.21", "org.jetbrains.intellij.deps:trove4j:1.0.20200330", "org.jetbrains:annotations:13.0")
+KOTLIN = (
+    "org.jetbrains.kotlin:kotlin-stdlib:2.0.21",
+    "org.jetbrains.kotlinx:kotlinx-coroutines-core-jvm:1.9.0",
+)
+KOTLIN_COMPILER = (
+    "org.jetbrains.kotlin:kotlin-compiler-embeddable:2.0.21",
+    "org.jetbrains.intellij.deps:trove4j:1.0.20200330",
+    "org.jetbrains:annotations:13.0",
+)
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
 
 

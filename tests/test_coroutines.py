@@ -42,7 +42,9 @@ def test_waits_read_as_the_program_timed_them(start_kotlin, tmp_path):
     result = kiln("convert", "--total", "-o", "collapsed", path)
     stacks = suspended(result.stdout)
     slow, fast = stacks.having("slowQuery"), stacks.having("fastQuery")
-    assert slow.total() == pytest.approx(slow_ns, rel=0.1) and fast.total() == pytest.approx(fast_ns, rel=0.15)
+    assert slow.total() == pytest.approx(slow_ns, rel=0.1) and fast.total() == pytest.approx(
+        fast_ns, rel=0.15
+    )
     assert stacks.total() == pytest.approx(slow_ns + fast_ns, rel=0.1)
     callers = (ROOT_FRAME, "Suspending$play$1$1$1.invokeSuspend", "Suspending.serve")
     delay = "kotlinx/coroutines/DelayKt.delay"

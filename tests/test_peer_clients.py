@@ -42,10 +42,29 @@ def test_jmh(run_jvm, default_jdk, tmp_path, output):
     jars = fetch(*maven.JMH)
     processor = ["-processor", "org.openjdk.jmh.generators.BenchmarkProcessor"]
     javac = [word for word in default_jdk.javac() if word != "-Werror"]
-    run(*javac, "-J-XX:TieredStopAtLevel=1", *processor, "-cp", jars, "-d", tmp_path, SOURCES / "Hashing.java")
+    run(
+        *javac, "-J-XX:TieredStopAtLevel=1", *processor, "-cp", jars, "-d", tmp_path, SOURCES / "Hashing.java"
+    )
     profiler = f"async:libPath={AGENT};output={output};interval=1000000;dir=out"
-    arguments = ["-f", "1", "-wi", "1", "-w", "100ms", "-i", "2", "-r", "300ms", "-foe", "true", "-prof", profiler]
-    jvm = run_jvm("org.openjdk.jmh.Main", *arguments, classpath=f"{tmp_path}:{jars}", options=["-Djmh.ignoreLock=true"])
+    arguments = [
+        "-f",
+        "1",
+        "-wi",
+        "1",
+        "-w",
+        "100ms",
+        "-i",
+        "2",
+        "-r",
+        "300ms",
+        "-foe",
+        "true",
+        "-prof",
+        profiler,
+    ]
+    jvm = run_jvm(
+        "org.openjdk.jmh.Main", *arguments, classpath=f"{tmp_path}:{jars}", options=["-Djmh.ignoreLock=true"]
+    )
     files = {path.name: path for path in tmp_path.glob("out/*/*")}
     if output == "jfr":
         assert stacks(files["jfr-cpu.jfr"]).having("Hashing.mix")

@@ -51,7 +51,8 @@ static inline uint32_t hash_of(const void *key, size_t size)
 }
 
 /* The key's slot, or the free one where it belongs. */
-static inline uint32_t place_of(const struct interner *interner, uint32_t hash, const void *key, size_t size, size_t extra)
+static inline uint32_t place_of(const struct interner *interner, uint32_t hash, const void *key, size_t size,
+                                size_t extra)
 {
     uint32_t mask = interner->capacity - 1, at = hash & mask;
     for (; interner->slots[at].number; at = (at + 1) & mask) {
@@ -65,7 +66,8 @@ static inline uint32_t place_of(const struct interner *interner, uint32_t hash, 
 
 uint32_t interner_find(const struct interner *interner, const void *key, size_t size)
 {
-    uint32_t number = interner->count ? interner->slots[place_of(interner, hash_of(key, size), key, size, 0)].number : 0;
+    uint32_t number =
+        interner->count ? interner->slots[place_of(interner, hash_of(key, size), key, size, 0)].number : 0;
     return number ? number - 1 : 0;
 }
 

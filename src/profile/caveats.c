@@ -150,7 +150,8 @@ void profile_caveats(const struct profile *profile, struct buffer *lines)
         lines, coarsened, samples, "samples",
         "have only approximate times, to bound the recording's size; record to a .jfr file to keep all");
     if (lacks_coroutines(profile))
-        buffer_append_text(lines, "Kotlin coroutines ran, and the time that they spent suspended is missing; record with --coroutines\n");
+        buffer_append_text(lines, "Kotlin coroutines ran, and the time that they spent suspended is missing; "
+                                  "record with --coroutines\n");
     append_leak_losses(profile, lines);
     labels_caveats(profile, lines);
     append_intervals(profile, lines);

@@ -35,8 +35,10 @@ static void add(struct recording *recording, struct virtual_identity identity, b
 {
     uint32_t thread =
         virtual_threads_add(recording->threads, recording->writer, 1, recording->cache, identity, grouped);
-    jfr_write_sample(recording->writer, &(struct jfr_sample){.event = EVENT_WALL, .state = STATE_QUEUED,
-                                                             .thread = thread, .time_ns = NS_PER_S, .count = 1});
+    jfr_write_sample(
+        recording->writer,
+        &(struct jfr_sample){
+            .event = EVENT_WALL, .state = STATE_QUEUED, .thread = thread, .time_ns = NS_PER_S, .count = 1});
 }
 
 static void read_back(struct recording *recording)
@@ -78,7 +80,8 @@ TEST(a_name_is_whole_whatever_digits_it_ends_in_and_in_the_next_cache)
     struct recording recording = begin();
     struct site_cache *old = site_cache_create();
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        add(&recording, virtual_identity_renew(old, recording.cache, virtual_identity_of(old, 7, names[i])), false);
+        add(&recording, virtual_identity_renew(old, recording.cache, virtual_identity_of(old, 7, names[i])),
+            false);
     site_cache_destroy(old);
     read_back(&recording);
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -122,4 +125,14 @@ TEST(a_reader_groups_all_but_the_first_of_a_crowd)
 TEST(a_recording_that_must_stay_small_has_groups_alone)
 {
     check_crowd(true, 3);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_name_is_whole_whatever_digits_it_ends_in_and_in_the_next_cache),
+        cmocka_unit_test(a_reader_groups_all_but_the_first_of_a_crowd),
+        cmocka_unit_test(a_recording_that_must_stay_small_has_groups_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

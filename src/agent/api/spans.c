@@ -34,8 +34,13 @@ static bool record(const struct source_host *host, uint64_t start_ns, const stru
     struct sampled_thread stranger;
     struct shot shot;
     struct sample sample = {.time_ns = start_ns, .stop = WALK_WHOLE, .source = host->id};
-    if (!shot_take_empty(&shot, host->sampler, source_caller(host, &stranger), sample))
+    struct sampled_thread *caller = source_caller(host, &stranger);
+    if (!shot_take_empty(&shot, host->sampler, caller, sample))
         return false;
+    const struct walker *walker = &shot.lane->walker;
+    uintptr_t mounted = virtual_current(walker->layout, caller->java_thread);
+    if (mounted)
+        shot.sample.virtual_thread = virtual_identify(walker, mounted);
     bool has_room = shot.lane->used < LANE_BUFFER_SIZE / 2;
     if (has_room)
         shot_record_as(&shot, host->sampler, shot.sample, NULL, span,

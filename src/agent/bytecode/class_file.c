@@ -183,20 +183,22 @@ uint16_t constant_add_long(struct class_file *file, uint64_t value)
     return add(file, CONSTANT_LONG, value, 8, NULL);
 }
 
-static uint16_t add_member(struct class_file *file, enum constant_tag tag, const char *holder, const char *name,
-                             const char *descriptor)
+static uint16_t add_member(struct class_file *file, enum constant_tag tag, const char *holder,
+                           const char *name, const char *descriptor)
 {
     uint16_t class = constant_add_class(file, holder, strlen(holder)), first = constant_add_text(file, name);
     return add_pair(file, tag, class,
                     add_pair(file, CONSTANT_NAME_AND_TYPE, first, constant_add_text(file, descriptor)));
 }
 
-uint16_t constant_add_method(struct class_file *file, const char *holder, const char *name, const char *descriptor)
+uint16_t constant_add_method(struct class_file *file, const char *holder, const char *name,
+                             const char *descriptor)
 {
     return add_member(file, CONSTANT_METHOD, holder, name, descriptor);
 }
 
-uint16_t constant_add_field(struct class_file *file, const char *holder, const char *name, const char *descriptor)
+uint16_t constant_add_field(struct class_file *file, const char *holder, const char *name,
+                            const char *descriptor)
 {
     return add_member(file, CONSTANT_FIELD, holder, name, descriptor);
 }

@@ -169,7 +169,8 @@ uint16_t constant_add_class(struct class_file *file, const char *name, size_t le
 uint16_t constant_add_long(struct class_file *file, uint64_t value);
 uint16_t constant_add_method(struct class_file *file, const char *holder, const char *name,
                              const char *descriptor);
-uint16_t constant_add_field(struct class_file *file, const char *holder, const char *name, const char *descriptor);
+uint16_t constant_add_field(struct class_file *file, const char *holder, const char *name,
+                            const char *descriptor);
 
 /* hook_class.c: the parts of a class of our own. Its members are static. */
 void hook_put_class(struct buffer *out, const char *name,
@@ -177,7 +178,8 @@ void hook_put_class(struct buffer *out, const char *name,
 void hook_put_member(struct class_file *file, struct buffer *out, uint16_t access, const char *name,
                      const char *descriptor, uint16_t attributes);
 /* With `jumps`, its last instruction is the target of one, and uses no local. */
-void hook_put_code(struct class_file *file, struct buffer *out, const uint8_t *code, uint8_t size, bool jumps);
+void hook_put_code(struct class_file *file, struct buffer *out, const uint8_t *code, uint8_t size,
+                   bool jumps);
 
 /* code.c: from the content of a Code attribute to its new content. */
 bool code_rewrite(struct class_file *file, const struct method_name *method, struct probe probe,

@@ -12,7 +12,8 @@ static void put_methods(struct class_file *file, struct buffer *out, const char 
             end = (uint8_t)constant_add_method(file, name, COROUTINE_END),
             current = (uint8_t)constant_add_method(file, RANDOM, "current", "()L" RANDOM ";"),
             next = (uint8_t)constant_add_method(file, RANDOM, "nextInt", "()I"),
-            hash = (uint8_t)constant_add_method(file, "java/lang/System", "identityHashCode", "(Ljava/lang/Object;)I");
+            hash = (uint8_t)constant_add_method(file, "java/lang/System", "identityHashCode",
+                                                "(Ljava/lang/Object;)I");
     /* clang-format off */
     const uint8_t suspended[] = {
         OP_GETSTATIC, 0, mask, OP_ISTORE, 1,

@@ -27,7 +27,7 @@ enum {
 };
 
 void hook_put_member(struct class_file *file, struct buffer *out, uint16_t access, const char *name,
-                       const char *descriptor, uint16_t attributes)
+                     const char *descriptor, uint16_t attributes)
 {
     put_u2(out, ACC_STATIC | access);
     put_u2(out, constant_add_text(file, name));
@@ -35,8 +35,7 @@ void hook_put_member(struct class_file *file, struct buffer *out, uint16_t acces
     put_u2(out, attributes);
 }
 
-void hook_put_code(struct class_file *file, struct buffer *out, const uint8_t *code, uint8_t size,
-                     bool jumps)
+void hook_put_code(struct class_file *file, struct buffer *out, const uint8_t *code, uint8_t size, bool jumps)
 {
     size_t place = attribute_begin(out, constant_add_text(file, "Code"));
     put_u2(out, SLOTS);
@@ -77,7 +76,7 @@ static void put_own_members(struct class_file *file, struct buffer *out, const c
 }
 
 void hook_put_class(struct buffer *out, const char *name,
- void (*put_members)(struct class_file *file, struct buffer *out, const char *name))
+                    void (*put_members)(struct class_file *file, struct buffer *out, const char *name))
 {
     static const char object[] = "java/lang/Object";
     struct class_file file = {.next_constant = 1};

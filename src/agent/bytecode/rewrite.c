@@ -58,7 +58,8 @@ static void take_method(struct rewriter *rewriter, const char *holder)
     struct probe probe = rewriter->plan->choose(rewriter->plan->state, &method);
     for (uint16_t left = read_u2(in); left && !in->cause; left--) {
         struct attribute attribute = attribute_enter(in);
-        if ((probe.counts || probe.times || probe.passes_to) && constant_is(file, attribute.name, "Code") && !in->cause)
+        if ((probe.counts || probe.times || probe.passes_to) && constant_is(file, attribute.name, "Code") &&
+            !in->cause)
             replace_code(rewriter, &method, probe, attribute);
         attribute_leave(in, attribute);
     }

@@ -30,7 +30,8 @@ struct method_name {
 struct probe {
     bool counts, times;
     uint64_t threshold_ns;
-    const char *passes_to; /* a method of the hook that takes the first local, which must be an object; or NULL */
+    const char
+        *passes_to; /* a method of the hook that takes the first local, which must be an object; or NULL */
 };
 
 struct rewrite_plan {

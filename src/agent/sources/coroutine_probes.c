@@ -49,7 +49,8 @@ static void JNICALL on_class_file(jvmtiEnv *jvmti, JNIEnv *env, jclass redefined
         return;
     int changes = 0;
     struct buffer class = {0};
-    struct rewrite_plan plan = {.hook = hook.name, .state = &changes, .choose = choose, .report = count_change};
+    struct rewrite_plan plan = {
+        .hook = hook.name, .state = &changes, .choose = choose, .report = count_change};
     const char *refusal = hook_class_refusal(&hook, env, loader);
     if (!refusal && !(class_rewrite(bytes, (size_t)size, &plan, &class, &refusal) && changes == 2))
         refusal = refusal ? refusal : "its probes are not those that kiln knows";
@@ -99,7 +100,8 @@ static bool prepare_fields(JNIEnv *env, struct error *error)
         (*env)->SetStaticObjectField(env, hook.class, field, marks);
         probes.marks = (*env)->NewGlobalRef(env, marks);
     }
-    return probes.marks || error_set(error, "the Java heap has no room for kiln's 256 KB; leave out coroutines");
+    return probes.marks ||
+           error_set(error, "the Java heap has no room for kiln's 256 KB; leave out coroutines");
 }
 
 bool coroutine_probes_install(const struct jvm *jvm, struct coroutine_natives natives, struct error *error)

@@ -1,5 +1,5 @@
-/* Kotlin's compiler and library call two empty functions, which are there for debuggers to replace, whenever a
- * coroutine is suspended or resumed. This makes them call bytecode/coroutine_hook.h. */
+/* Kotlin's compiler and library call two empty functions, which are there for debuggers to replace, whenever
+ * a coroutine is suspended or resumed. This makes them call bytecode/coroutine_hook.h. */
 #pragma once
 
 #include "agent/hotspot/jvm.h"

@@ -36,8 +36,8 @@ struct link_class {
 /* Its key is followed by the holder, the name and the descriptor, each with a terminator. */
 struct frame {
     uint32_t line;
-    uint32_t function;  /* a hash of the holder and the name */
-    uint32_t is_scope;  /* it waits for a block, whose own suspensions are shown */
+    uint32_t function; /* a hash of the holder and the name */
+    uint32_t is_scope; /* it waits for a block, whose own suspensions are shown */
 };
 
 /* Places in the maps count from 1. A stack is a word that says whether it was cut, then its frames. */
@@ -122,8 +122,8 @@ static uint64_t class_of(JNIEnv *env, jobject object, struct link_class *link)
     if (!place) {
         struct link_class studied = study(env, class);
         pthread_mutex_lock(&known.lock);
-        if (!(place = find_class(env, class, &key, link)) && known.open && known.class_places.count < MOST_RECORDS &&
-            buffer_reserve(&known.classes, sizeof studied) &&
+        if (!(place = find_class(env, class, &key, link)) && known.open &&
+            known.class_places.count < MOST_RECORDS && buffer_reserve(&known.classes, sizeof studied) &&
             (studied.class = unless_thrown(env, (*env)->NewWeakGlobalRef(env, class)))) {
             buffer_append(&known.classes, &studied, sizeof studied);
             map_put(&known.class_places, key, place = known.classes.size / sizeof studied);
@@ -137,9 +137,9 @@ static uint64_t class_of(JNIEnv *env, jobject object, struct link_class *link)
 
 static bool is_scope(const char *holder, const char *name)
 {
-    static const char *const names[] = {"withContext",     "withContextUndispatched", "coroutineScope",
-                                        "supervisorScope", "flowScope",               "withTimeout",
-                                        "withTimeoutOrNull"};
+    static const char *const names[] = {
+        "withContext", "withContextUndispatched", "coroutineScope", "supervisorScope", "flowScope",
+        "withTimeout", "withTimeoutOrNull"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (!strcmp(name, names[i]))
             return strstr(holder, "kotlinx/coroutines/");
@@ -170,8 +170,9 @@ static bool add_step(uint32_t session, uint64_t key, struct buffer *names, uint3
     *step = (struct step){0};
     if (names->size && !names->failed) {
         const char *holder = (const char *)names->data, *name = strchr(holder, 0) + 1;
-        step->frame = (struct frame){line, (uint32_t)hash_bytes(0, holder, (size_t)(strchr(name, 0) - holder)),
-                                     is_scope(holder, name)};
+        step->frame =
+            (struct frame){line, (uint32_t)hash_bytes(0, holder, (size_t)(strchr(name, 0) - holder)),
+                           is_scope(holder, name)};
         buffer_append(&record, &step->frame, sizeof step->frame);
         buffer_append(&record, names->data, names->size);
     }
@@ -191,7 +192,8 @@ static void append_field(JNIEnv *env, jobject element, jclass class, const char 
 {
     jfieldID id = unless_thrown(env, (*env)->GetFieldID(env, class, field, "Ljava/lang/String;"));
     jstring string = id ? (*env)->GetObjectField(env, element, id) : NULL;
-    const char *text = string ? unless_thrown(env, (void *)(*env)->GetStringUTFChars(env, string, NULL)) : NULL;
+    const char *text =
+        string ? unless_thrown(env, (void *)(*env)->GetStringUTFChars(env, string, NULL)) : NULL;
     /* Kotlin puts the name of a module before that of its class. */
     const char *name = !text ? "unknown" : strrchr(text, '/') ? strrchr(text, '/') + 1 : text;
     for (; *name; name++)
@@ -205,7 +207,8 @@ static void append_field(JNIEnv *env, jobject element, jclass class, const char 
 /* Gives the line. A shrinker may have removed the annotation that names the function. */
 static uint32_t describe_link(JNIEnv *env, jobject frame, const struct link_class *link, struct buffer *names)
 {
-    jobject element = link->element ? unless_thrown(env, (*env)->CallObjectMethod(env, frame, link->element)) : NULL;
+    jobject element =
+        link->element ? unless_thrown(env, (*env)->CallObjectMethod(env, frame, link->element)) : NULL;
     jclass class = (*env)->GetObjectClass(env, element ? element : frame);
     jint line = 0;
     if (element) {
@@ -249,7 +252,8 @@ static void follow_chain(JNIEnv *env, jobject first, struct chain *chain)
             chain->innermost = step.frame.function;
         if (step.id)
             chain->ids[chain->count++] = step.id;
-        jobject caller = link.caller ? unless_thrown(env, (*env)->CallObjectMethod(env, frame, link.caller)) : NULL;
+        jobject caller =
+            link.caller ? unless_thrown(env, (*env)->CallObjectMethod(env, frame, link.caller)) : NULL;
         (*env)->DeleteLocalRef(env, frame);
         frame = caller;
     }
@@ -264,11 +268,13 @@ static bool step_of_call(uint32_t session, const jvmtiFrameInfo *call, struct st
         return true;
     struct buffer names = {0};
     method_id_describe(known.jvm, call->method, &names, &(uint16_t){0});
-    return add_step(session, key, &names, method_id_line(known.jvm, call->method, (uint32_t)call->location), step);
+    return add_step(session, key, &names, method_id_line(known.jvm, call->method, (uint32_t)call->location),
+                    step);
 }
 
 /* A function whose only suspension is its last call has no continuation, and nor has one such as delay: they
- * are on the thread's stack alone. Without the innermost continuation's function there, only the top is sure. */
+ * are on the thread's stack alone. Without the innermost continuation's function there, only the top is sure.
+ */
 static uint32_t take_calls(struct chain *chain, uint32_t *ids)
 {
     jvmtiEnv *jvmti = known.jvm->jvmti;
@@ -303,7 +309,7 @@ uint32_t coroutine_stack_take(JNIEnv *env, jobject frame)
     bool fits = known.open && known.session == chain.session && !chain.failed;
     bool is_full = known.stacks.count == COROUTINE_STACKS || known.stacks.items.size > MOST_STACK_BYTES;
     size_t size = (1 + calls + chain.count) * sizeof *words;
-    uint32_t stack = !fits    ? UNNAMED_COROUTINE
+    uint32_t stack = !fits     ? UNNAMED_COROUTINE
                      : is_full ? interner_find(&known.stacks, words, size)
                                : interner_add(&known.stacks, words, size, 0);
     pthread_mutex_unlock(&known.lock);
@@ -345,7 +351,8 @@ uint32_t coroutine_stack_write(uint32_t stack, struct jfr_writer *writer)
             memcpy(&frame, record, sizeof frame);
             const char *holder = record + sizeof frame, *name = strchr(holder, 0) + 1;
             struct jfr_method method = {holder, name, strchr(name, 0) + 1, 0, FRAME_COMPILED};
-            frames[count] = (struct jfr_frame){jfr_add_method(writer, &method), (int32_t)frame.line, 0, FRAME_COMPILED};
+            frames[count] =
+                (struct jfr_frame){jfr_add_method(writer, &method), (int32_t)frame.line, 0, FRAME_COMPILED};
         }
     }
     pthread_mutex_unlock(&known.lock);

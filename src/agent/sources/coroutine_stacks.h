@@ -1,5 +1,5 @@
-/* The stacks of suspended coroutines, by number. One is the suspending call as it stands on the thread's stack,
- * and below that the chain of continuations. Any Java thread may call these. */
+/* The stacks of suspended coroutines, by number. One is the suspending call as it stands on the thread's
+ * stack, and below that the chain of continuations. Any Java thread may call these. */
 #pragma once
 
 #include "agent/hotspot/jvm.h"

@@ -1,7 +1,7 @@
 /* Wall-clock time of suspended Kotlin coroutines. A random share of the suspensions is followed until it is
  * resumed, and stands for the others. Each stack adds up the time that passes, times the weight that waits in
- * it; the collector turns that into samples. The share falls as suspensions get more frequent or more numerous,
- * so the cost does not rise with either. */
+ * it; the collector turns that into samples. The share falls as suspensions get more frequent or more
+ * numerous, so the cost does not rise with either. */
 #include "agent/sources/coroutine_probes.h"
 #include "agent/sources/coroutine_stacks.h"
 #include "agent/sources/source.h"
@@ -97,7 +97,8 @@ static void remove_wait(struct coroutines *state, JNIEnv *env, uint32_t number)
 static void end_wait_of(struct coroutines *state, JNIEnv *env, jobject frame, uint32_t hash)
 {
     uint32_t number = state->first_of_mark[hash % COROUTINE_MARK_COUNT];
-    while (number && !(state->waits[number].hash == hash && (*env)->IsSameObject(env, state->waits[number].frame, frame)))
+    while (number && !(state->waits[number].hash == hash &&
+                       (*env)->IsSameObject(env, state->waits[number].frame, frame)))
         number = state->waits[number].next;
     if (number)
         remove_wait(state, env, number);
@@ -145,7 +146,8 @@ static void JNICALL on_resumed(JNIEnv *env, jclass hook, jobject frame, jint has
 static void JNICALL on_suspended(JNIEnv *env, jclass hook, jobject frame, jint hash, jint mask)
 {
     (void)hook;
-    struct wait wait = {.hash = (uint32_t)hash, .stack = NO_COROUTINE, .level = (uint32_t)__builtin_popcount((unsigned)mask)};
+    struct wait wait = {
+        .hash = (uint32_t)hash, .stack = NO_COROUTINE, .level = (uint32_t)__builtin_popcount((unsigned)mask)};
     pthread_mutex_lock(&lock);
     uint32_t session = running && wait.level <= MOST_LEVEL ? sessions : 0;
     if (session && ++running->picks > BURST)
@@ -161,7 +163,8 @@ static void JNICALL on_suspended(JNIEnv *env, jclass hook, jobject frame, jint h
     pthread_mutex_lock(&lock);
     if (running && sessions == session && running->waits[number].serial == serial) {
         if (counts)
-            add_weight(running, running->waits[number].stack = stack, INT64_C(1) << running->waits[number].level);
+            add_weight(running, running->waits[number].stack = stack,
+                       INT64_C(1) << running->waits[number].level);
         else
             remove_wait(running, env, number);
     }
@@ -272,9 +275,10 @@ static void write_notices(const struct coroutines *state)
         jfr_write_notice(writer, monotonic_ns(), "No Kotlin coroutine ran in this JVM (--coroutines)");
     }
     if (state->found_running)
-        jfr_write_notice(writer, monotonic_ns(),
-                         "A coroutine that was suspended before the start shows only from its next suspension; "
-                         "to see all, start kiln with the JVM");
+        jfr_write_notice(
+            writer, monotonic_ns(),
+            "A coroutine that was suspended before the start shows only from its next suspension; "
+            "to see all, start kiln with the JVM");
 }
 
 static void take_round(void *argument, enum round round)
@@ -284,7 +288,8 @@ static void take_round(void *argument, enum round round)
     pthread_mutex_lock(&lock);
     if (env)
         adjust_share(state, env);
-    uint32_t checks = env ? (uint32_t)min_u64(state->waits_used, CHECKED_EACH_ROUND) : 0, stack_count = state->stack_count;
+    uint32_t checks = env ? (uint32_t)min_u64(state->waits_used, CHECKED_EACH_ROUND) : 0,
+             stack_count = state->stack_count;
     pthread_mutex_unlock(&lock);
     while (checks--)
         check_next_wait(state, env);

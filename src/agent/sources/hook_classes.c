@@ -58,7 +58,8 @@ static jclass define_hook(struct hook_class *hook, JNIEnv *env, const struct hoo
         snprintf(hook->name, sizeof hook->name, "java/kiln/%s%d", recipe->stem, copy);
         recipe->write(&class, hook->name);
         if (!class.failed)
-            defined = (*env)->DefineClass(env, hook->name, NULL, (const jbyte *)class.data, (jsize) class.size);
+            defined =
+                (*env)->DefineClass(env, hook->name, NULL, (const jbyte *)class.data, (jsize) class.size);
         (*env)->ExceptionClear(env);
         buffer_free(&class);
     }
@@ -79,10 +80,12 @@ static bool find_system(struct hook_class *hook, JNIEnv *env)
 static bool install_hook(struct hook_class *hook, JNIEnv *env, const struct hook_recipe *recipe)
 {
     const JNINativeMethod *natives = recipe->natives;
-    jclass defined = define_hook(hook, env, recipe), class = defined ? (*env)->GetObjectClass(env, defined) : NULL;
+    jclass defined = define_hook(hook, env, recipe),
+           class = defined ? (*env)->GetObjectClass(env, defined) : NULL;
     /* Asking for a method initialises the class, which is then not left to a rewritten method. */
     if (!defined || (*env)->RegisterNatives(env, defined, natives, COUNT_OF(recipe->natives)) != JNI_OK ||
-        !(*env)->GetStaticMethodID(env, defined, natives->name, natives->signature) || !(hook->class = (*env)->NewGlobalRef(env, defined)))
+        !(*env)->GetStaticMethodID(env, defined, natives->name, natives->signature) ||
+        !(hook->class = (*env)->NewGlobalRef(env, defined)))
         return false;
     char dotted[sizeof hook->name];
     snprintf(dotted, sizeof dotted, "java.kiln.%s", strrchr(hook->name, '/') + 1);
@@ -94,7 +97,8 @@ static bool install_hook(struct hook_class *hook, JNIEnv *env, const struct hook
     return hook->dotted_name;
 }
 
-bool hook_class_define(struct hook_class *hook, const struct jvm *jvm, JNIEnv *env, const struct hook_recipe *recipe, struct error *error)
+bool hook_class_define(struct hook_class *hook, const struct jvm *jvm, JNIEnv *env,
+                       const struct hook_recipe *recipe, struct error *error)
 {
     if (!hook->jvmti) {
         jvmtiEnv *jvmti;
@@ -115,7 +119,9 @@ bool hook_class_define(struct hook_class *hook, const struct jvm *jvm, JNIEnv *e
 
 bool hook_class_listen(const struct hook_class *hook, bool on)
 {
-    return !(*hook->jvmti)->SetEventNotificationMode(hook->jvmti, on ? JVMTI_ENABLE : JVMTI_DISABLE, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, NULL);
+    return !(*hook->jvmti)
+                ->SetEventNotificationMode(hook->jvmti, on ? JVMTI_ENABLE : JVMTI_DISABLE,
+                                           JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, NULL);
 }
 
 const char *hook_class_refusal(const struct hook_class *hook, JNIEnv *env, jobject loader)

@@ -6,8 +6,9 @@
 
 /* Zero is one that is not defined yet. Once it is, it never changes and is never freed. */
 struct hook_class {
-    jvmtiEnv *jvmti; /* its own: one that has ever listened to class files cannot gain the power to retransform */
-    char name[32];   /* as java/kiln/Hook0 */
+    jvmtiEnv
+        *jvmti; /* its own: one that has ever listened to class files cannot gain the power to retransform */
+    char name[32]; /* as java/kiln/Hook0 */
     jclass class, class_class, system;
     jmethodID for_name, get_security_manager; /* the latter may be NULL */
     jstring dotted_name;

@@ -113,9 +113,8 @@ static bool is_wanted(const struct jvm *jvm, struct trace_rules *rules, jclass c
     char *signature;
     const char *name = name_of(class, &signature);
     jboolean modifiable = JNI_FALSE;
-    bool wanted = name && !(*hook.jvmti)->IsModifiableClass(hook.jvmti, class, &modifiable) &&
-                  modifiable && trace_rules_want_class(rules, name) &&
-                  has_chosen_method(jvm, rules, class, name);
+    bool wanted = name && !(*hook.jvmti)->IsModifiableClass(hook.jvmti, class, &modifiable) && modifiable &&
+                  trace_rules_want_class(rules, name) && has_chosen_method(jvm, rules, class, name);
     jvm_free(jvm, signature);
     return wanted;
 }
@@ -192,7 +191,10 @@ bool trace_classes_rewrite(struct jvm *jvm, struct trace_rules *rules, struct tr
     JNIEnv *env = jvm_env(jvm);
     if (!open_frame(env))
         return error_set(error, "the JVM's process has no memory left for the profiler");
-    const struct hook_recipe recipe = {"Hook", hook_class_write, {{HOOK_COUNT, natives.count}, {HOOK_RECORD, natives.record}}, on_class_file};
+    const struct hook_recipe recipe = {"Hook",
+                                       hook_class_write,
+                                       {{HOOK_COUNT, natives.count}, {HOOK_RECORD, natives.record}},
+                                       on_class_file};
     bool done = hook_class_define(&hook, jvm, env, &recipe, error);
     if (done) {
         shared.token = token;

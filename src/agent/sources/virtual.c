@@ -75,7 +75,7 @@ static void visit(void *state, struct virtual_pick *pick)
     if (!stop)
         return;
     bool io = pick->state == STATE_WAITING && waits_for_socket(walker->cache, &pick->batch->shot.trace);
-    weighted_record(pick->batch, virtual_identify(walker, pick->thread), io ? STATE_IO : pick->state, stop,
+    weighted_record(pick->batch, virtual_pick_label(pick), io ? STATE_IO : pick->state, stop,
                     pick->weight * (double)source->ticks);
 }
 

@@ -343,3 +343,11 @@ enum walk_stop virtual_pick_walk(struct virtual_pick *pick)
     }
     return BREAK_continuation;
 }
+
+struct virtual_identity virtual_pick_label(struct virtual_pick *pick)
+{
+    struct shot *shot = &pick->batch->shot;
+    struct virtual_identity identity = virtual_identify(weighted_walker(pick->batch), pick->thread);
+    labels_add(&shot->trace, identity.id, shot->sample.time_ns);
+    return identity;
+}

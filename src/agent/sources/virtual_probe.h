@@ -24,5 +24,7 @@ const char *virtual_probe_open(const struct jvm *jvm);
 bool virtual_probe(const struct source_host *host, uint32_t budget, virtual_visitor *visit, void *state);
 /* Walks it into its batch's trace. WALK_ON if it has woken meanwhile; `state` may change too. */
 enum walk_stop virtual_pick_walk(struct virtual_pick *pick);
+/* After the walk: adds its labels to the trace, and says who it is. */
+struct virtual_identity virtual_pick_label(struct virtual_pick *pick);
 /* How many are in no set now, as under -Djdk.trackAllThreads=false. */
 uint64_t virtual_untracked(const struct layout *layout);

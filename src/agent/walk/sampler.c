@@ -75,7 +75,7 @@ static void shot_end(struct shot *shot, struct sampled_thread *thread, struct sa
 
 void shot_add_labels(struct shot *shot, const struct sampled_thread *thread)
 {
-    labels_add(&shot->trace, thread->java_id, shot->sample.time_ns);
+    labels_add(&shot->trace, java_id_of(shot->sample.virtual_thread, thread->java_id), shot->sample.time_ns);
     shot->sample.entry_count = (uint16_t)shot->trace.count;
 }
 

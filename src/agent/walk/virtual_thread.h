@@ -37,6 +37,12 @@ const char *virtual_name(struct site_cache *cache, struct virtual_identity ident
 struct virtual_identity virtual_identity_renew(struct site_cache *old, struct site_cache *cache,
                                                struct virtual_identity identity);
 
+/* The id by which the program knows the thread that a sample is of. */
+static inline int64_t java_id_of(struct virtual_identity mounted, int64_t platform_id)
+{
+    return mounted.id ? mounted.id : platform_id;
+}
+
 /* Whose stack walk_stack has just given: none if it is the platform thread's own. */
 struct virtual_identity virtual_of_walk(const struct walker *walker, uintptr_t java_thread,
                                         const struct trace *trace, enum walk_stop stop);

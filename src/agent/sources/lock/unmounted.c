@@ -39,6 +39,7 @@ static void visit(void *state, struct virtual_pick *pick)
     if (!stop)
         return;
     struct shot *shot = &pick->batch->shot;
+    shot->sample.virtual_thread = virtual_pick_label(pick);
     struct sample sample = {.time_ns = shot->sample.time_ns,
                             .count = 1,
                             .entry_count = (uint16_t)shot->trace.count,
@@ -46,7 +47,6 @@ static void visit(void *state, struct virtual_pick *pick)
                             .stop = stop,
                             .source = host->id};
     record.duration_ns = record.unsettled_ns = (uint64_t)(pick->weight * (double)sampling->period_ns);
-    shot->sample.virtual_thread = virtual_identify(weighted_walker(pick->batch), pick->thread);
     shot_record_as(shot, host->sampler, sample, shot->trace.entries, &record, sizeof record);
 }
 
