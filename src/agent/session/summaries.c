@@ -4,7 +4,7 @@
 #include "base/util.h"
 
 enum {
-    MOST_ROWS = 1 << 17,
+    MOST_ROW_BYTES = 8 << 20,
     DOUBLING_BYTES = 1 << 20,
     MOST_DOUBLINGS = 20
 };
@@ -37,7 +37,7 @@ void summaries_add(struct summaries *summaries, struct jfr_writer *writer, const
         row->observations++;
         return;
     }
-    if (summaries->rows.size >= MOST_ROWS * sizeof *row)
+    if (summaries->rows.size + sizeof *row > MOST_ROW_BYTES)
         summaries_write(summaries, writer);
     if (!(row = buffer_extend(&summaries->rows, sizeof *row))) {
         jfr_write_summary(writer, sample, 1);
