@@ -14,6 +14,8 @@ struct map {
 };
 
 uint64_t map_get(const struct map *map, uint64_t key);
+/* Starts to fetch what a later map_get will read. */
+void map_prefetch(const struct map *map, uint64_t key);
 /* `value` is not 0. False when memory ran out. */
 bool map_put(struct map *map, uint64_t key, uint64_t value);
 void map_remove(struct map *map, uint64_t key);

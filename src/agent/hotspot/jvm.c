@@ -222,5 +222,6 @@ void jvm_detach(const struct jvm *jvm)
 
 void jvm_free(const struct jvm *jvm, void *memory)
 {
-    (*jvm->jvmti)->Deallocate(jvm->jvmti, memory);
+    if (memory)
+        (*jvm->jvmti)->Deallocate(jvm->jvmti, memory);
 }

@@ -270,6 +270,29 @@ static uint32_t to_stack(struct jfr_constants *constants, const struct jfr_type 
     return profile_add_stack(constants->profile, frames, depth, slots[SLOT_TRUNCATED]);
 }
 
+/* Each step waits for memory, so it is taken for all before the next. */
+void jfr_prefetch_stacks(const struct jfr_constants *constants, const struct jfr_value *stacks, size_t count)
+{
+    enum {
+        LINE = 64,
+        USUAL_BYTES = 4 * LINE
+    };
+    for (size_t i = 0; i < count; i++)
+        if (stacks[i].field && stacks[i].field->pooled)
+            map_prefetch(&stacks[i].field->type->constants, jfr_salted(stacks[i].raw));
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(find(constants, stacks[i], SHAPE_STACK));
+    const struct buffer *words = &constants->records.stacks;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t *row = find(constants, stacks[i], SHAPE_STACK);
+        if (!row || row[0] || !stacks[i].field->type->slots[SLOT_FRAMES])
+            continue;
+        uint64_t start = row[1 + SLOT_FRAMES];
+        for (uint64_t at = start; at < min_u64(start + USUAL_BYTES, words->size); at += LINE)
+            __builtin_prefetch(words->data + at);
+    }
+}
+
 uint32_t jfr_resolve_thread(struct jfr_constants *constants, struct jfr_value value)
 {
     return once(constants, value, SHAPE_THREAD, to_thread, 0);

@@ -9,7 +9,8 @@
 #include <string.h>
 
 enum {
-    WINDOW = 128 << 10
+    WINDOW = 128 << 10,
+    BATCH = 16
 };
 
 struct range {
@@ -189,24 +190,51 @@ static bool open_chunk(struct reader *reader)
     return !open || place->end == place->limit || extend_chunk(reader);
 }
 
-static bool read_events(struct jfr_chunk *chunk, struct range range, jfr_handler *const *handlers)
+/* Events are read some at a time, so that their stacks can be on their way from memory together. */
+struct batch {
+    size_t count;
+    struct {
+        const struct jfr_type *type;
+        struct range bytes;
+        struct jfr_row row;
+    } events[BATCH];
+    struct jfr_value stacks[BATCH];
+};
+
+static bool read_batch(struct jfr_chunk *chunk, struct range *left, jfr_handler *const *handlers,
+                       struct batch *batch)
 {
-    struct jfr_records *records = &chunk->constants.records;
-    size_t constant_texts = records->texts.size;
     struct jfr_event event;
-    for (uint64_t at = range.from; at < range.to; at = event.end) {
-        if (!jfr_enter_event(&chunk->in, at, range.to, &event))
+    for (batch->count = 0; left->from < left->to && batch->count < BATCH; left->from = event.end) {
+        if (!jfr_enter_event(&chunk->in, left->from, left->to, &event))
             return false;
         const struct jfr_type *type = jfr_type_of(&chunk->constants.metadata, event.type);
         if (!type || type->skipped || !handlers[type->shape] || event.type <= JFR_CHECKPOINT_EVENT)
             continue;
-        struct jfr_row row;
-        if (!jfr_read_row(records, &chunk->in, type, &row))
+        size_t i = batch->count++;
+        if (!jfr_read_row(&chunk->constants.records, &chunk->in, type, &batch->events[i].row))
             return false;
-        chunk->event_start = at;
-        chunk->event_end = event.end;
-        handlers[type->shape](chunk, type, row.slots);
-        records->texts.size = constant_texts;
+        batch->events[i].type = type;
+        batch->events[i].bytes = (struct range){left->from, event.end};
+        batch->stacks[i] = jfr_value(type, batch->events[i].row.slots, SLOT_STACK);
+    }
+    return true;
+}
+
+static bool read_events(struct jfr_chunk *chunk, struct range range, jfr_handler *const *handlers)
+{
+    struct buffer *texts = &chunk->constants.records.texts;
+    struct batch batch;
+    for (size_t constant_texts = texts->size; range.from < range.to; texts->size = constant_texts) {
+        if (!read_batch(chunk, &range, handlers, &batch))
+            return false;
+        jfr_prefetch_stacks(&chunk->constants, batch.stacks, batch.count);
+        for (size_t i = 0; i < batch.count; i++) {
+            const struct jfr_type *type = batch.events[i].type;
+            chunk->event_start = batch.events[i].bytes.from;
+            chunk->event_end = batch.events[i].bytes.to;
+            handlers[type->shape](chunk, type, batch.events[i].row.slots);
+        }
     }
     return !chunk->in.cause && !ran_out(chunk);
 }

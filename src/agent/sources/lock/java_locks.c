@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define LOCKS "java/util/concurrent/locks/"
+#define USUAL_LOCK LOCKS "ReentrantLock$NonfairSync"
 
 /* The hooks may use these at any time, so they stay. */
 static struct {
@@ -10,6 +11,7 @@ static struct {
     jclass ownable;
     jfieldID blocker, owner;
     jclass stamped;
+    jclass usual; /* of USUAL_LOCK */
 } java;
 
 static jclass keep_class(JNIEnv *env, const char *name)
@@ -25,6 +27,7 @@ bool java_locks_open(const struct jvm *jvm, JNIEnv *env, struct error *error)
         return true;
     java.ownable = keep_class(env, LOCKS "AbstractOwnableSynchronizer");
     java.stamped = keep_class(env, LOCKS "StampedLock");
+    java.usual = keep_class(env, USUAL_LOCK);
     jclass thread = java.ownable && java.stamped ? (*env)->FindClass(env, "java/lang/Thread") : NULL;
     java.blocker = thread ? (*env)->GetFieldID(env, thread, "parkBlocker", "Ljava/lang/Object;") : NULL;
     java.owner = java.blocker
@@ -69,6 +72,11 @@ bool java_lock_is_jdks(const char *class_name)
  * owner. */
 bool java_lock_of_blocker(JNIEnv *env, jobject blocker, struct lock_class *class)
 {
+    /* Many of its waits end at once, and asking for a class's name would be much of their time. */
+    if (java.usual && (*env)->IsInstanceOf(env, blocker, java.usual)) {
+        *class = (struct lock_class){NULL, USUAL_LOCK, strlen(USUAL_LOCK)};
+        return true;
+    }
     if (!(*env)->IsInstanceOf(env, blocker, java.ownable))
         return (*env)->IsInstanceOf(env, blocker, java.stamped) && java_lock_class(env, blocker, class);
     if (!java_lock_class(env, blocker, class))
