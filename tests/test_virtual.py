@@ -1,6 +1,8 @@
 """Virtual threads, against programs that know their stacks and states, and time their waits."""
 
+import json
 import re
+from collections import Counter
 
 import pytest
 
@@ -108,7 +110,7 @@ def test_states_and_their_rules(jdk, start_jvm, tmp_path):
 @pytest.mark.slow
 @pytest.mark.jdk_at_least(21)
 @pytest.mark.jdks("each")
-def test_a_crowd_is_weighed_with_no_safepoint(start_jvm, tmp_path):
+def test_a_crowd_is_weighed_with_no_safepoint(start_jvm, jfr_tool, tmp_path):
     log, recording = tmp_path / "safepoints.log", tmp_path / "crowd.jfr"
     jvm = start_jvm("VirtualStates", 20_000, options=[f"-Xlog:safepoint:file={log}"])
     kiln("start", "-e", "wall", "-i", "10ms", "--nobatch", jvm.pid)
@@ -120,6 +122,13 @@ def test_a_crowd_is_weighed_with_no_safepoint(start_jvm, tmp_path):
     crowd = in_thread(stacks, "virtual threads").total() / in_thread(stacks, "main").total()
     assert crowd == pytest.approx(20_000, rel=0.15)
     assert recording.stat().st_size < 2 << 20
+
+    # Each probe is a fair estimate by itself, however the threads lie in their table: 20 picks, give or take two.
+    listing = run(*jfr_tool, "print", "--json", "--stack-depth", 0, "--events", "WallClockSample", recording)
+    probes = Counter()
+    for event in json.loads(listing.stdout)["recording"]["events"]:
+        probes[event["values"]["startTime"]] += event["values"]["samples"]
+    assert min(probes.values()) == pytest.approx(20_000, rel=0.3)
 
 
 @pytest.mark.slow

@@ -230,7 +230,8 @@ static void take_chain(struct probe *probe, uintptr_t node, const struct set *se
     }
 }
 
-/* Keys lie at random, so any run of buckets is a fair sample, and each bucket has the same chance. */
+/* Each bucket has the same chance. A virtual thread's hash is its id, so neighbours are alike and much of a
+ * table is empty: steps by the golden ratio spread the picks evenly, and an odd step repeats none. */
 static void take_some(struct probe *probe, struct set set, double wanted, key_taker *take)
 {
     const struct heap_layout *heap = probe->heap;
@@ -240,7 +241,8 @@ static void take_some(struct probe *probe, struct set set, double wanted, key_ta
     double buckets = wanted < set.size ? length * wanted / set.size + 1 : length;
     uint32_t count = (uint32_t)min_u64((uint64_t)buckets, min_u64(length, MOST_BUCKETS));
     set.weight *= (double)length / count;
-    for (uint32_t at = random_below(probe, length); count--; at = (at + 1) & (length - 1)) {
+    uint32_t step = (uint32_t)(length * 0.6180339887) | 1;
+    for (uint32_t at = random_below(probe, length); count--; at = (at + step) & (length - 1)) {
         uintptr_t node = heap_element(heap, set.table, at);
         if (!node || (int32_t)peek32(node + java.hash) != BUCKET_MOVED) {
             take_chain(probe, node, &set, take);

@@ -1,5 +1,5 @@
 /** Paints the rows that are on screen, so the canvas stays the size of the window however deep the stacks are. */
-import { prepare, readColours, snap, type Colours } from "../canvas";
+import { prepare, readColours, screenPixel, snap, type Colours } from "../canvas";
 import type { Branch } from "../model/branch";
 import type { Scene } from "../model/scene";
 import { Labels, LEAST_LABELLED_WIDTH, PADDING } from "./labels";
@@ -44,7 +44,7 @@ export class Painter {
 function paintBox(context: CanvasRenderingContext2D, box: Box, picture: Picture, colours: Colours, labels: Labels): void {
   const { scene, viewport, outlined } = picture;
   const { branch } = box;
-  const pixel = 1 / devicePixelRatio;
+  const pixel = screenPixel();
   const top = rowTop(viewport, branch.depth);
   const [x, y] = [snap(box.x), snap(top)];
   const span = snap(box.x + box.width) - x;

@@ -1,5 +1,5 @@
 /** Time in two directions: down a column, then to the next. The canvas shows the part that is scrolled to. */
-import { prepare, readColours, snap, type Colours } from "../canvas";
+import { prepare, readColours, screenPixel, snap, type Colours } from "../canvas";
 import { byId, element, part, swatch } from "../dom";
 import { formatCount, formatMs, formatWeight } from "../format";
 import type { Range } from "../model/state";
@@ -92,7 +92,7 @@ export class Heatmap implements Surface {
     const { columnWidth } = this;
     const { rows } = this.grid;
     const searches = this.store.scene.search !== undefined;
-    const gap = columnWidth >= 8 ? 1 / devicePixelRatio : 0;
+    const gap = columnWidth >= 8 ? screenPixel() : 0;
     const edges = Array.from({ length: rows + 1 }, (_, row) => this.corner(0, row)[1]);
     const first = Math.floor(this.host.scrollLeft / columnWidth);
     for (let column = first, end = first + this.host.clientWidth / columnWidth + 1; column < end; column++) {
