@@ -4,6 +4,7 @@ import pytest
 
 import builds
 from harness import ROOT, agentpath, kiln, wait_until
+from measured import slow
 from recordings import cpu, record
 from reports import analysis, found, warnings
 
@@ -160,15 +161,15 @@ def test_a_cost_that_is_small_in_each_of_many_methods(tmp_path):
     assert not found(report(3))
 
 
-@pytest.mark.parametrize(
-    "fixed", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["faulty", "fixed"]
-)
-def test_the_example(start_jvm, tmp_path, fixed):
-    classes = builds.compile_java("shop", [ROOT / "examples/shop/Shop.java"])
-    shop = start_jvm(
-        "Shop", *["--fixed"] * fixed, classpath=classes, options=[*SMALL, *DEBUG_INFO], ready=None
-    )
-    shop.expect()
+@pytest.mark.parametrize("kind", ["faulty", slow("fixed"), slow("without-debug-info")])
+def test_the_example(jdk, start_jvm, tmp_path, kind):
+    fixed, plain = kind == "fixed", kind == "without-debug-info"
+    release = 11 if plain and jdk.version >= 11 else 8
+    classes = builds.compile_java("shop", [ROOT / "examples/shop/Shop.java"], release=release)
+    options = [*SMALL, *(["-Xbatch"] if plain else DEBUG_INFO)]
+    shop = start_jvm("Shop", *["--fixed"] * fixed, classpath=classes, options=options, ready=None)
+    for _ in range(3 if plain else 1):  # code that is compiled after the attach has debug information
+        shop.expect()
     path = tmp_path / "r.jfr"
     kiln("start", "-e", "cpu,lock", "-i", "500us", shop.pid)
 

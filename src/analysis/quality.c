@@ -108,8 +108,10 @@ static const char *same_events(const struct analysis *analysis)
     static const char *const flags[LENS_KINDS + 1] = {
         [LENS_LOCK] = "-e cpu,lock",           [LENS_ALLOC] = "-e cpu,alloc",       [LENS_LIVE] = "--live",
         [LENS_NATIVEMEM] = "--nativemem 512k", [LENS_NATIVELOCK] = "-e nativelock", [LENS_TTSP] = "--ttsp"};
+    bool has_locks = analysis_lens(analysis, LENS_LOCK)->rows.count;
     if (analysis_lens(analysis, LENS_WORK)->event == EVENT_WALL)
-        return "-e cpu --wall 20ms";
+        return has_locks && analysis_lens(analysis, LENS_LOCK)->event == EVENT_LOCK ? "-e cpu,lock --wall 20ms"
+                                                                                    : "-e cpu --wall 20ms";
     return flags[analysis->main_lens] ? flags[analysis->main_lens] : "-e cpu";
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define LEAST_COPYING 0.85    /* of short strings the checks take a quarter or more */
+#define LEAST_FUSED 0.67      /* and about half, where they cannot be told from the method's own code */
 #define MOST_SHALLOW 0.1      /* a match that never goes back has a quarter or more there */
 #define MOST_AT_ONE_DEPTH 0.7 /* more is one long field */
 
@@ -73,7 +74,7 @@ static int32_t fused_line(const struct forms *forms, int32_t line)
     for (size_t i = 0; i < forms->count; i++) {
         if (forms->lines[i] < line - LOOP_LINES || forms->lines[i] > line + LOOP_LINES)
             continue;
-        if (forms->seen[i] & FORM_ALLOCATION && forms->lines[i] >= line)
+        if (forms->seen[i] & (FORM_ALLOCATION | FORM_HELPER) && forms->lines[i] >= line)
             allocation = forms->lines[i];
         if (forms->seen[i] & FORM_COPY && forms->lines[i] > last_copy)
             last_copy = forms->lines[i];
@@ -142,7 +143,7 @@ bool judge_concatenation(struct analysis *analysis, struct finding *finding)
     all += is_fused ? own_value(analysis, finding) : 0;
     finding_note(finding, "%s of that allocates and copies characters, as it does when the strings are long",
                  words_percent(copying / all).text);
-    return copying / all >= LEAST_COPYING;
+    return copying / all >= (is_fused ? LEAST_FUSED : LEAST_COPYING);
 }
 
 /* How many repetitions, such as .*, are under way: each may yet give characters back. */
