@@ -42,7 +42,7 @@ def test_each_mode_gives_the_known_answer(program, tmp_path):
     assert near(cpu.having("main", "burn_short").total(), 50, 0.25 if exact else 0.5)
     fleeting = cpu.having("[fleeting tid=")
     assert near(fleeting.total(), 100) and (not exact or fleeting.share("burn") > 0.7)
-    assert not cpu.having("begin_thread", "burn") and cpu.share("[break_") < 0.05
+    assert not cpu.having("begin_thread", "burn") and cpu.having("burn").share("[break_") < 0.05
     assert near(stacks_of(path, "--wall").having("main", "doze").total() * 5000, measured_us["dozed"])
     assert stacks_of(path, "--nativemem", "--total").having("take_memory").total() == 100 * 10000
     waited = stacks_of(path, "--nativelock", "--total").having("wait_for_lock").total()

@@ -67,12 +67,14 @@ def test_advice_on_other_events_holds_for_the_input(shop, tmp_path):
     )[1]
     assert stacks(flag, tmp_path / "two.pprof")
     # Each of these holds one event of the recording's two.
-    for name in ["o.pprof", "o.html", "o.svg"]:
+    for name in ["o.pprof", "o.svg"]:
         assert "`kiln convert --wall`" in kiln("convert", shop, tmp_path / name).stderr
         warnings = kiln("convert", tmp_path / name).stderr
         assert "--wall" not in warnings
         assert ".jfr" not in warnings
         assert name == "o.pprof" or "wall samples too, but this input lacks them" in warnings
+    assert "--wall" not in kiln("convert", shop, tmp_path / "both.html").stderr
+    assert stacks("--wall", tmp_path / "both.html").total() == 10
 
 
 @pytest.mark.parametrize(("path", "expected"), public("pprof"))

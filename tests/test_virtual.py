@@ -123,7 +123,7 @@ def test_a_crowd_is_weighed_with_no_safepoint(start_jvm, jfr_tool, tmp_path):
     assert crowd == pytest.approx(20_000, rel=0.15)
     assert recording.stat().st_size < 2 << 20
 
-    # Each probe is a fair estimate by itself, however the threads lie in their table: 20 picks, give or take two.
+    # Each probe is fair by itself, however the threads lie in their table: 20 picks, give or take two.
     listing = run(*jfr_tool, "print", "--json", "--stack-depth", 0, "--events", "WallClockSample", recording)
     probes = Counter()
     for event in json.loads(listing.stdout)["recording"]["events"]:

@@ -110,8 +110,9 @@ static const char *same_events(const struct analysis *analysis)
         [LENS_NATIVEMEM] = "--nativemem 512k", [LENS_NATIVELOCK] = "-e nativelock", [LENS_TTSP] = "--ttsp"};
     bool has_locks = analysis_lens(analysis, LENS_LOCK)->rows.count;
     if (analysis_lens(analysis, LENS_WORK)->event == EVENT_WALL)
-        return has_locks && analysis_lens(analysis, LENS_LOCK)->event == EVENT_LOCK ? "-e cpu,lock --wall 20ms"
-                                                                                    : "-e cpu --wall 20ms";
+        return has_locks && analysis_lens(analysis, LENS_LOCK)->event == EVENT_LOCK
+                   ? "-e cpu,lock --wall 20ms"
+                   : "-e cpu --wall 20ms";
     return flags[analysis->main_lens] ? flags[analysis->main_lens] : "-e cpu";
 }
 

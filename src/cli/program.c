@@ -74,9 +74,11 @@ static const char *obstacle_of(const char *name)
 bool program_is_native(const struct options *options, struct error *why_not)
 {
     /* As in `nice java`. */
-    for (char **word = options->launch; *word; word++)
+    char **word = options->launch;
+    do {
         if (!strcmp(basename(*word), "java"))
             return error_set(why_not, "see its own error");
+    } while (*++word);
     const char *obstacle = obstacle_of(options->launch[0]), *option = options_need_jvm(&options->sampling);
     if (obstacle)
         return error_set(why_not, "%s", obstacle);

@@ -6,7 +6,7 @@
 static struct probe choose(void *state, const struct method_name *method)
 {
     return *(const bool *)state ? (struct probe){.counts = true}
-                                : (struct probe){method->access & ACC_PUBLIC, true, 50};
+                                : (struct probe){method->access & ACC_PUBLIC, true, 50, NULL};
 }
 
 static void report(void *state, const struct method_name *method, const char *refusal)

@@ -198,7 +198,11 @@ static void have_children(char *self)
 
 static void close_all(void)
 {
-    CHECK(dup(0) == 3);
+    /* The profiler keeps no low descriptor, but may have one for a moment. */
+    for (int tries = 0; dup(0) != 3; tries++) {
+        CHECK(tries < 500);
+        usleep(10000);
+    }
     for (int fd = 3; fd < 1024; fd++)
         close(fd);
     closefrom(3);

@@ -93,7 +93,7 @@ static void make_layout(void)
         .frame_bcp = FP_BCP,
         .symbol_mask = ~UINT64_C(0xffff),
         .anchor = {0, 8, 16, 0, -1},
-        .method = {0, 8},
+        .method = {0, 8, 0},
         .body = {16, 0, 8, 10, 12, 14, 1},
         .pool = {8, 0, 0},
         .symbol = {4, 6, 0},

@@ -57,10 +57,12 @@ static struct label_board *board_for(JNIEnv *env, jclass class)
     }
     if (place == MOST_BOARDS)
         return NULL;
-    if (label_boards[place])
-        pages_clear(label_boards[place], sizeof(struct label_board));
-    else if (!(label_boards[place] = pages_map(sizeof(struct label_board))))
+    struct label_board *board = label_boards[place];
+    if (board)
+        pages_clear(board, sizeof *board);
+    else if (!(board = pages_map(sizeof *board)))
         return NULL;
+    label_boards[place] = board;
     if (bridges.classes[place])
         (*env)->DeleteWeakGlobalRef(env, bridges.classes[place]);
     bridges.classes[place] = (*env)->NewWeakGlobalRef(env, class);

@@ -70,7 +70,7 @@ static struct sample take_batch(const struct wall_source *wall, struct thread *t
 /* The batch's entries, which hold until the ticker's next walk. */
 static const uint64_t *mark_batch(struct wall_source *wall, const struct thread *thread, struct sample *batch)
 {
-    if (!wall->marks.sched || batch->entry_count == wall->sampler->trace_capacity)
+    if (!wall->marks.sched || !thread->wall.stack || batch->entry_count == wall->sampler->trace_capacity)
         return thread->wall.stack;
     memcpy(wall->entries, thread->wall.stack, batch->entry_count * sizeof *wall->entries);
     wall->entries[batch->entry_count++] = thread->wall.policy;

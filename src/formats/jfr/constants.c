@@ -284,8 +284,10 @@ void jfr_prefetch_stacks(const struct jfr_constants *constants, const struct jfr
         __builtin_prefetch(find(constants, stacks[i], SHAPE_STACK));
     const struct buffer *words = &constants->records.stacks;
     for (size_t i = 0; i < count; i++) {
-        const uint64_t *row = find(constants, stacks[i], SHAPE_STACK);
-        if (!row || row[0] || !stacks[i].field->type->slots[SLOT_FRAMES])
+        bool has_frames =
+            stacks[i].field && stacks[i].field->pooled && stacks[i].field->type->slots[SLOT_FRAMES];
+        const uint64_t *row = has_frames ? find(constants, stacks[i], SHAPE_STACK) : NULL;
+        if (!row || row[0])
             continue;
         uint64_t start = row[1 + SLOT_FRAMES];
         for (uint64_t at = start; at < min_u64(start + USUAL_BYTES, words->size); at += LINE)
