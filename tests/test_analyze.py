@@ -191,7 +191,7 @@ def test_every_public_profile_gets_a_whole_report():
     for path in sorted(path for path in PUBLIC.glob("*/*") if path.suffix != ".expected"):
         report = analysis(path)
         events = report["recording"]["events"]
-        assert events.keys() >= EVENTS, path
+        assert events.keys() >= EVENTS and report["recording"].keys() >= {"event", "running_samples"}, path
         # A reader's remark on its input is the one kind that no other recording would mend.
         said = {name: text for name, text in warnings(report).items() if name != "caveat"}
         assert all(re.search(COMMAND, text) for text in said.values()), path

@@ -42,6 +42,12 @@ static struct trap *set(adder *function, trap_handler *handler, void *state)
 {
     struct error error;
     struct trap *trap = trap_set((uintptr_t)function, "it", handler, state, &error);
+#ifdef __SANITIZE_THREAD__
+    if (!trap && strstr(error.text, "blocks SIGTRAP")) {
+        print_message("TSan's own thread blocks every signal, so no trap is safe\n");
+        skip();
+    }
+#endif
     if (!trap)
         fail_msg("%s", error.text);
     return trap;

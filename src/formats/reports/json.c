@@ -98,8 +98,12 @@ void report_recording_as_json(struct buffer *out, const struct analysis *analysi
     if (analysis->main_lens < LENS_KINDS)
         put_text(out, "event",
                  profile_event_name(profile, analysis_lens(analysis, analysis->main_lens)->event));
+    else
+        buffer_append_text(out, "\"event\": null, ");
     if (analysis_lens(analysis, LENS_CPU)->event < EVENT_KINDS)
         buffer_printf(out, "\"running_samples\": %" PRIu64 ",", analysis->running_samples);
+    else
+        buffer_append_text(out, "\"running_samples\": null,");
     for (int ids = 0; ids < 2; ids++) {
         const char *before = ids ? "" : "\n   ";
         buffer_printf(out, "\n  \"%s\": [", ids ? "warning_ids" : "warnings");
