@@ -42,12 +42,6 @@ static struct trap *set(adder *function, trap_handler *handler, void *state)
 {
     struct error error;
     struct trap *trap = trap_set((uintptr_t)function, "it", handler, state, &error);
-#ifdef __SANITIZE_THREAD__
-    if (!trap && strstr(error.text, "blocks SIGTRAP")) {
-        print_message("TSan's own thread blocks every signal, so no trap is safe\n");
-        skip();
-    }
-#endif
     if (!trap)
         fail_msg("%s", error.text);
     return trap;
@@ -90,6 +84,10 @@ static void ignore(void *state, const struct trap_hit *hit)
 
 TEST(stragglers_get_through)
 {
+#ifdef __SANITIZE_THREAD__
+    print_message("TSan would start a thread that blocks every signal, and no trap is set beside one\n");
+    skip();
+#endif
     pthread_t threads[2];
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         assert_false(pthread_create(&threads[i], NULL, keep_calling, NULL));
