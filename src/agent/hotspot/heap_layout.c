@@ -40,7 +40,8 @@ static void read_one_table(struct heap_layout *heap, struct java_fields *fields,
 }
 
 /* No table says where in the heap's structure its generations are. Each has its number, the addresses of the
- * page allocator and the page table, and then a forwarding table with an entry for each 2 MB. */
+ * page allocator and the page table, and then a forwarding table with an entry for each 2 MB, as far as
+ * addresses were reserved. */
 static void find_generations(struct heap_layout *heap, struct java_fields *fields, uintptr_t z_heap)
 {
     uintptr_t allocator = z_heap + java_vm_entry(fields, "ZHeap::_page_allocator"),
@@ -49,8 +50,8 @@ static void find_generations(struct heap_layout *heap, struct java_fields *field
               end = z_heap + java_vm_entry(fields, "sizeof ZHeap");
     for (uintptr_t at = z_heap + WORD; at < end; at += WORD) {
         uintptr_t table = at + WORD + WORD;
-        if (peek64(at) == allocator && peek64(at + WORD) == pages &&
-            peek64(table) == (heap->z.offset_mask + 1) >> GRANULE_SHIFT && peek8(at - WORD) < 2)
+        if (peek64(at) == allocator && peek64(at + WORD) == pages && peek64(table) &&
+            peek64(table) <= (heap->z.offset_mask + 1) >> GRANULE_SHIFT && peek8(at - WORD) < 2)
             heap->z.tables[peek8(at - WORD)] = peek64(table + map);
     }
     if (!(heap->z.tables[0] && heap->z.tables[1]) && !fields->missing)
