@@ -241,7 +241,7 @@ static void follow_chain(JNIEnv *env, jobject first, struct chain *chain)
         struct step step = {0};
         uint64_t class = class_of(env, frame, &link);
         uint32_t label = link.label ? (uint32_t)(*env)->GetIntField(env, frame, link.label) : 0;
-        uint64_t key = hash_mix(class, label);
+        uint64_t key = hash_mix(hash_mix(class, 0), label);
         chain->failed = !class;
         if (class && !find_step(key, &step)) {
             struct buffer names = {0};
@@ -263,7 +263,7 @@ static void follow_chain(JNIEnv *env, jobject first, struct chain *chain)
 
 static bool step_of_call(uint32_t session, const jvmtiFrameInfo *call, struct step *step)
 {
-    uint64_t key = hash_mix((uintptr_t)call->method, (uint64_t)call->location);
+    uint64_t key = hash_mix(hash_mix((uintptr_t)call->method, 0), (uint64_t)call->location);
     if (find_step(key, step))
         return true;
     struct buffer names = {0};

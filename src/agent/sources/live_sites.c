@@ -45,8 +45,9 @@ static struct live_site *create(struct named_frames frames, const struct sample 
 struct live_site *live_sites_hold(struct live_sites *sites, const struct source_host *host,
                                   const struct named_sample *named, const char *class)
 {
-    uint64_t key = hash_bytes(hash_mix((uint64_t)named->thread << 32 | named->stack, named->labels), class,
-                              strlen(class));
+    uint64_t key =
+        hash_bytes(hash_mix(hash_mix((uint64_t)named->thread << 32 | named->stack, 0), named->labels), class,
+                   strlen(class));
     struct live_site *site = (struct live_site *)map_get(&sites->by_ids, key);
     if (!site) {
         if (!(site = create(host->frames_of(host->collector, named->sample), named->sample, class,
