@@ -1,6 +1,7 @@
 """Recordings with chosen content, three seconds long: record(path, cpu(3, "Main.main", "Main.work"))."""
 
 import os
+import re
 from typing import NamedTuple
 
 import builds
@@ -36,12 +37,18 @@ def _sample(event, state, count, frames, thread="main", tid=1, truncated=False):
 
 
 def cpu(count, *frames, **rest):
-    """Frames go root first; a string is a compiled Java method."""
+    """Frames go root first; a string is a compiled Java method. A negative tid is a virtual thread's id."""
     return _sample(0, "default", count, frames, **rest)
 
 
 def wall(count, *frames, state="running", **rest):
     return _sample(1, state, count, frames, **rest)
+
+
+def labels(**pairs):
+    """Those of the samples that follow."""
+    escaped = [[re.sub(r"([\\=;])", r"\\\1", str(word)) for word in pair] for pair in pairs.items()]
+    return ["labels", ";".join(map("=".join, escaped))]
 
 
 def at(ms):

@@ -1,12 +1,13 @@
 """The page's timeline, threads, labels and findings, in Chromium."""
 
 import json
+import random
 
 import pytest
 
-from harness import agentpath, kiln
-from pages import handwritten
-from recordings import at, cpu, java, native, program, wall
+from harness import agentpath, collapsed, kiln
+from recordings import at, cpu, java, labels, native, program, record, wall
+from wire import stacks
 
 pytestmark = pytest.mark.browser
 
@@ -92,12 +93,85 @@ def test_threads_pools_and_states_filter_and_group(show):
     assert graph.stacks() == {"[http-8080-exec-*];A.b": 2, "[main];A.c": 4}
 
 
-def test_labels_filter_and_group(show, tmp_path):
-    graph = show(handwritten(tmp_path / "labels.html"), fragment="panel=1")
-    graph.page.select_option("#group", label="endpoint")
-    assert graph.stacks() == {"[endpoint=/cart];A.main;A.cart": 30, "[endpoint=/pay];A.main;A.pay": 10}
-    graph.page.get_by_label("/pay").check()
-    assert graph.stacks() == {"[endpoint=/pay];A.main;A.pay": 10}
+AWKWARD = "<b>a&b=c#d é"
+LABELLED = [
+    *(labels(endpoint="/cart", user="ann"), cpu(1, "A.main", "A.serve")),
+    *(labels(endpoint="/cart", user=AWKWARD), cpu(2, "A.main", "A.serve", tid=2)),
+    *(labels(endpoint="/pay", user="ann"), cpu(4, "A.main", "A.serve")),
+    *(labels(), cpu(8, "A.main", "A.tidy")),
+]
+
+
+def test_labels_filter_and_group_and_a_link_keeps_that(show, tmp_path):
+    graph = show(LABELLED, fragment="counts=1")
+    page = graph.page
+    page.get_by_role("button", name="Threads and labels").click()
+    page.select_option("#group", label="endpoint")
+    assert graph.stacks() == {
+        "[endpoint=/cart];A.main;A.serve": 3,
+        "[endpoint=/pay];A.main;A.serve": 4,
+        "[no endpoint];A.main;A.tidy": 8,
+    }
+    page.get_by_label("Find a thread").press_sequentially("/CA")
+    assert page.locator(".facet").all_inner_texts()[0].split() == ["/cart", "20.0%"]
+    page.locator(".facet input").check()
+    page.get_by_label("Find a thread").fill("")
+    page.get_by_role("region", name="endpoint").get_by_label("(none)").check()
+    assert sum(graph.stacks().values()) == 11
+    page.get_by_label(AWKWARD).check()
+    linked = show.open(tmp_path / "0.html", fragment=page.url.split("#")[1])
+    assert linked.stacks() == graph.stacks() == {"[endpoint=/cart];A.main;A.serve": 2}
+    assert f"user: {AWKWARD}" in linked.text("#chips") and linked.page.get_by_label(AWKWARD).is_checked()
+    page.go_back()
+    assert sum(graph.stacks().values()) == 11
+
+
+@pytest.mark.parametrize("more", [["-t"], ["--group-by=user", "--reverse"], ["--skip=1"], ["-X", ".*=/pay]"]])
+def test_a_page_opens_grouped_as_text_is(show, tmp_path, more):
+    options = ["--group-by=endpoint", *more]
+    graph = show(LABELLED, *options, fragment="counts=1")
+    expected = stacks(*options, tmp_path / "a.jfr")
+    assert graph.stacks() == {";".join(stack): count for stack, count in expected.items()}
+
+
+def test_an_svg_is_redrawn_with_its_groups(show):
+    picture = show(LABELLED, "--group-by=endpoint", form="svg")
+    assert {"[endpoint=/cart]", "[endpoint=/pay]", "[no endpoint]"} <= set(
+        picture.page.locator("#frames text").all_text_contents()
+    )
+
+
+def test_a_value_for_each_request_does_not_swell_the_page(show, tmp_path):
+    """Each request has an unnamed virtual thread too."""
+    chance = random.Random(1)
+    ids = [f"{chance.getrandbits(128):032x}" for _ in range(40_000)]
+    entries = []
+    for i, trace in enumerate(ids):
+        entries += [labels(trace=trace, endpoint=f"/{i % 2}"), cpu(1, "A.serve", thread="", tid=-1 - i)]
+    entries += [labels(trace=ids[-1], endpoint="/1"), cpu(9, "A.slow", thread="", tid=-40_000)]
+    graph = show(entries, fragment="counts=1&panel=1&group=thread")
+    plain = tmp_path / "plain.html"
+    kiln("convert", record(tmp_path / "plain.jfr", cpu(1, "A.serve")), plain)
+    assert (tmp_path / "0.html").stat().st_size < plain.stat().st_size + 50_000
+    assert "trace has 40000 values: the page has the 1000 heaviest" in graph.text("#caveats")
+    assert graph.stacks() == {"[virtual threads];A.serve": 40_000, "[virtual threads];A.slow": 9}
+    assert graph.page.locator(".facet").count() < 20
+    graph.page.get_by_label(ids[-1]).check()
+    assert sum(graph.stacks().values()) == 10
+    for condition, count in {"endpoint=/0": 20_000, "trace=(other)": 39_000}.items():
+        assert stacks("--label", condition, tmp_path / "0.html").total() == count
+    kiln("convert", "--group-by=trace", tmp_path / "a.jfr", plain)
+    assert len(stacks("--group-by=trace", plain)) == 40_001
+
+
+def test_keys_and_combinations_of_labels_are_bounded_too(tmp_path):
+    entries = [labels(**{f"key{i}": "x"}) for i in range(40)]
+    entries += [labels(user=i % 150, item=i // 150) for i in range(22_500)]
+    recording = record(tmp_path / "a.jfr", *(part for entry in entries for part in (entry, cpu(1, "A.a"))))
+    kiln("convert", recording, tmp_path / "a.html")
+    read = kiln("convert", "-o", "collapsed", "--group-by=user", "--group-by=item", tmp_path / "a.html")
+    assert len(collapsed(read.stdout)) == 126 * 126 + 1 and collapsed(read.stdout).total() == len(entries)
+    assert "lacks 10 more" in read.stderr and "user has 150 values: the page has the 125" in read.stderr
 
 
 def test_one_switch_hides_threads_that_wait_for_work(show):

@@ -10,7 +10,7 @@ import pytest
 
 from builds import ROOT
 from harness import agentpath, collapsed, kiln, run
-from recordings import cpu, java, native, notice, program, record, wall
+from recordings import cpu, java, labels, native, notice, program, record, wall
 from wire import Pprof, field, message, mutated, outcome, public, stacks
 
 RUN = java("java/lang/Thread.run", "interpreted", line=1583)
@@ -31,7 +31,9 @@ def shop(tmp_path):
         tmp_path / "shop.jfr",
         program("shop.Shop"),
         notice("a caveat"),
+        labels(endpoint="/cart", thread="own"),
         cpu(3, RUN, INIT, WAKE, thread="wörker", tid=7),
+        labels(),
         cpu(200, RUN, INIT_LATER),
         cpu(1),
         wall(8, RUN, INIT, state="blocked"),
@@ -219,12 +221,15 @@ def test_go_reads_ours(go, name, shop, tmp_path):
     found = {}
     for (count, value), labels, frames in rows:
         assert value == count * 10_000_000
-        found[re.search(r"thread:\[(.*?)]", labels)[1], int(re.search(r"tid:\[(\d+)", labels)[1]), frames] = (
-            count
-        )
+        found[
+            re.search(r"\sthread:\[(.*?)]", labels)[1], int(re.search(r"tid:\[(\d+)", labels)[1]), frames
+        ] = count
     assert found == SHOP
     top = go("tool", "pprof", "-top", "-tagfocus=thread=main", tmp_path / name).stdout
     assert re.search(r"^ +2s .* shop\.Shop\.<init>$", top, re.M)
+    for focus in "endpoint=/cart", "label.thread=own":
+        top = go("tool", "pprof", "-top", f"-tagfocus={focus}", tmp_path / name).stdout
+        assert "accounting for 30ms" in top
 
 
 @pytest.mark.consumers
@@ -283,6 +288,10 @@ def test_opentelemetrys_classes_decode_ours(shop, tmp_path):
         )
         assert profile.period == 10_000_000 and profile.time_unix_nano and profile.duration_nano
         assert "a caveat" in attributes(profile)["kiln.caveats"]
+        endpoints = {
+            (attributes(one)["thread.id"], attributes(one).get("endpoint")) for one in profile.samples
+        }
+        assert endpoints == {(7, "/cart"), (1, None)}
         assert {
             (attributes(one)["thread.name"], attributes(one)["thread.id"], tuple(frames(one))): list(
                 one.values

@@ -57,12 +57,36 @@ static void put_absent(struct buffer *json, const struct view *view)
     buffer_append_text(json, "],");
 }
 
+static void put_caveats(struct buffer *json, const struct summary *summary, const struct html_data *data)
+{
+    struct buffer lines = {0};
+    buffer_append(&lines, summary->caveats.data, summary->caveats.size);
+    buffer_append(&lines, data->caveats.data, data->caveats.size);
+    buffer_text(&lines);
+    if (!lines.failed)
+        json_put_lines(json, "caveats", &lines);
+    json->failed |= lines.failed;
+    buffer_free(&lines);
+}
+
+static void put_groups(struct buffer *json, const struct html_data *data)
+{
+    const char *comma = "";
+    buffer_append_text(json, "\"groups\":[");
+    FOR_EACH_IN (const uint32_t, key, &data->group_keys) {
+        buffer_append_text(json, comma);
+        json_append_string(json, interner_item(&data->naming.name_store, *key));
+        comma = ",";
+    }
+    buffer_append_text(json, "],");
+}
+
 static void put_recording(struct buffer *json, const struct report *report, const struct html_data *data)
 {
     const struct profile *profile = report->view->profile;
     const struct profile_facts *facts = &profile->facts;
     json_put_text(json, "subject", (const char *)report->summary->subject.data);
-    json_put_lines(json, "caveats", &report->summary->caveats);
+    put_caveats(json, report->summary, data);
     put_absent(json, report->view);
     json_put_flag(json, "diff", report->view->baseline);
     json_put_flag(json, "dated", profile_is_dated(profile));
@@ -103,6 +127,7 @@ bool html_write_payload(struct sink *sink, const struct report *report, const ch
         return false;
     buffer_printf(json, "{\"version\":%d,", HTML_VERSION);
     put_options(json, report->view->options, opens);
+    put_groups(json, data);
     put_recording(json, report, data);
     html_findings_write(json, &data->findings);
     buffer_printf(json, "\"main\":%zu,\"events\":[", data->main_event);

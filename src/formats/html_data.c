@@ -1,9 +1,14 @@
 #include "formats/html_data.h"
 
+#include "base/utf8.h"
 #include "base/util.h"
 #include "profile/names.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* In place of a thread's id. */
+#define UNNAMED_VIRTUAL UINT32_MAX
 
 /* One profile on its way into the data. */
 struct gatherer {
@@ -15,20 +20,25 @@ struct gatherer {
 };
 
 struct traced {
-    uint32_t stack, top_class, detail, thread;
+    uint32_t stack, top_class, detail, thread, labels;
     uint32_t event;
     uint32_t node; /* 0 where the filters drop it */
 };
 
-uint32_t html_data_name(struct html_data *data, const struct profile *profile, uint32_t string)
+static uint32_t add_name(struct html_data *data, const char *text, size_t size)
 {
     struct buffer name = {0};
-    buffer_append(&name, profile_string(profile, string), profile_string_size(profile, string));
+    utf8_append(&name, text, size);
     name_flatten(&name, 0);
     uint32_t id = interner_add(&data->naming.name_store, buffer_text(&name), name.failed ? 0 : name.size, 1);
     data->naming.name_store.failed |= name.failed;
     buffer_free(&name);
     return id;
+}
+
+uint32_t html_data_name(struct html_data *data, const struct profile *profile, uint32_t string)
+{
+    return add_name(data, profile_string(profile, string), profile_string_size(profile, string));
 }
 
 static bool add_path(struct gatherer *gatherer, const struct profile_sample *sample, uint32_t *node)
@@ -40,7 +50,7 @@ static bool add_path(struct gatherer *gatherer, const struct profile_sample *sam
     bool has_lines = data->naming.among_others && !options->lines && !options->bci;
     struct view_path path = {0};
     bool done = view_builder_trace(gatherer->builder, sample, &path);
-    for (size_t i = path.has_thread; done && i < path.depth; i++) {
+    for (size_t i = path.roots; done && i < path.depth; i++) {
         size_t index = path.depth - 1 - i - path.on_top; /* outside the stack for a marker or a class */
         const struct profile_frame *frame =
             profile_frame(gatherer->profile, index < stack.depth ? stack.frames[index] : 0);
@@ -58,7 +68,8 @@ static bool find_node(struct gatherer *gatherer, const struct profile_sample *sa
     struct html_data *data = gatherer->data;
     struct traced key = {.stack = sample->stack,
                          .top_class = sample->top_class,
-                         .thread = data->by_thread ? sample->thread : 0};
+                         .thread = data->by_thread ? sample->thread : 0,
+                         .labels = data->naming.options->groups.count ? sample->labels : 0};
     if (sample->top_class) {
         key.detail = sample->detail;
         key.event = sample->event;
@@ -77,11 +88,16 @@ static void describe_context(struct gatherer *gatherer, struct html_context *con
 {
     struct html_data *data = gatherer->data;
     const struct profile *profile = gatherer->profile;
-    const struct profile_thread *thread = profile_thread(profile, context->thread);
     struct profile_labels labels = profile_labels(profile, context->labels);
-    context->thread_name = html_data_name(data, profile, (uint32_t)thread->name);
-    /* The threads of two runs match by name alone. */
-    context->tid = data->naming.baseline ? 0 : thread->tid ? thread->tid : thread->java_id;
+    if (context->thread == UNNAMED_VIRTUAL) {
+        context->thread_name = add_name(data, NAME_OF_UNNAMED_VIRTUAL, strlen(NAME_OF_UNNAMED_VIRTUAL));
+    } else {
+        const struct profile_thread *thread = profile_thread(profile, context->thread);
+        int64_t tid = thread->tid ? thread->tid : thread->java_id;
+        context->thread_name = html_data_name(data, profile, (uint32_t)thread->name);
+        /* The threads of two runs match by name alone. */
+        context->tid = data->naming.baseline || tid == MANY_THREADS ? 0 : tid;
+    }
     context->label_count = labels.count;
     for (uint32_t i = 0; i < labels.count; i++) {
         struct profile_label label = {.key = html_data_name(data, profile, labels.items[i].key)};
@@ -94,9 +110,12 @@ static uint32_t find_context(struct gatherer *gatherer, const struct profile_sam
 {
     struct html_data *data = gatherer->data;
     struct html_context key = {.state = sample->state, .in_baseline = gatherer->is_baseline};
-    /* An SVG shows threads only with -t, and labels never. */
+    /* An SVG shows threads only with -t, and labels only with --group-by. */
     key.thread = data->naming.among_others || data->by_thread ? sample->thread : 0;
-    key.labels = data->naming.among_others ? sample->labels : 0;
+    key.labels = data->naming.among_others || data->group_keys.size ? sample->labels : 0;
+    const struct profile_thread *thread = profile_thread(gatherer->profile, key.thread);
+    if (profile_thread_is_virtual(thread) && !thread->name)
+        key.thread = UNNAMED_VIRTUAL;
     key.idle = html_findings_judge(&data->findings, gatherer->is_baseline, sample, &key.findings);
     size_t size = offsetof(struct html_context, tid);
     uint32_t known = data->contexts.count, id = interner_add(&data->contexts, &key, size, sizeof key - size);
@@ -208,11 +227,16 @@ struct html_data *html_data_create(const struct view *main)
     data->naming = like(main);
     data->by_thread = main->options->threads;
     interner_add(&data->nodes, &(struct html_node){.parent = UINT32_MAX}, sizeof(struct html_node), 0);
+    for (size_t i = 0; !main->options->skip && i < main->options->groups.count; i++) {
+        const char *key = main->options->groups.items[i];
+        buffer_append(&data->group_keys, &(uint32_t){add_name(data, key, strlen(key))}, sizeof(uint32_t));
+    }
     choose_events(data, main);
     choose_time(data);
     bool done = html_findings_init(&data->findings, main) && gather(data, false) &&
                 (!main->baseline || gather(data, true)) && !data->nodes.failed && !data->contexts.failed &&
-                !data->labels.failed && !data->findings.marks.failed;
+                !data->labels.failed && !data->findings.marks.failed && !data->group_keys.failed &&
+                !data->naming.name_store.failed && html_trim_labels(data);
     for (size_t i = 0; done && i < data->event_count; i++)
         done = html_thin(data, &data->events[i]);
     if (done)
@@ -231,6 +255,8 @@ void html_data_destroy(struct html_data *data)
     interner_free(&data->nodes);
     interner_free(&data->contexts);
     buffer_free(&data->labels);
+    buffer_free(&data->group_keys);
+    buffer_free(&data->caveats);
     html_findings_free(&data->findings);
     free(data);
 }

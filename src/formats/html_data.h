@@ -15,7 +15,7 @@ struct html_node {
 /* All that is known of a sample but its stack, time and weight. */
 struct html_context {
     uint64_t findings;       /* a bit for each that it belongs to */
-    uint32_t thread, labels; /* the profile's */
+    uint32_t thread, labels; /* they tell equal ones from others */
     uint16_t state, idle;
     uint32_t in_baseline;
     /* The rest follows from that. */
@@ -39,7 +39,9 @@ struct html_event {
 struct html_data {
     struct view naming; /* every name is an id of its `name_store` */
     struct interner nodes, contexts;
-    struct buffer labels; /* for each context in turn, its struct profile_label, as names */
+    struct buffer labels;     /* for each context in turn, its struct profile_label, as names */
+    struct buffer group_keys; /* the names of --group-by, unless its frames are in the tree */
+    struct buffer caveats;    /* lines about the page alone */
     struct html_event events[EVENT_KINDS];
     size_t event_count, main_event;
     struct html_findings findings;
@@ -57,9 +59,16 @@ void html_rows_sort(struct buffer *rows);
 
 /* html_thin.c: applies --minwidth. False when memory ran out. */
 bool html_thin(struct html_data *data, struct html_event *event);
+/* html_labels.c: bounds the number of labels, and renumbers the contexts. False when memory ran out. */
+bool html_trim_labels(struct html_data *data);
 /* html_pack.c: writes the names, the tree and the rows, deflated and in base64. It renumbers the rows' nodes,
  * and applies --grain. False when memory ran out. */
 bool html_pack(struct sink *sink, struct html_data *data);
+
+static inline const struct html_context *html_context(const struct html_data *data, uint32_t id)
+{
+    return (const struct html_context *)data->contexts.items.data + id;
+}
 
 static inline const struct html_node *html_node(const struct html_data *data, uint32_t id)
 {

@@ -23,11 +23,6 @@ struct packer {
     struct buffer pause_names;
 };
 
-static const struct html_context *context_at(const struct html_data *data, uint32_t id)
-{
-    return (const struct html_context *)data->contexts.items.data + id;
-}
-
 /* What a filter took out does not travel with the page. */
 static void mark_used(struct packer *packer)
 {
@@ -40,7 +35,7 @@ static void mark_used(struct packer *packer)
         packer->names[view_frame_name(html_node(data, id)->frame)] |= packer->nodes[id];
     }
     for (uint32_t id = 0; id < data->contexts.count; id++)
-        packer->names[context_at(data, id)->thread_name] = true;
+        packer->names[html_context(data, id)->thread_name] = true;
     FOR_EACH_IN (const uint32_t, name, &data->labels)
         packer->names[*name] = true;
     FOR_EACH_IN (const uint32_t, name, &packer->pause_names)
@@ -216,7 +211,7 @@ static void put_contexts(struct packer *packer)
     const struct html_data *data = packer->data;
     struct column columns[6] = {0};
     for (uint32_t id = 0; id < data->contexts.count; id++) {
-        const struct html_context *context = context_at(data, id);
+        const struct html_context *context = html_context(data, id);
         column_add(&columns[0], packer->names[context->thread_name]);
         column_add(&columns[1], (uint64_t)context->tid);
         column_add(&columns[2], context->state * 2u + context->idle);

@@ -89,10 +89,13 @@ bool json_error(const struct json *json, struct error *error)
                      json->cause);
 }
 
-static bool read_chunk(struct json *json)
+static bool read_chunk(struct json *json, size_t wanted)
 {
     json->chunk_offset += json->chunk.size;
-    ssize_t size = json->source->read(json->source, json->chunk.data, CHUNK_SIZE, json->chunk_offset);
+    json->chunk.size = 0;
+    if (!buffer_reserve(&json->chunk, wanted))
+        return json_fail(json, "out of memory");
+    ssize_t size = json->source->read(json->source, json->chunk.data, wanted, json->chunk_offset);
     json->chunk.size = size > 0 ? (size_t)size : 0;
     if (!json->chunk_offset && size >= 3 && !memcmp(json->chunk.data, "\xef\xbb\xbf", 3))
         memset(json->chunk.data, ' ', 3);
@@ -107,9 +110,10 @@ static bool refill(struct json *json)
             json->offset = json->broken_at;
             return json_fail(json, json->broken);
         }
-        if (passed > MOST_TOKEN_SIZE)
+        if (passed > MOST_TOKEN_SIZE && !json->long_strings)
             return json_fail(json, "a JSON string is longer than the limit of 1 MiB");
-        if (!read_chunk(json))
+        /* yajl reads an unfinished token anew with each chunk. */
+        if (!read_chunk(json, json->long_strings ? max_u64(passed, CHUNK_SIZE) : CHUNK_SIZE))
             return false;
         if (!json->chunk.size) {
             json->cut = true;
@@ -146,8 +150,7 @@ void json_open(struct json *json, const struct source *source, uint64_t offset)
     *json = (struct json){.source = source, .chunk_offset = offset, .offset = offset, .text = ""};
     json->parser = yajl_alloc(&callbacks, NULL, json);
     /* The profile makes any bytes valid UTF-8. */
-    if (!json->parser || !yajl_config(json->parser, yajl_dont_validate_strings, 1) ||
-        !buffer_reserve(&json->chunk, CHUNK_SIZE))
+    if (!json->parser || !yajl_config(json->parser, yajl_dont_validate_strings, 1))
         json_fail(json, "out of memory");
     json_next(json);
 }
@@ -238,7 +241,7 @@ void json_expect_end(struct json *json)
 {
     json->chunk_offset = json->offset + 1;
     json->chunk.size = 0;
-    while (!json->cause && read_chunk(json) && json->chunk.size) {
+    while (!json->cause && read_chunk(json, CHUNK_SIZE) && json->chunk.size) {
         for (size_t i = 0; i < json->chunk.size && !json->cause; i++) {
             json->offset = json->chunk_offset + i;
             if (json->chunk.data[i] > ' ')

@@ -30,6 +30,8 @@ struct json {
     uint64_t failed_at;
     bool cut; /* the cause is that the source ended */
 
+    bool long_strings; /* the caller's to set, for a source whose size is bounded */
+
     const struct source *source;
     struct yajl_handle_t *parser;
     struct buffer chunk, tokens, texts;

@@ -33,6 +33,17 @@ static void share_line(struct buffer *lines, uint64_t part, uint64_t whole, cons
     buffer_printf(lines, " %s\n", rest);
 }
 
+/* For what the recorder counted, which is not known of the samples that labels or spans choose. */
+static void counted_line(const struct profile *profile, struct buffer *lines, uint64_t part, uint64_t whole,
+                         const char *things, const char *rest)
+{
+    const struct selection *selection = &profile->selection;
+    if (!selection->label_count && !selection->tag && !selection->by_latency)
+        share_line(lines, part, whole, things, rest);
+    else if (part)
+        buffer_printf(lines, "In the whole recording, %" PRIu64 " %s %s\n", part, things, rest);
+}
+
 static void threads_line(struct buffer *lines, uint64_t count, const char *rest)
 {
     if (count)
@@ -117,22 +128,25 @@ void profile_caveats(const struct profile *profile, struct buffer *lines)
     uint64_t cpu = profile->facts.events[EVENT_CPU].total.count, lost = counters[COUNTER_samples_lost];
 
     append_notices(profile, lines);
-    share_line(lines, lost, samples + lost, "samples", "were lost; a longer interval (-i) loses fewer");
-    share_line(lines, counters[COUNTER_samples_deferred], samples, "samples",
-               "were added to a later one, because sampling could not keep up; use a longer interval (-i)");
+    counted_line(profile, lines, lost, samples + lost, "samples",
+                 "were lost; a longer interval (-i) loses fewer");
+    counted_line(profile, lines, counters[COUNTER_samples_deferred], samples, "samples",
+                 "were added to a later one, because sampling could not keep up; use a longer interval (-i)");
     share_line(lines, truncated, samples, "stacks",
                "were cut at the depth limit; record deeper ones with -j");
     share_line(lines, broken, samples, "stacks",
                "could not be walked to their root; a break_ frame says why");
-    share_line(lines, counters[COUNTER_stacks_with_gaps], samples, "stacks",
-               "may lack frames where they show [unknown]");
-    share_line(lines, counters[COUNTER_samples_stackless], samples, "samples",
-               "are [unsampled]: a thread's clock shows the time, but it ended or blocked signals before one "
-               "reached it");
-    share_line(lines, counters[COUNTER_samples_no_debug_info], cpu ? cpu : samples,
-               cpu ? "CPU samples" : "samples",
-               "are in code compiled without debug information, where an inlined method's time may go to its "
-               "neighbour; start the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+    counted_line(profile, lines, counters[COUNTER_stacks_with_gaps], samples, "stacks",
+                 "may lack frames where they show [unknown]");
+    counted_line(
+        profile, lines, counters[COUNTER_samples_stackless], samples, "samples",
+        "are [unsampled]: a thread's clock shows the time, but it ended or blocked signals before one "
+        "reached it");
+    counted_line(
+        profile, lines, counters[COUNTER_samples_no_debug_info], cpu ? cpu : samples,
+        cpu ? "CPU samples" : "samples",
+        "are in code compiled without debug information, where an inlined method's time may go to its "
+        "neighbour; start the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
     if (counters[COUNTER_lock_waits_lost])
         buffer_printf(lines,
                       "%" PRIu64 " waits for locks are missing, because too many threads waited at once\n",

@@ -92,7 +92,7 @@ void name_thread(struct buffer *name, const struct profile *profile, uint32_t id
     /* A virtual thread has no id but Java's. */
     int64_t tid = thread->tid ? thread->tid : thread->java_id;
     if (profile_thread_is_virtual(thread) && !*text)
-        buffer_append_text(name, "[virtual threads]");
+        buffer_append_text(name, "[" NAME_OF_UNNAMED_VIRTUAL "]");
     else if (tid && tid != MANY_THREADS)
         buffer_printf(name, "[%s%stid=%" PRId64 "]", text, *text ? " " : "", tid);
     else

@@ -4,6 +4,8 @@
 #include "options/options.h"
 #include "profile/profile.h"
 
+#define NAME_OF_UNNAMED_VIRTUAL "virtual threads"
+
 /* Each appends valid UTF-8, without the type's suffix, that may still hold any character. */
 void name_frame(struct buffer *name, const struct profile *profile, uint32_t id,
                 const struct view_options *options, bool dotted);

@@ -182,7 +182,7 @@ static bool trace_path(struct view_builder *builder, const struct profile_sample
         push(path, &group);
     }
     size_t first = builder->options->skip ? 0 : path->depth;
-    path->has_thread = first;
+    path->roots = first;
     if (builder->options->classify)
         push(path, category_label(builder, stack));
     if (stack.truncated)

@@ -79,7 +79,7 @@ struct view_path {
     size_t depth;     /* 0 where the filters drop the sample */
     size_t on_top;    /* frames above the stack's own leaf, as a class */
     unsigned verdict;
-    bool has_thread; /* the first frame is the one that -t adds */
+    size_t roots; /* how many of the first frames are those that -t and --group-by add */
 };
 
 /* Sets `counted` and `base_scale` by the view's profiles and events. */

@@ -44,25 +44,33 @@ static uint32_t read_stack(struct jfr_writer *writer)
     return jfr_add_stack(writer, frames, depth, truncated);
 }
 
-static void read_sample(struct jfr_writer *writer, uint64_t now)
+static void read_sample(struct jfr_writer *writer, uint64_t now, uint32_t labels)
 {
     struct jfr_sample sample = {.time_ns = now, .event = (enum event_kind)number()};
     sample.state = (enum thread_state)number();
     sample.count = (uint32_t)number();
     int tid = number();
-    sample.thread = jfr_add_thread(writer, tid, word(), tid);
+    const char *name = word();
+    sample.thread =
+        tid < 0 ? jfr_add_virtual_thread(writer, name, -tid) : jfr_add_thread(writer, tid, name, tid);
     sample.stack = read_stack(writer);
+    jfr_set_labels(writer, labels, sample.thread);
     jfr_write_sample(writer, &sample);
+    jfr_set_labels(writer, 0, 0);
 }
 
 int main(void)
 {
     struct error error;
     uint64_t start = monotonic_ns(), now = start;
+    uint32_t labels = 0;
     struct jfr_writer *writer = jfr_writer_create(STDOUT_FILENO, now, &error);
     for (const char *kind; writer && *(kind = word());) {
         if (!strcmp(kind, "sample")) {
-            read_sample(writer, now);
+            read_sample(writer, now, labels);
+        } else if (!strcmp(kind, "labels")) {
+            const char *text = word();
+            labels = *text ? jfr_add_symbol(writer, text) : 0;
         } else if (!strcmp(kind, "at")) {
             now = start + (uint64_t)number() * NS_PER_MS;
         } else if (!strcmp(kind, "notice")) {

@@ -58,6 +58,7 @@ export function refill(host: HTMLElement, children: Content[]): void {
   controls()[focused]?.focus({ preventScroll: true });
 }
 
-export function asksForSearch(event: KeyboardEvent, box: HTMLInputElement): boolean {
-  return (event.key === "f" && (event.ctrlKey || event.metaKey)) || (event.key === "/" && event.target !== box);
+export function asksForSearch(event: KeyboardEvent): boolean {
+  const isTyping = event.target instanceof HTMLInputElement && event.target.type === "search";
+  return (event.key === "f" && (event.ctrlKey || event.metaKey)) || (event.key === "/" && !isTyping);
 }

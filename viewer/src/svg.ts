@@ -38,7 +38,7 @@ class Picture {
   }
 
   private press(event: KeyboardEvent): void {
-    if (asksForSearch(event, this.query)) {
+    if (asksForSearch(event)) {
       event.preventDefault();
       this.query.select();
     } else if (event.key === "Escape") {

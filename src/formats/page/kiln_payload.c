@@ -124,6 +124,7 @@ bool payload_open(struct payload *payload, struct page *page)
     struct source source = source_from_memory(page->at, (size_t)(end - page->at), page->source->name);
     struct json json;
     json_open(&json, &source, 0);
+    json.long_strings = true;
     bool versioned = json_opens(&json, JSON_OBJECT) && json_more(&json) && json_key(&json, "version");
     bool done =
         (versioned && json_integer(&json) == HTML_VERSION) ||

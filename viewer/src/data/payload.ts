@@ -59,6 +59,8 @@ export interface Payload {
   reversed: boolean;
   icicle: boolean;
   threads: boolean;
+  /** The keys of --group-by. */
+  groups: string[];
   highlights: boolean;
   /** A percentage. */
   minWidth: number;

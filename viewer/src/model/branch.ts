@@ -130,14 +130,15 @@ export function callers(forest: Forest, name: number, nodes: number[]): Branch {
   return start({ forest, weights: forest.total, down: false, step }, name, nodes);
 }
 
-/** Every stack from its leaf, below its group. */
+/** Every stack from its leaf, below its groups. */
 export function reversed(forest: Forest): Branch {
-  const { parent, self, grouped } = forest;
-  const groups = new Uint32Array(grouped ? forest.size : 0);
-  for (let node = 1; node < groups.length; node++) groups[node] = groups[parent[node]] || node;
+  const { parent, self, levels } = forest;
+  const innermost = new Uint32Array(levels ? forest.size : 0);
+  for (let node = 1; node < innermost.length; node++) innermost[node] = forest.isFrame(node) ? innermost[parent[node]] : node;
+  const groupOf = (node: number, depth: number): number => (depth + 1 < levels ? parent[groupOf(node, depth + 1)] : innermost[node]);
   const step: Course["step"] = ({ depth }, at, from, emit) => {
-    if (grouped && depth === 0) return emit(groups[from], from);
-    const next = depth === Number(grouped) ? from : parent[at];
+    if (depth < levels) return emit(groupOf(from, depth), from);
+    const next = depth === levels ? from : parent[at];
     if (forest.isFrame(next)) emit(next, from);
   };
   const leaves: number[] = [];

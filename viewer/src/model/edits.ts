@@ -73,14 +73,14 @@ function ruleFor(verb: string, target: string, from: Forest, to: Forest, own: Se
 /** `own` has the names of the application's methods. */
 export function applyEdit(from: Forest, edit: string, own: Set<number>): Forest {
   const [verb, target = ""] = edit.split("\t");
-  const to = new Forest(from.names, from.grouped, from.compares, from.size + 1);
+  const to = new Forest(from.names, from.levels, from.compares, from.size + 1);
   const rule = ruleFor(verb, target, from, to, own);
   if (!rule) return from;
   const copies = new Int32Array(from.size);
   for (let node = ROOT; node < from.size; node++) {
     const above = copies[from.parent[node]];
     if (from.isFrame(node)) copies[node] = above === DROPPED ? DROPPED : rule(node, above);
-    else if (node !== ROOT) copies[node] = to.add(ROOT, from.name[node], from.type[node], 0);
+    else if (node !== ROOT) copies[node] = to.add(above, from.name[node], from.type[node], 0);
     const copy = copies[node];
     if (copy === DROPPED || (verb === "focus" && !to.isFrame(copy))) continue;
     to.self.value[copy] += from.self.value[node];

@@ -37,8 +37,8 @@ export class Forest {
 
   constructor(
     readonly names: Names,
-    /** The root's children are threads or other groups, which stay at the root whatever happens. */
-    readonly grouped: boolean,
+    /** So many levels below the root are threads or other groups, which stay there whatever happens. */
+    readonly levels: number,
     /** It has a baseline. */
     readonly compares: boolean,
     room: number,
@@ -61,7 +61,8 @@ export class Forest {
 
   /** Whether a node is a frame of a stack, and neither the root nor a group. */
   isFrame(node: number): boolean {
-    return node !== ROOT && !(this.grouped && this.parent[node] === ROOT);
+    for (let level = 0; level < this.levels; level++) node = this.parent[node];
+    return node !== ROOT;
   }
 
   finish(): this {

@@ -1,7 +1,7 @@
 /** From the recording's samples to those that the reader chose. */
 import { MARKER } from "../data/frame-types";
 import type { RecordedEvent, Recording, Rows } from "../data/recording";
-import { groupName, meetsChoices } from "./facets";
+import { groupFacets, groupName, meetsChoices } from "./facets";
 import { Forest, ROOT } from "./forest";
 import type { Range, State } from "./state";
 
@@ -10,6 +10,13 @@ interface Side {
   rows: Rows;
   range: Range;
   scale: number;
+}
+
+interface Group {
+  /** Those of its roots. */
+  names: number[];
+  /** On each side. */
+  lists: number[][];
 }
 
 export class Selection {
@@ -64,35 +71,36 @@ export class Selection {
     for (let row = 0; row < rows.tick.length; row++) if (rows.tick[row] >= from && rows.tick[row] < to) visit(row);
   }
 
-  /** For each group's name, its rows on each side. Without groups the one name is -1. */
-  private groupRows(): Map<number, number[][]> {
-    const { contexts, names } = this.recording;
-    const { group } = this.state;
-    const groups = new Map<number, number[][]>();
+  /** Without facets there is one group, with no names. */
+  private groupRows(facets: string[]): Iterable<Group> {
+    const { contexts } = this.recording;
+    const groups = new Map<string, Group>();
     const lists = contexts.map((context, i) => {
       if (!this.kept[i]) return undefined;
-      const name = group ? names.add(groupName(group, context)) : -1;
-      if (!groups.has(name)) groups.set(name, [[], []]);
-      return groups.get(name);
+      const names = facets.map((facet) => this.recording.names.add(groupName(facet, context)));
+      const key = names.join();
+      if (!groups.has(key)) groups.set(key, { names, lists: [[], []] });
+      return groups.get(key)?.lists;
     });
     this.sides.forEach((side, i) => this.eachRow(side, (row) => lists[side.rows.context[row]]?.[i].push(row)));
-    return groups;
+    return groups.values();
   }
 
   grow(): Forest {
-    const { stacks, names } = this.recording;
-    const forest = new Forest(names, this.state.group !== "", this.sides.length > 1, stacks.parent.length + 1);
+    const { stacks } = this.recording;
+    const facets = groupFacets(this.state.group);
+    const forest = new Forest(this.recording.names, facets.length, this.sides.length > 1, stacks.parent.length + 1);
     // A node's copy counts only if it was made for the present group, and so comes after that group's root.
     const copies = new Uint32Array(stacks.parent.length);
     const path: number[] = [];
-    for (const [name, lists] of this.groupRows()) {
-      const top = name < 0 ? ROOT : forest.add(ROOT, name, MARKER, 0);
+    for (const { names, lists } of this.groupRows(facets)) {
+      const top = names.reduce((above, name) => forest.add(above, name, MARKER, 0), ROOT);
       const copy = (node: number): number => {
         for (; node !== ROOT && copies[node] <= top; node = stacks.parent[node]) path.push(node);
         let at = node === ROOT ? top : copies[node];
         for (let next = path.pop(); next !== undefined; next = path.pop()) {
           // A stack that was read from text may begin with its thread already.
-          if (at === top && stacks.name[next] === name) continue;
+          if (at === top && names.includes(stacks.name[next])) continue;
           at = copies[next] = forest.add(at, stacks.name[next], stacks.type[next], stacks.line[next]);
         }
         return at;

@@ -1,5 +1,6 @@
 /** All that the reader has chosen. It lives in the URL's fragment, so a link keeps the view. */
 import type { Payload } from "../data/payload";
+import { labelFacet } from "./facets";
 
 /** From and up to, in milliseconds since the start; or nothing. */
 export type Range = number[];
@@ -20,7 +21,7 @@ export interface State {
   baseline: Range;
   /** The choices of facets.ts. */
   only: string[];
-  /** The facet that gives each stack its root; or empty. */
+  /** The facets that give each stack its roots, with tabs between them; or empty. */
   group: string;
   /** Counted from 1; 0 for none. */
   finding: number;
@@ -54,7 +55,7 @@ export function firstState(payload: Payload): State {
     range: [],
     baseline: [],
     only: [],
-    group: payload.threads ? "thread" : "",
+    group: [...(payload.threads ? ["thread"] : []), ...payload.groups.map(labelFacet)].join("\t"),
     finding: 0,
     edits: [],
     zoom: [],

@@ -2,7 +2,7 @@
 import { button, byId, element, having, part, refill } from "../dom";
 import { formatRange, formatShare, formatWeight } from "../format";
 import { describeEdit, editOf } from "../model/edits";
-import { facetTitle } from "../model/facets";
+import { facetTitle, groupTitle, valueTitle } from "../model/facets";
 import type { Scene } from "../model/scene";
 import { toggled, type State } from "../model/state";
 import type { Store } from "../store";
@@ -26,9 +26,9 @@ function chipsOf(store: Store, { state, recording }: Scene): HTMLElement[] {
   }
   for (const choice of state.only) {
     const [facet, value] = choice.split("\t");
-    add(`${facetTitle(facet)}: ${value}`, { only: toggled(state.only, choice) });
+    add(`${facetTitle(facet)}: ${valueTitle(value)}`, { only: toggled(state.only, choice) });
   }
-  if (state.group) add(`Grouped by ${facetTitle(state.group)}`, { group: "", zoom: [] });
+  if (state.group) add(`Grouped by ${groupTitle(state.group)}`, { group: "", zoom: [] });
   state.edits.forEach((edit, index) => {
     if (edit !== editOf("frameworks", "")) add(describeEdit(edit), { edits: state.edits.filter((_, i) => i !== index), zoom: [] });
   });

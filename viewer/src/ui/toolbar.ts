@@ -44,8 +44,8 @@ function startSearch(store: Store, reveal: (branch: Branch) => void): void {
   part("next").addEventListener("click", () => step(1));
   part("previous").addEventListener("click", () => step(-1));
   addEventListener("keydown", (event) => {
-    if (asksForSearch(event, box)) box.select();
-    else if (event.key === "Escape") store.change(store.state.search ? { search: "" } : { zoom: [] });
+    if (asksForSearch(event)) box.select();
+    else if (event.key === "Escape" && event.target !== part("find")) store.change(store.state.search ? { search: "" } : { zoom: [] });
     else return;
     event.preventDefault();
   });
