@@ -8,6 +8,8 @@ from pathlib import Path
 
 import jdks
 
+API = Path(__file__).resolve().parent.parent / "java"
+
 
 def release_of(source: Path) -> int:
     """8, unless a line of the source reads `// release: N`."""
@@ -21,7 +23,8 @@ def compiles(folder: Path) -> bool:
         for release in sorted(set(map(release_of, sources))):
             jdk = jdks.default() if jdks.default().version >= release else jdks.install(jdks.SUPPORTED[-1])
             chosen = [source for source in sources if release_of(source) == release]
-            if subprocess.run([*jdk.javac(release), "-cp", classes, "-d", classes, *chosen]).returncode:
+            paths = ["-cp", classes, "-d", classes, "-sourcepath", str(API)]
+            if subprocess.run([*jdk.javac(release), *paths, *chosen]).returncode:
                 return False
     return True
 

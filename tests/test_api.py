@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import builds
-from harness import AGENT, agentpath, collapsed, kiln, run, wait_until
+from harness import AGENT, agentpath, collapsed, kiln, metrics, run, wait_until
 from wire import stacks
 
 JAR = builds.PLAIN_BUILD / "jar/kiln.jar"
@@ -18,6 +18,16 @@ AWKWARD = "a=b;c\\ é😀"
 def start(start_jvm):
     classes = builds.compile_java("api", [builds.ROOT / "tests/api/Labelled.java"], classpath=JAR)
     return lambda *options: start_jvm("Labelled", classpath=f"{classes}:{JAR}", options=options)
+
+
+@pytest.fixture
+def start_virtual(start_jvm, jdk):
+    source = builds.ROOT / "tests/api/LabelledVirtual.java"
+    classes = builds.compile_java("api-virtual", [source], release=21, jdk=jdk, classpath=JAR)
+    carriers = "-Djdk.virtualThreadScheduler.parallelism=4"
+    return lambda *options: start_jvm(
+        "LabelledVirtual", classpath=f"{classes}:{JAR}", options=[carriers, *options]
+    )
 
 
 def ask(jvm, line):
@@ -31,7 +41,12 @@ def copies(jvm):
 
 
 def groups(found, method):
-    return {stack[0] for stack in found.having(f"Labelled.{method}")}
+    return {
+        stack[0]
+        for stack in found.where(
+            lambda stack: {f"Labelled.{method}", f"LabelledVirtual.{method}"} & set(stack)
+        )
+    }
 
 
 def check_groups(found, *methods):
@@ -83,6 +98,52 @@ def test_labels_and_spans_reach_the_commands_session(start, jdk, tmp_path):
     assert slow.share("Labelled.slow") > 0.9
 
 
+@pytest.mark.jdk_at_least(21)
+@pytest.mark.jdks("each")
+def test_labels_and_spans_follow_virtual_threads(start_virtual, tmp_path):
+    jvm, path = start_virtual("-Xcheck:jni", "-Xmn8m"), tmp_path / "all.jfr"
+    ask(jvm, "stick 20")
+    events = ["-e", "cpu", "-i", "1ms", "--wall", "10ms", "--alloc", "100k", "--lock", "100us"]
+    kiln("start", *events, "--chunktime", "1s", "-f", path, jvm.pid)
+    assert int(ask(jvm, "serve 20").split()[0]) > 0, "no thread changed its carrier"
+    kiln("stop", jvm.pid)
+    assert "in native method" not in jvm.stdout
+    for event, steps in {
+        "--cpu": ["compute"],
+        "--alloc": ["compute"],
+        "--wall": ["compute", "nap", "passLock"],
+        "--lock": ["passMonitor", "passLock"],
+    }.items():
+        found = stacks("--group-by", "endpoint", event, path)
+        for step in steps:
+            check_groups(found.having(f"Virtual.{step}"), "cart", "pay", "bare")
+        assert {stack[0] for stack in found.having("ForkJoinWorkerThread.run")} <= {"[no endpoint]"}
+        tagged = stacks("--tag", "pay", event, path)
+        assert tagged.share("Virtual.pay") > 0.95
+        assert tagged.total() == pytest.approx(found.having("Virtual.pay").total(), rel=0.05), event
+    check_groups(stacks("--group-by", "endpoint", "--wall", path), "stuck")
+
+
+@pytest.mark.slow
+@pytest.mark.jdk_at_least(21)
+def test_slow_requests_are_found_among_very_many_virtual_threads(start_virtual, tmp_path):
+    """More threads than a reader keeps apart come and go beside others that stay. Some thousand picks fall in
+    the slow ones, but they come in runs."""
+    jvm, path = start_virtual(), tmp_path / "crowd.jfr"
+    ask(jvm, "stick 200")
+    kiln("start", "-e", "wall", "-i", "10ms", "-f", path, jvm.pid)
+    slow_ns, long_ns = map(int, ask(jvm, "request 40000").split())
+    assert metrics(kiln("metrics", jvm.pid).stdout)["labels_lost"] == 0
+    kiln("stop", jvm.pid)
+    check_groups(stacks("--group-by", "endpoint", path), "stuck", "slow", "quick")
+    assert not stacks("--state=blocked", path).having("kiln/Board")
+    for choice in "--tag=slow", "--label=endpoint=slow":
+        found = stacks("--total", choice, path)
+        assert found.share("Virtual.slow") > 0.9, choice
+        assert found.total() == pytest.approx(slow_ns, rel=0.3), choice
+    assert stacks("--total", "--latency=1000", path).total() == pytest.approx(long_ns, rel=0.3)
+
+
 @pytest.mark.parametrize("first", ["jar", "agentpath", pytest.param("command", marks=pytest.mark.slow)])
 def test_there_is_one_session_whoever_comes_first(start, tmp_path, first):
     jvm = start(*[agentpath()] * (first == "agentpath"), f"-Djava.io.tmpdir={tmp_path}")
@@ -113,3 +174,21 @@ def test_the_jar_is_a_module_with_a_pom(default_jdk):
         assert {jar.read(name)[7] for name in jar.namelist() if name.endswith(".class")} == {52}  # Java 8
     if default_jdk.version >= 11:
         assert "automatic" in run(default_jdk.java, "-p", JAR, "--describe-module", "kiln").stdout
+
+
+def test_make_install_gives_what_programs_build_against(tmp_path):
+    run(
+        "make",
+        "-C",
+        builds.ROOT,
+        "-o",
+        "all",
+        "install",
+        f"BUILD={builds.PLAIN_BUILD}",
+        f"DESTDIR={tmp_path}",
+        "PREFIX=/p",
+    )
+    assert (tmp_path / "p/share/java/kiln.jar").read_bytes() == JAR.read_bytes()
+    assert "<artifactId>kiln</artifactId>" in (tmp_path / "p/share/java/kiln.pom").read_text()
+    assert "asprof_execute" in (tmp_path / "p/lib/kiln/compat/include/asprof.h").read_text()
+    assert (tmp_path / "p/lib/kiln/compat/lib/libasyncProfiler.so").samefile(tmp_path / "p/lib/libkiln.so")

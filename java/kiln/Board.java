@@ -4,8 +4,11 @@ import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.CharBuffer;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
  * The memory in which threads show their labels to the agent: a hash table from a thread's id to its slot.
@@ -22,11 +25,14 @@ final class Board {
     private static final int NEXT = 8;
     private static final int STAMP = 12;
     private static final int TEXT = 16;
-    /** So many slots are tried for a thread that has ended, before an unused one is taken. */
-    private static final int TRIES = 8;
+    /** Each claim looks at so many slots, so that no more than one in so many belongs to a thread that has ended. */
+    private static final int SWEEP = 8;
 
     private final ByteBuffer memory;
+    /** Null for a vacant slot. */
     private final List<WeakReference<ThreadLabels>> holders = new ArrayList<>();
+    private final Deque<Integer> vacant = new ArrayDeque<>();
+    private final AtomicBoolean locked = new AtomicBoolean();
     private int hand;
 
     Board(ByteBuffer memory) {
@@ -49,8 +55,27 @@ final class Board {
     }
 
     /** The slot stays the thread's until it ends. 0 if all are taken. */
-    synchronized int claim(ThreadLabels labels) {
+    int claim(ThreadLabels labels) {
         long id = labels.thread.getId();
+        lock();
+        try {
+            return claim(labels, id);
+        } finally {
+            locked.set(false);
+        }
+    }
+
+    /**
+     * Each new thread comes here. Virtual threads that have begun to queue for a monitor get it more slowly than
+     * others arrive, so nobody may queue.
+     */
+    private void lock() {
+        while (locked.get() || !locked.compareAndSet(false, true)) {
+            Thread.yield();
+        }
+    }
+
+    private int claim(ThreadLabels labels, long id) {
         int slot = memory.getInt(linkTo(id)); // a pool may have wiped the thread's locals
         if (slot == 0 && (slot = vacantSlot()) != 0) {
             stamp(slot, 0);
@@ -67,25 +92,37 @@ final class Board {
     /** Labels have changed unseen since the last session. */
     void catchUp() {
         List<WeakReference<ThreadLabels>> all;
-        synchronized (this) {
+        lock();
+        try {
             all = new ArrayList<>(holders);
+        } finally {
+            locked.set(false);
         }
         for (WeakReference<ThreadLabels> holder : all) {
-            ThreadLabels labels = holder.get();
+            ThreadLabels labels = holder == null ? null : holder.get();
             if (labels != null) {
                 labels.catchUp(this);
             }
         }
     }
 
-    private int vacantSlot() {
-        for (int tries = Math.min(TRIES, holders.size()); tries > 0; tries--) {
+    private void sweep() {
+        for (int left = Math.min(SWEEP, holders.size()); left > 0; left--) {
             hand = hand % holders.size() + 1;
-            ThreadLabels holder = holders.get(hand - 1).get();
-            if (holder == null || holder.leaveIfEnded()) {
+            WeakReference<ThreadLabels> held = holders.get(hand - 1);
+            ThreadLabels holder = held == null ? null : held.get();
+            if (held != null && (holder == null || holder.leaveIfEnded())) {
                 memory.putInt(linkTo(memory.getLong(at(hand) + THREAD)), memory.getInt(at(hand) + NEXT));
-                return hand;
+                holders.set(hand - 1, null);
+                vacant.push(hand);
             }
+        }
+    }
+
+    private int vacantSlot() {
+        sweep();
+        if (!vacant.isEmpty()) {
+            return vacant.pop();
         }
         if (at(holders.size() + 1) >= memory.capacity()) {
             return 0;

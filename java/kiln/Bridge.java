@@ -11,6 +11,9 @@ final class Bridge {
     /** Null until an agent has connected. */
     static volatile Board board;
 
+    /** The agent looks through the virtual threads only if this is set. */
+    static volatile boolean hasVirtualThreads;
+
     static {
         try {
             // An agent that comes later searches the loaded classes only when this has changed.
@@ -42,7 +45,7 @@ final class Bridge {
         }
     }
 
-    /** The agent calls this as a session begins, with each thread-local value of each platform thread. */
+    /** The agent calls this as a session begins, with each thread-local value of each thread. */
     private static void offer(Object value) {
         if (value instanceof ThreadLabels) {
             ((ThreadLabels) value).catchUp(board);

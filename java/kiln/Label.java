@@ -33,6 +33,9 @@ final class Label {
     }
 
     static Label remove(Label labels, String key) {
+        if (labels != null && labels.key == key) { // as a rule it is a constant
+            return labels.older;
+        }
         Label found = find(labels, key);
         return found == null ? labels : found == labels ? labels.older : copyWithout(labels, found);
     }

@@ -7,6 +7,9 @@ import java.nio.CharBuffer;
  * to its slot of the {@link Board}, with no lock and no call of the agent.
  */
 final class ThreadLabels {
+    private static final char[] NO_CHARS = {};
+    private static final String VIRTUAL_THREAD = "java.lang.VirtualThread";
+
     final Thread thread = Thread.currentThread();
     Label labels;
 
@@ -16,8 +19,16 @@ final class ThreadLabels {
     private int slot;
     private int changes;
     private Label shown;
+    /** The slot has the text of these, which begin with those that are shown. */
+    private Label written;
     private CharBuffer text;
-    private char[] scratch;
+    private char[] scratch = NO_CHARS;
+
+    ThreadLabels() {
+        if (!Bridge.hasVirtualThreads && thread.getClass().getName().equals(VIRTUAL_THREAD)) {
+            Bridge.hasVirtualThreads = true;
+        }
+    }
 
     void change(Label changed) {
         labels = changed;
@@ -44,7 +55,6 @@ final class ThreadLabels {
         }
         if (slot == 0 && (slot = board.claim(this)) != 0) {
             text = board.text(slot);
-            scratch = new char[Board.SLOT_CHARS];
         }
         if (slot != 0 && thread.isAlive()) {
             show(board, labels);
@@ -62,6 +72,25 @@ final class ThreadLabels {
 
     /** A sample may come between any two stores, so the stamp never covers text that is being written. */
     private void show(Board board, Label wanted) {
+        if (wanted != null && written != null && wanted.older == written.older && wanted.key == written.key) {
+            showNewValue(board, wanted);
+        } else {
+            showAny(board, wanted);
+        }
+        shown = wanted;
+    }
+
+    /** The usual change, from one request to the next. */
+    private void showNewValue(Board board, Label wanted) {
+        int kept = Label.end(wanted.older);
+        board.stamp(slot, ++changes << 16 | kept);
+        int from = kept + 1 + wanted.key.length();
+        makeRoom(wanted);
+        spell(wanted.value, from);
+        publish(board, wanted, from);
+    }
+
+    private void showAny(Board board, Label wanted) {
         Label kept = wanted;
         for (Label old = shown; kept != old; ) {
             if (Label.end(kept) >= Label.end(old)) {
@@ -75,14 +104,25 @@ final class ThreadLabels {
             board.stamp(slot, ++changes << 16 | from);
         }
         if (kept != wanted) {
+            makeRoom(wanted);
             for (Label label = wanted; label != kept; label = label.older) {
                 spell(label.value, spell(label.key, Label.end(label.older)));
             }
-            text.position(from);
-            text.put(scratch, from, wanted.end - from);
-            board.stamp(slot, changes << 16 | wanted.end);
+            publish(board, wanted, from);
         }
-        shown = wanted;
+    }
+
+    private void makeRoom(Label wanted) {
+        if (scratch.length < wanted.end) {
+            scratch = new char[wanted.end + 16];
+        }
+    }
+
+    private void publish(Board board, Label wanted, int from) {
+        text.position(from);
+        text.put(scratch, from, wanted.end - from);
+        board.stamp(slot, changes << 16 | wanted.end);
+        written = wanted;
     }
 
     private int spell(String word, int at) {

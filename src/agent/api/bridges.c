@@ -1,5 +1,6 @@
 #include "agent/api/bridges.h"
 
+#include "agent/api/earlier_labels.h"
 #include "agent/api/java_commands.h"
 #include "agent/api/spans.h"
 #include "agent/os/pages.h"
@@ -36,7 +37,7 @@ static void JNICALL span(JNIEnv *env, jclass class, jlong java_id, jlong start_n
     (void)class;
     if (end_ns - start_ns >= (jlong)NS_PER_MS ||
         sample_times[(uint64_t)java_id % SAMPLE_TIMES] >= (uint64_t)start_ns)
-        spans_record(env, start_ns, end_ns, tag);
+        spans_record(env, java_id, start_ns, end_ns, tag);
 }
 
 static void JNICALL label_lost(JNIEnv *env, jclass class)
@@ -120,30 +121,16 @@ static bool is_bridge(const struct jvm *jvm, jclass class)
     return found;
 }
 
-static bool enter_frame(JNIEnv *env)
-{
-    bool entered = (*env)->PushLocalFrame(env, 16) == JNI_OK;
-    (*env)->ExceptionClear(env);
-    return entered;
-}
-
-/* Or -Xcheck:jni would complain, on the application's stdout. */
-static void allow_references(JNIEnv *env, jint count)
-{
-    (*env)->EnsureLocalCapacity(env, count + 16);
-    (*env)->ExceptionClear(env);
-}
-
 void bridges_find(const struct jvm *jvm, JNIEnv *env)
 {
     jint count;
     jclass *all;
-    if (!enter_frame(env))
+    if (!java_enter_frame(env))
         return;
     uint64_t announced = read_announcement(env);
     if (announced != bridges.searched &&
         (*jvm->jvmti)->GetLoadedClasses(jvm->jvmti, &count, &all) == JVMTI_ERROR_NONE) {
-        allow_references(env, count);
+        java_allow_references(env, count);
         for (jint i = 0; i < count; i++)
             if (is_bridge(jvm, all[i]))
                 bridges_link(env, all[i]);
@@ -151,66 +138,6 @@ void bridges_find(const struct jvm *jvm, JNIEnv *env)
         bridges.searched = announced;
     }
     (*env)->PopLocalFrame(env, NULL);
-}
-
-/* The way from a thread to the values of its thread-locals. Only fields are read: the map's own methods would
- * tidy it, behind its thread's back. */
-struct locals {
-    jfieldID map, table, value;
-    jclass bridge;
-    jmethodID offer;
-};
-
-static jfieldID find_field(JNIEnv *env, const char *class_name, const char *name, const char *type)
-{
-    jclass class = (*env)->FindClass(env, class_name);
-    jfieldID field = class ? (*env)->GetFieldID(env, class, name, type) : NULL;
-    (*env)->ExceptionClear(env);
-    return field;
-}
-
-static void offer_locals(JNIEnv *env, const struct locals *locals, jthread thread)
-{
-    jobject map = (*env)->GetObjectField(env, thread, locals->map);
-    jobjectArray table = map ? (*env)->GetObjectField(env, map, locals->table) : NULL;
-    for (jsize i = table ? (*env)->GetArrayLength(env, table) : 0; i--;) {
-        jobject entry = (*env)->GetObjectArrayElement(env, table, i);
-        if (!entry)
-            continue;
-        jobject value = (*env)->GetObjectField(env, entry, locals->value);
-        (*env)->CallStaticVoidMethod(env, locals->bridge, locals->offer, value);
-        (*env)->ExceptionClear(env);
-        (*env)->DeleteLocalRef(env, value);
-        (*env)->DeleteLocalRef(env, entry);
-    }
-    (*env)->DeleteLocalRef(env, table);
-    (*env)->DeleteLocalRef(env, map);
-}
-
-/* A thread that is stuck has set its labels long before anyone came to look. */
-static void catch_up(const struct jvm *jvm, JNIEnv *env, jclass bridge)
-{
-    struct locals locals = {.bridge = bridge};
-    locals.map =
-        find_field(env, "java/lang/Thread", "threadLocals", "Ljava/lang/ThreadLocal$ThreadLocalMap;");
-    locals.table = find_field(env, "java/lang/ThreadLocal$ThreadLocalMap", "table",
-                              "[Ljava/lang/ThreadLocal$ThreadLocalMap$Entry;");
-    locals.value =
-        find_field(env, "java/lang/ThreadLocal$ThreadLocalMap$Entry", "value", "Ljava/lang/Object;");
-    locals.offer = (*env)->GetStaticMethodID(env, bridge, "offer", "(Ljava/lang/Object;)V");
-    jmethodID begin = locals.offer ? (*env)->GetStaticMethodID(env, bridge, "begin", "()V") : NULL;
-    jint count;
-    jthread *all;
-    if (begin && locals.map && locals.table && locals.value &&
-        (*jvm->jvmti)->GetAllThreads(jvm->jvmti, &count, &all) == JVMTI_ERROR_NONE) {
-        allow_references(env, count);
-        for (jint i = 0; i < count; i++)
-            offer_locals(env, &locals, all[i]);
-        jvm_free(jvm, (void *)all);
-    }
-    if (begin)
-        (*env)->CallStaticVoidMethod(env, bridge, begin);
-    (*env)->ExceptionClear(env);
 }
 
 static void announce_session(bool running)
@@ -222,21 +149,23 @@ static void announce_session(bool running)
     pthread_mutex_unlock(&bridges.lock);
 }
 
-void bridges_begin_session(const struct jvm *jvm)
+bool bridges_begin_session(const struct jvm *jvm)
 {
     JNIEnv *env = jvm->vm ? jvm_env(jvm) : NULL;
     announce_session(true);
     if (!env)
-        return;
+        return true;
+    bool whole = true;
     bridges_find(jvm, env);
-    for (unsigned i = 0; i < MOST_BOARDS && label_boards[i] && enter_frame(env); i++) {
+    for (unsigned i = 0; i < MOST_BOARDS && label_boards[i] && java_enter_frame(env); i++) {
         pthread_mutex_lock(&bridges.lock);
         jclass bridge = (*env)->NewLocalRef(env, bridges.classes[i]);
         pthread_mutex_unlock(&bridges.lock);
         if (bridge)
-            catch_up(jvm, env, bridge);
+            whole &= earlier_labels_show(jvm, env, bridge);
         (*env)->PopLocalFrame(env, NULL);
     }
+    return whole;
 }
 
 void bridges_end_session(void)

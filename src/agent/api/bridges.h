@@ -9,6 +9,7 @@ void bridges_link(JNIEnv *env, jclass bridge);
 /* Links those that were loaded before the agent. That is cheap unless there is a new one. */
 void bridges_find(const struct jvm *jvm, JNIEnv *env);
 
-/* Before a session's first sample: has the threads' labels brought up to date, and kept so. */
-void bridges_begin_session(const struct jvm *jvm);
+/* Before a session's first sample: has the threads' labels brought up to date, and kept so. False if
+ * some virtual threads were not reached. */
+bool bridges_begin_session(const struct jvm *jvm);
 void bridges_end_session(void);

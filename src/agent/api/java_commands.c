@@ -98,3 +98,16 @@ bool java_run_command(JNIEnv *env, const char *text, struct buffer *answer)
 {
     return java_run_command_as(env, text, answer, NULL);
 }
+
+bool java_enter_frame(JNIEnv *env)
+{
+    bool entered = (*env)->PushLocalFrame(env, 16) == JNI_OK;
+    (*env)->ExceptionClear(env);
+    return entered;
+}
+
+void java_allow_references(JNIEnv *env, jint count)
+{
+    (*env)->EnsureLocalCapacity(env, count + 16);
+    (*env)->ExceptionClear(env);
+}

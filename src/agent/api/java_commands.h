@@ -15,3 +15,8 @@ bool java_run_command_as(JNIEnv *env, const char *command, struct buffer *answer
 jbyteArray java_make_bytes(JNIEnv *env, const struct buffer *bytes);
 jstring java_make_string(JNIEnv *env, const struct buffer *text);
 void java_throw(JNIEnv *env, const char *class, const char *message);
+
+/* Pushes a frame for local references. Neither of these leaves an exception. */
+bool java_enter_frame(JNIEnv *env);
+/* Or -Xcheck:jni would complain of so many, on the application's stdout. */
+void java_allow_references(JNIEnv *env, jint count);

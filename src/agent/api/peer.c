@@ -135,11 +135,11 @@ void peer_tell_state(void)
 }
 
 /* A session may end on a thread that cannot call the JVM, and then the next span tells of it. */
-static void JNICALL emit_span(JNIEnv *env, jclass class, jlong start_ns, jlong duration_ns, jstring tag)
+static void JNICALL emit_span(JNIEnv *env, jclass class, jlong start_ns, jlong end_ns, jstring tag)
 {
     (void)class;
     if (spans_are_recorded())
-        spans_record(env, start_ns, (jlong)((uint64_t)start_ns + (uint64_t)duration_ns), tag);
+        spans_record(env, 0, start_ns, end_ns, tag);
     else
         peer_tell_state();
 }

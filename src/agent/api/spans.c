@@ -3,6 +3,7 @@
 #include "agent/api/peer.h"
 #include "agent/os/gate.h"
 #include "agent/sources/wall.h"
+#include "agent/walk/heap.h"
 #include "base/utf8.h"
 #include "formats/jfr/encode.h"
 
@@ -28,8 +29,25 @@ bool spans_are_recorded(void)
     return gate.state != NULL;
 }
 
+/* None for a platform thread. The caller is in native code, so a collector may be moving its object: the span
+ * then does without the name. */
+static struct virtual_identity identify(const struct walker *walker, const struct sampled_thread *caller,
+                                        int64_t java_id)
+{
+    const struct layout *layout = walker->layout;
+    if (!layout->virtual_threads.known || (java_id && java_id == caller->java_id))
+        return (struct virtual_identity){0};
+    uint64_t epoch = heap_epoch(&layout->heap);
+    uintptr_t mounted = virtual_current(layout, caller->java_thread);
+    struct virtual_identity found =
+        mounted ? virtual_identify(walker, mounted) : (struct virtual_identity){0};
+    bool holds = !java_id || found.id == java_id || heap_unmoved(&layout->heap, epoch);
+    return holds ? found : (struct virtual_identity){.id = java_id};
+}
+
 /* Spans come as fast as the program likes, so they leave half of each lane to the samples. */
-static bool record(const struct source_host *host, uint64_t start_ns, const struct span *span)
+static bool record(const struct source_host *host, int64_t java_id, uint64_t start_ns,
+                   const struct span *span)
 {
     struct sampled_thread stranger;
     struct shot shot;
@@ -37,10 +55,7 @@ static bool record(const struct source_host *host, uint64_t start_ns, const stru
     struct sampled_thread *caller = source_caller(host, &stranger);
     if (!shot_take_empty(&shot, host->sampler, caller, sample))
         return false;
-    const struct walker *walker = &shot.lane->walker;
-    uintptr_t mounted = virtual_current(walker->layout, caller->java_thread);
-    if (mounted)
-        shot.sample.virtual_thread = virtual_identify(walker, mounted);
+    shot.sample.virtual_thread = identify(&shot.lane->walker, caller, java_id);
     bool has_room = shot.lane->used < LANE_BUFFER_SIZE / 2;
     if (has_room)
         shot_record_as(&shot, host->sampler, shot.sample, NULL, span,
@@ -50,7 +65,7 @@ static bool record(const struct source_host *host, uint64_t start_ns, const stru
     return has_room;
 }
 
-void spans_record(JNIEnv *env, jlong start_ns, jlong end_ns, jstring tag)
+void spans_record(JNIEnv *env, int64_t java_id, jlong start_ns, jlong end_ns, jstring tag)
 {
     struct span span;
     if (start_ns <= 0 || end_ns < start_ns || !spans_are_recorded())
@@ -62,7 +77,7 @@ void spans_record(JNIEnv *env, jlong start_ns, jlong end_ns, jstring tag)
     const struct spans *spans = gate_enter(&gate);
     if (!spans)
         return;
-    if (!record(spans->host, (uint64_t)start_ns, &span))
+    if (!record(spans->host, java_id, (uint64_t)start_ns, &span))
         sampler_count(spans->host->sampler, COUNTER_spans_lost, 1);
     gate_leave(&gate);
 }

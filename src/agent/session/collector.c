@@ -379,13 +379,17 @@ struct collector *collector_start(struct jvm *jvm, const struct sampling_options
         error_errno(error, "cannot map memory");
         return NULL;
     }
-    bridges_begin_session(jvm);
+    bool has_earlier_labels = bridges_begin_session(jvm);
     collector->in_memory = in_memory;
     collector->chunk = 1;
     collector->chunk_began_ns = collector->scanned_ns = monotonic_ns();
     collector->writer = jfr_writer_create(fd, collector->scanned_ns, error);
     if (collector->writer && start_sources(collector, jvm, options, error)) {
         settings_write(collector->writer, jvm, &collector->sampler, &collector->cpu, notices);
+        if (!has_earlier_labels)
+            jfr_write_notice(collector->writer, collector->scanned_ns,
+                             "Some virtual threads lack the labels that they set before the start; to see "
+                             "all, start kiln with the JVM");
         if (sources_start(&collector->sources, notices, error) && write_out(collector, false, error))
             return collector;
     }
