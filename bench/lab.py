@@ -106,13 +106,14 @@ class Lab:
     def __init__(self, build: Path) -> None:
         self.jdk = jdks.install(25)
         self.kiln = build / "bin/kiln"
+        self.jar = build / "jar/kiln.jar"
         self.tools = build / "bench"
         self.agents = {KILN: build / "lib/libkiln.so", PEER: maven.peer_library()}
         self.work = build / "bench/work"
         shutil.rmtree(self.work, ignore_errors=True)
         self.work.mkdir(parents=True)
         sources = sorted((Path(__file__).parent / "programs").glob("*.java"))
-        run(*self.jdk.javac(), "-d", self.work / "classes", *sources)
+        run(*self.jdk.javac(), "-cp", self.jar, "-d", self.work / "classes", *sources)
 
     def fresh(self, name: str) -> Path:
         """A path in `work` where no earlier round's file is left."""
