@@ -219,11 +219,11 @@ def test_go_reads_ours(go, name, shop, tmp_path):
     for line in "samples/count cpu/nanoseconds", "Period: 10000000", "Comment: a caveat":
         assert line in header
     found = {}
-    for (count, value), labels, frames in rows:
+    for (count, value), tags, frames in rows:
         assert value == count * 10_000_000
-        found[
-            re.search(r"\sthread:\[(.*?)]", labels)[1], int(re.search(r"tid:\[(\d+)", labels)[1]), frames
-        ] = count
+        found[re.search(r"\sthread:\[(.*?)]", tags)[1], int(re.search(r"tid:\[(\d+)", tags)[1]), frames] = (
+            count
+        )
     assert found == SHOP
     top = go("tool", "pprof", "-top", "-tagfocus=thread=main", tmp_path / name).stdout
     assert re.search(r"^ +2s .* shop\.Shop\.<init>$", top, re.M)
