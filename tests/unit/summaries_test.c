@@ -182,6 +182,26 @@ TEST(measured_events_keep_their_values_and_classes)
     end(&recording);
 }
 
+TEST(samples_that_differ_in_any_field_have_a_row_each)
+{
+    struct summaries summaries = {0};
+    size_t count = 0;
+    for (enum event_kind event = 0; event <= EVENT_LOCK; event++)
+        for (enum thread_state state = 0; state < 2; state++)
+            for (uint32_t i = 0; i < 1 << 13; i++, count++)
+                summaries_add(&summaries, NULL,
+                              &(struct jfr_sample){.event = event,
+                                                   .state = state,
+                                                   .thread = i & 1,
+                                                   .stack = i >> 1 & 1,
+                                                   .labels = i >> 2 & 1,
+                                                   .top_class = i >> 3,
+                                                   .count = 1});
+    assert_int_equal(summaries.places.count, count);
+    map_free(&summaries.places);
+    buffer_free(&summaries.rows);
+}
+
 TEST(a_year_of_the_same_stacks_stays_within_the_limit)
 {
     enum {
@@ -203,6 +223,7 @@ int main(void)
         cmocka_unit_test(a_count_too_large_for_one_event_is_split),
         cmocka_unit_test(a_summary_spans_its_samples_in_whatever_order_they_came),
         cmocka_unit_test(measured_events_keep_their_values_and_classes),
+        cmocka_unit_test(samples_that_differ_in_any_field_have_a_row_each),
         cmocka_unit_test(a_year_of_the_same_stacks_stays_within_the_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

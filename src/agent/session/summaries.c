@@ -23,9 +23,9 @@ uint64_t summaries_period_ns(uint64_t bytes)
 
 void summaries_add(struct summaries *summaries, struct jfr_writer *writer, const struct jfr_sample *sample)
 {
-    uint64_t key = hash_mix(
-        hash_mix(sample->event << 8 | sample->state, (uint64_t)sample->labels << 32 | sample->top_class),
-        (uint64_t)sample->thread << 32 | sample->stack);
+    const uint32_t fields[] = {sample->event,     sample->state,  sample->labels,
+                               sample->top_class, sample->thread, sample->stack};
+    uint64_t key = hash_bytes(0, fields, sizeof fields);
     uint64_t place = map_get(&summaries->places, key);
     struct row *row = place ? (struct row *)summaries->rows.data + place - 1 : NULL;
     if (row && row->sum.count <= INT32_MAX - sample->count) {
