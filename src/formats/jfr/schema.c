@@ -26,6 +26,10 @@ enum trait {
     SYSTEM = 1 << 21,
     GC = 1 << 22,
     ADDRESS = 1 << 23,
+    FOR_NANOS = 1 << 24,
+    CONTEXT = 1 << 25,
+    TRACING = 1 << 26,
+    APPLICATION = 1 << 27,
 };
 
 static const struct annotation {
@@ -37,6 +41,7 @@ static const struct annotation {
     {AT_MILLIS, TYPE_TIMESTAMP, {"value", "MILLISECONDS_SINCE_EPOCH"}},
     {FOR_TICKS, TYPE_TIMESPAN, {"value", "TICKS"}},
     {FOR_MILLIS, TYPE_TIMESPAN, {"value", "MILLISECONDS"}},
+    {FOR_NANOS, TYPE_TIMESPAN, {"value", "NANOSECONDS"}},
     {UNSIGNED, TYPE_UNSIGNED, {0}},
     {BYTES, TYPE_DATA_AMOUNT, {"value", "BYTES"}},
     {CONTENT_TYPE, TYPE_CONTENT_TYPE, {0}},
@@ -47,6 +52,9 @@ static const struct annotation {
     {SYSTEM, TYPE_CATEGORY, {"value-0", "Operating System"}},
     {GC, TYPE_CATEGORY, {"value-0", "Java Virtual Machine", "value-1", "GC"}},
     {ADDRESS, TYPE_MEMORY_ADDRESS, {0}},
+    {CONTEXT, TYPE_CONTEXTUAL, {0}},
+    {TRACING, TYPE_CATEGORY, {"value-0", "Java Virtual Machine", "value-1", "Method Tracing"}},
+    {APPLICATION, TYPE_CATEGORY, {"value-0", "Java Application"}},
 };
 
 struct field {
@@ -139,12 +147,12 @@ static const struct type types[] = {
 
     {"jdk.ExecutionSample", "Method Profiling Sample", TYPE_EXECUTION_SAMPLE, PROFILING, FIELDS(SAMPLE_FIELDS)},
     {"profiler.WallClockSample", "Wall Clock Sample", TYPE_WALL_CLOCK_SAMPLE, PROFILING, FIELDS(BATCH_FIELDS)},
-    {"jdk.MethodTrace", "Method Trace", TYPE_METHOD_TRACE, PROFILING, FIELDS(
+    {"jdk.MethodTrace", "Method Trace", TYPE_METHOD_TRACE, TRACING, FIELDS(
         START_TIME,
         DURATION,
         EVENT_THREAD,
         STACK_TRACE,
-        {"method", "Method", TYPE_METHOD, POOLED})},
+        {"method", "Method", TYPE_METHOD, POOLED | CONTEXT})},
     {"profiler.Malloc", "malloc", TYPE_MALLOC, PROFILING, FIELDS(
         BLOCK_FIELDS,
         {"size", "Size", TYPE_LONG, UNSIGNED | BYTES})},
@@ -174,7 +182,7 @@ static const struct type types[] = {
         START_TIME,
         DURATION,
         EVENT_THREAD,
-        {"tag", "Tag", TYPE_STRING, 0})},
+        {"tag", "Tag", TYPE_STRING, CONTEXT})},
     {"kiln.NextLabels", "Labels of the Next Event", TYPE_NEXT_LABELS, PROFILING, FIELDS(
         START_TIME,
         EVENT_THREAD,
@@ -279,23 +287,23 @@ static const struct type types[] = {
         {"timeSpan", "Time Span", TYPE_LONG, FOR_TICKS},
         {"value", "Bytes or Nanoseconds", TYPE_LONG, UNSIGNED},
         {"event", "Event", TYPE_SYMBOL, POOLED})},
-    {"jdk.JavaMonitorEnter", "Java Monitor Blocked", TYPE_MONITOR_ENTER, PROFILING, FIELDS(
+    {"jdk.JavaMonitorEnter", "Java Monitor Blocked", TYPE_MONITOR_ENTER, APPLICATION, FIELDS(
         START_TIME,
         DURATION,
         EVENT_THREAD,
         STACK_TRACE,
         {"monitorClass", "Monitor Class", TYPE_CLASS, POOLED},
         {"previousOwner", "Previous Monitor Owner", TYPE_THREAD, POOLED},
-        {"address", "Monitor Address", TYPE_LONG, UNSIGNED})},
-    {"jdk.ThreadPark", "Java Thread Park", TYPE_THREAD_PARK, PROFILING, FIELDS(
+        {"address", "Monitor Address", TYPE_LONG, UNSIGNED | ADDRESS})},
+    {"jdk.ThreadPark", "Java Thread Park", TYPE_THREAD_PARK, APPLICATION, FIELDS(
         START_TIME,
         DURATION,
         EVENT_THREAD,
         STACK_TRACE,
         {"parkedClass", "Class Parked On", TYPE_CLASS, POOLED},
-        {"timeout", "Park Timeout", TYPE_LONG, FOR_TICKS},
+        {"timeout", "Park Timeout", TYPE_LONG, FOR_NANOS},
         {"until", "Park Until", TYPE_LONG, AT_MILLIS},
-        {"address", "Address of Object Parked", TYPE_LONG, UNSIGNED})},
+        {"address", "Address of Object Parked", TYPE_LONG, UNSIGNED | ADDRESS})},
     {"kiln.LockSample", "Sample of Short Waits for a Lock", TYPE_LOCK_SAMPLE, PROFILING, FIELDS(
         START_TIME,
         EVENT_THREAD,
@@ -342,6 +350,7 @@ static const struct type types[] = {
     {"jdk.jfr.Percentage", NULL, TYPE_PERCENTAGE, CONTENT_TYPE, NULL},
     {"jdk.jfr.MemoryAddress", NULL, TYPE_MEMORY_ADDRESS, CONTENT_TYPE, NULL},
     {"jdk.jfr.Unsigned", NULL, TYPE_UNSIGNED, CONTENT_TYPE, NULL},
+    {"jdk.jfr.Contextual", NULL, TYPE_CONTEXTUAL, 0, NULL},
 };
 /* clang-format on */
 

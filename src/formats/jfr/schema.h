@@ -73,6 +73,7 @@ enum jfr_type_id {
     TYPE_PERCENTAGE,
     TYPE_MEMORY_ADDRESS,
     TYPE_UNSIGNED,
+    TYPE_CONTEXTUAL,
 };
 
 /* Appends the metadata event. The JDK keeps the chunk before's types where `id` is the same as there. */
