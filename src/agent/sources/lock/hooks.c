@@ -140,10 +140,9 @@ static bool find_park(JNIEnv *env, struct libraries *libraries)
 {
     if (park.real)
         return true;
-    jclass unsafe = (*env)->FindClass(env, "jdk/internal/misc/Unsafe");
-    (*env)->ExceptionClear(env);
-    if (!unsafe)
-        unsafe = (*env)->FindClass(env, "sun/misc/Unsafe");
+    /* Looking for a class that is not there would open every jar on the application's paths. */
+    bool has_modules = (*env)->GetVersion(env) > JNI_VERSION_1_8;
+    jclass unsafe = (*env)->FindClass(env, has_modules ? "jdk/internal/misc/Unsafe" : "sun/misc/Unsafe");
     park.method = unsafe ? (*env)->GetMethodID(env, unsafe, "park", "(ZJ)V") : NULL;
     (*env)->ExceptionClear(env);
     if (park.method && libraries_find(libraries, (uintptr_t)bound_park()) &&
