@@ -11,7 +11,7 @@ export WORKERS
 export KILN_BUILD := $(BUILD)
 export PYTHON
 
-.PHONY: all demo units test downloads test-all sanitize lint format fuzz bench install clean
+.PHONY: all demo units test downloads test-all test-long sanitize lint format fuzz bench install clean
 .NOTPARALLEL:
 
 all:
@@ -41,6 +41,10 @@ downloads:
 test-all: $(if $(filter rest,$(SUITE)),all,units) sanitize downloads
 	@scripts/build $(BUILD) unit_tests
 	scripts/venv test python -m pytest -n $(WORKERS) --dist loadgroup --suite $(SUITE)
+
+test-long: all downloads
+	@scripts/build $(BUILD) unit_tests
+	scripts/venv test python -m pytest -n $(WORKERS) --dist loadgroup --suite long
 
 sanitize: all
 	@scripts/need test

@@ -8,16 +8,17 @@ import pytest
 import jdks
 from cache import locked
 
-HEAVY = ("browser", "consumers", "slow")
+HEAVY = ("browser", "consumers", "slow", "long")
 
 
 def pytest_addoption(parser):
     parser.addoption("--jdk", help="the JDK versions to run every chosen test on, such as 8,25, or 'all'")
     parser.addoption(
         "--suite",
-        choices=["quick", "rest", "all", "sanitized"],
-        help="quick: the default JDK, without browser, consumers and slow; all: everything, on the JDKs that "
-        "its markers name; rest: what all adds to quick; sanitized: the part of quick for `make sanitize`",
+        choices=["quick", "rest", "all", "long", "sanitized"],
+        help="quick: the default JDK, without browser, consumers and slow; all: all but the long, on the JDKs "
+        "that the markers name; rest: what all adds to quick; long: what all leaves out, of tests and JDKs; "
+        "sanitized: the part of quick for `make sanitize`",
     )
 
 
@@ -40,7 +41,7 @@ def pytest_generate_tests(metafunc):
     if "jdk" not in metafunc.fixturenames:
         return
     chosen = metafunc.config.getoption("jdk")
-    if chosen == "all" or (not chosen and metafunc.config.getoption("suite") in ("rest", "all")):
+    if chosen == "all" or (not chosen and metafunc.config.getoption("suite") in ("rest", "all", "long")):
         versions = _supported(metafunc.definition)
     elif chosen:
         versions = _fitting(metafunc.definition, map(int, chosen.split(",")))
@@ -78,7 +79,10 @@ def _is_in(suite, item):
         return _is_light(item) and (_version(item) is None or item.get_closest_marker("sanitized"))
     if _is_quick(item):
         return suite == "all"
-    return item.config.getoption("jdk") or _is_on_a_marked_jdk(item)
+    is_usual = not item.get_closest_marker("long") and (
+        item.config.getoption("jdk") or _is_on_a_marked_jdk(item)
+    )
+    return not is_usual if suite == "long" else is_usual
 
 
 def _turn(item):

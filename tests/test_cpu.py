@@ -59,6 +59,7 @@ def test_a_split_without_safepoints_reads_within_two_points(start_jvm, tmp_path,
         *(slow("cpu", 1), slow("ctimer", 10), slow("itimer", 10), slow("cpu-clock", 10)),
     ],
 )
+@pytest.mark.jdks("default")
 def test_totals_equal_the_cpu_clocks(start_jvm, tmp_path, event, interval):
     session = profile(start_jvm("CpuThreads", "steady"), tmp_path, *sampling(event, interval))
     assert_process_total(session, interval, threads=10)
@@ -89,6 +90,7 @@ def test_all_user_leaves_the_kernels_time_out_and_says_so(start_jvm, tmp_path):
     ("event", "interval"),
     [("cpu", 10), slow("ctimer", 1), slow("cpu", 1), slow("ctimer", 10), slow("itimer", 1)],
 )
+@pytest.mark.jdks("default")
 def test_threads_that_switch_very_often_keep_their_time(start_jvm, tmp_path, event, interval):
     session = profile(start_jvm("CpuThreads", "switching"), tmp_path, *sampling(event, interval))
     assert_process_total(session, interval, threads=10)
@@ -101,6 +103,7 @@ def test_threads_that_switch_very_often_keep_their_time(start_jvm, tmp_path, eve
     ("event", "interval"),
     [("cpu", 1), slow("ctimer", 1), slow("cpu", 10), slow("ctimer", 10), slow("itimer", 1)],
 )
+@pytest.mark.jdks("default")
 def test_thousands_of_short_threads_keep_their_time(start_jvm, tmp_path, event, interval):
     session = profile(start_jvm("CpuThreads", "brief"), tmp_path, *sampling(event, interval))
     assert_process_total(session, interval, threads=2000)

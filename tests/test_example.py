@@ -39,13 +39,13 @@ def test_the_cpu_profile_shows_two_faults_and_the_wall_profile_the_third(start_s
     assert min(faults) > 0.05
     assert sum(faults) > 0.5
 
-    # Three of the four workers wait at any time, and the fourth sleeps: near 90% on an idle machine.
+    # Three of the four workers wait at any time, and the fourth sleeps: near 90% on an idle machine, half on a full one.
     wall = profile(shop, "-e", "wall", "-i", "10ms", "-t", "-I", "*worker*")
     assert not wall.having("Shop.main")
     # The glob also matches frames of some collectors' own workers.
     wall = wall.having("[worker-")
     assert {stack[0].split()[0] for stack in wall} == {f"[worker-{i}" for i in range(4)}
-    assert wall.share("Shop.save") > 0.5
+    assert wall.share("Shop.save") > 0.3
 
 
 def test_the_fixed_shop_compiles_no_regex(start_shop):

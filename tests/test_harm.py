@@ -38,12 +38,14 @@ def hazards(start_jvm):
 
 
 @each_session(*SESSIONS)
+@pytest.mark.jdks("ends")
 def test_thousands_of_short_threads(hazards, tmp_path, session):
     jvm = hazards("shortThreads", session=f"{session},file=run.jfr", rounds=2000 // 16)
     assert_unharmed(jvm)
     assert stacks_in(tmp_path / "run.jfr", "--cpu").having("Hazards.").total()
 
 
+@pytest.mark.jdks("ends")
 def test_libraries_come_and_go_across_sessions(hazards):
     jvm = hazards("plugins", "plugins", session=None)
     for session in [FAST, *[SESSIONS["ctimer"]] * 15]:  # a session with kernel frames is slow to name them
@@ -54,6 +56,7 @@ def test_libraries_come_and_go_across_sessions(hazards):
 
 
 @each_session("best", "itimer", "agct")
+@pytest.mark.jdks("default")
 def test_no_handler_enters_the_allocator(hazards, session):
     preload = ["env", f"LD_PRELOAD={builds.library_folder()}/libAllocatorGuard.so"]
     jvm = hazards("shortThreads", "plugins", "faults", session=None, wrapper=preload)
@@ -73,6 +76,7 @@ def test_the_jvm_handles_its_faults_after_ours(hazards, jdk, chained):
 
 
 @each_session("best", "ctimer", "itimer")
+@pytest.mark.jdks("ends")
 def test_errno_masks_and_signal_stacks_are_respected(hazards, session):
     jvm = hazards("errno", "blockedSignals", "smallSignalStack", session=session, rounds=3)
     await_stacks(jvm, "errnoHolds", least=100)
@@ -98,6 +102,7 @@ NATIVE_CALLS += ["nanosleep", "sem_wait"]
     ],
     ids=["best", "ctimer", "agct"],
 )
+@pytest.mark.jdks("default")
 def test_calls_time_out_as_they_do_unprofiled(run_jvm, tmp_path, session, calls):
     jvm = run_jvm("Timeouts", *calls, options=[agentpath(f"start,quiet,{session},file=run.jfr")])
     rows = [line.split() for line in jvm.stdout.splitlines()]
@@ -109,6 +114,7 @@ def test_calls_time_out_as_they_do_unprofiled(run_jvm, tmp_path, session, calls)
 
 
 @each_session("best", "ctimer")
+@pytest.mark.jdks("default")
 def test_children_of_a_large_process_start_and_inherit_nothing(hazards, session):
     heap = ["-Xms512m", "-Xmx512m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC"]
     jvm = hazards("children", "descriptors", session=None, rounds=10, options=heap)
@@ -124,6 +130,7 @@ def test_the_program_that_a_jvm_becomes_by_exec_is_not_killed(run_jvm, event):
 
 
 @each_session("ctimer", "agct")
+@pytest.mark.jdks("ends")
 def test_checked_jni_finds_no_fault(hazards, jdk, session):
     """Without libjsig, the JVM also reports once that SIGSEGV and SIGBUS have another handler."""
     how = {"options": ["-Xcheck:jni"], "wrapper": libjsig(jdk)}
@@ -158,6 +165,7 @@ def share_a_jvm(jvm, first, second):
     assert_unharmed(jvm)
 
 
+@pytest.mark.jdks("ends")
 def test_beside_a_second_copy(hazards, tmp_path):
     copy = shutil.copy(AGENT, tmp_path / "libcopy.so")
     start = f"start,quiet,{BRISK}"
@@ -166,6 +174,7 @@ def test_beside_a_second_copy(hazards, tmp_path):
 
 @pytest.mark.consumers
 @pytest.mark.parametrize("order", [1, -1], ids=["ours first", "theirs first"])
+@pytest.mark.jdks("ends")
 def test_beside_async_profiler(hazards, peer_library, order):
     ours = AGENT, f"start,quiet,{BRISK}"
     theirs = peer_library, "start,quiet,loglevel=error,event=cpu,interval=1ms"
@@ -175,6 +184,7 @@ def test_beside_async_profiler(hazards, peer_library, order):
 @pytest.mark.slow
 @pytest.mark.jdk_at_least(11)
 @pytest.mark.parametrize("ours_first", [True, False], ids=["ours first", "theirs first"])
+@pytest.mark.jdks("default")
 def test_beside_the_flight_recorder(hazards, jdk, tmp_path, ours_first):
     jvm = hazards("spin", "faults", session=BRISK if ours_first else None)
     run(jdk.tool("jcmd"), jvm.pid, "JFR.start", "name=theirs", "settings=profile")

@@ -12,9 +12,8 @@ from harness import AGENT, KILN, agentpath, kiln, run, wait_until
 from levels import MB, STEADY, allocated, events_in, holdings, resident
 
 
-@pytest.mark.parametrize(
-    "cycles", [200, pytest.param(1000, marks=[pytest.mark.slow, pytest.mark.jdks("default")])]
-)
+@pytest.mark.parametrize("cycles", [200, pytest.param(1000, marks=pytest.mark.long)])
+@pytest.mark.jdks("ends")
 def test_cycles_leave_nothing_behind(start_jvm, cycles):
     sessions = [FAST, "event=ctimer,interval=100us,wall=1ms", "event=itimer", f"{FAST},features=agct"]
     sessions += ["wall=100us,file=own.jfr", "event=cpu,timeout=1ms,log=agent.log,file=own.html"]
@@ -47,7 +46,7 @@ def test_cycles_leave_nothing_behind(start_jvm, cycles):
 
 @pytest.mark.parametrize("how", ["return", "exit", "halt", "native"])
 @pytest.mark.parametrize(
-    "runs", [range(3), pytest.param(range(3, 9), marks=pytest.mark.slow)], ids=["some", "more"]
+    "runs", [range(3), pytest.param(range(3, 9), marks=pytest.mark.long)], ids=["some", "more"]
 )
 def test_exit_at_random_moments(run_jvm, tmp_path, how, runs):
     moments = random.Random(f"{how} {runs}")

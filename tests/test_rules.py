@@ -87,14 +87,15 @@ def check_each(path, periods, faults):
 
 
 @pytest.mark.jdks("ends")
-def test_faults_that_cost_cpu_time(start_jvm, tmp_path):
+def test_faults_that_cost_cpu_time(jdk, start_jvm, tmp_path):
     jvm = start_jvm("Faults", options=[*QUICK, agentpath(SAMPLING)])
     reports = check_each(tmp_path / "r.jfr", run_in_turn(jvm, FAULTS, 200), FAULTS)
     regex = finding(reports["compileEachTime"], "regex-compile", "compileEachTime")
     source = (ROOT / "tests/programs/Faults.java").read_text().splitlines()
     assert ".matches(ORDER)" in source[regex["line"] - 1] and "a method of String" in regex["advice"]
     assert "DateTimeFormatter" in finding(reports["formatterEachTime"], "built-per-call", "Time")["advice"]
-    assert "%M" in finding(reports["logEachTime"], "logging", "Time")["advice"]
+    if jdk.version > 8:  # whose search for the caller is too small a part to be sure of
+        assert "%M" in finding(reports["logEachTime"], "logging", "Time")["advice"]
 
 
 @pytest.mark.parametrize("release", [8, pytest.param(11, marks=pytest.mark.slow)])

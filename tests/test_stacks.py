@@ -240,7 +240,7 @@ def layout_entries(jdk):
     "hidden",
     [
         pytest.param(["nmethod::_compile_id", "*"], id="some"),
-        pytest.param(None, id="each", marks=pytest.mark.slow),
+        pytest.param(None, id="each", marks=pytest.mark.long),
     ],
 )
 def test_an_unknown_layout_falls_back_and_says_why(jdk, whole_run, monkeypatch, hidden):

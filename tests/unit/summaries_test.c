@@ -187,11 +187,11 @@ TEST(samples_that_differ_in_any_field_have_a_row_each)
     struct summaries summaries = {0};
     size_t count = 0;
     for (enum event_kind event = 0; event <= EVENT_LOCK; event++)
-        for (enum thread_state state = 0; state < 2; state++)
+        for (enum thread_state doing = 0; doing < 2; doing++)
             for (uint32_t i = 0; i < 1 << 13; i++, count++)
                 summaries_add(&summaries, NULL,
                               &(struct jfr_sample){.event = event,
-                                                   .state = state,
+                                                   .state = doing,
                                                    .thread = i & 1,
                                                    .stack = i >> 1 & 1,
                                                    .labels = i >> 2 & 1,
