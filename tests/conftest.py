@@ -10,7 +10,7 @@ import maven
 import pages
 from cache import Unavailable
 
-pytest_plugins = ["suites"]
+pytest_plugins = ["suites", "containers"]
 
 
 @pytest.fixture(scope="session")

@@ -58,6 +58,11 @@ static enum exit_code enter(JavaVM *vm, const char *text, bool starting)
     struct client *client = client_open(text, NULL, &code);
     if (!client)
         return code;
+    /* A JVM that was paused may get to an attach after kiln has gone, and another user has taken the path. */
+    if (!starting && !client_is_trusted(client)) {
+        client_close(client);
+        return EXIT_USAGE;
+    }
     if ((starting && early_count == MOST_EARLY_CLIENTS) || !join_jvm(vm, starting, &error)) {
         client_finish(client, EXIT_COMMAND_FAILED, &error);
         client_close(client);

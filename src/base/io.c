@@ -54,14 +54,11 @@ bool copy_all(int from, int to, off_t size)
     return ok;
 }
 
-bool read_file(const char *path, struct buffer *into, size_t limit)
+bool read_and_close(int fd, struct buffer *into, size_t limit)
 {
     enum {
         BLOCK = 4096
     };
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
     size_t start = into->size;
     int cause = 0;
     for (ssize_t count = 1; count && !cause;) {
@@ -77,4 +74,10 @@ bool read_file(const char *path, struct buffer *into, size_t limit)
     close(fd);
     errno = cause;
     return !cause;
+}
+
+bool read_file(const char *path, struct buffer *into, size_t limit)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read_and_close(fd, into, limit);
 }

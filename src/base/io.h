@@ -13,3 +13,5 @@ bool pread_all(int fd, void *data, size_t size, off_t offset);
 bool copy_all(int from, int to, off_t size);
 /* Appends a file, one under /proc too. Fails with EFBIG past `limit` bytes. */
 bool read_file(const char *path, struct buffer *into, size_t limit);
+/* The same for the rest of an open file. */
+bool read_and_close(int fd, struct buffer *into, size_t limit);

@@ -30,6 +30,21 @@ static struct fd_path fd_path(int fd)
     return path;
 }
 
+static bool has_proc(void)
+{
+    return !access("/proc/thread-self/fd", X_OK);
+}
+
+/* Gives `ok`, with errno as it was. */
+static bool close_after(int fd, bool ok)
+{
+    int cause = errno;
+    if (fd >= 0)
+        close(fd);
+    errno = cause;
+    return ok;
+}
+
 /* The descriptor of ours that `path` is another word for, or -1. Replacing its file would undo a `>>`. */
 static int named_descriptor(const char *path)
 {
@@ -57,10 +72,11 @@ static bool open_descriptor(struct output_file *file, int fd)
 }
 
 /* A pipe's reader gets a moment to appear, not for ever. */
-static bool open_in_place(struct output_file *file)
+static bool open_in_place(struct output_file *file, int handle)
 {
     for (int waited = 0; waited < READER_WAIT_MS; waited++) {
-        file->fd = open(file->path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        file->fd = open(has_proc() ? fd_path(handle).text : file->path,
+                        O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         if (file->fd >= 0 || errno != ENXIO)
             break;
         struct timespec pause = timespec_of(NS_PER_MS);
@@ -102,15 +118,17 @@ static char *absolute_path(const char *path)
 }
 
 /* Links the nameless file that is open, or else makes one. */
-static bool take_temporary_name(struct output_file *file)
+static bool take_temporary_name(struct output_file *file, int folder)
 {
     int kept = (int)(strrchr(file->path, '/') - file->path) + NAME_KEPT;
     for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
         char *name;
         if (asprintf(&name, "%.*s.%d.part", kept, file->path, getpid() + attempt) < 0)
             return false;
-        if (file->fd >= 0 ? !linkat(AT_FDCWD, fd_path(file->fd).text, AT_FDCWD, name, AT_SYMLINK_FOLLOW)
-                          : (file->fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) >= 0) {
+        const char *last = path_last_name(name);
+        if (file->fd >= 0
+                ? !linkat(AT_FDCWD, fd_path(file->fd).text, folder, last, AT_SYMLINK_FOLLOW)
+                : (file->fd = openat(folder, last, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) >= 0) {
             file->temporary = name;
             return true;
         }
@@ -122,10 +140,10 @@ static bool take_temporary_name(struct output_file *file)
 }
 
 /* Whether the rename at the end will be allowed. */
-static bool may_replace(const char *path, const struct stat *old, const char *folder)
+static bool may_replace(const char *path, const struct stat *old, int folder)
 {
     struct stat status;
-    if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) || stat(folder, &status))
+    if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) || fstat(folder, &status))
         return false;
     uid_t user = geteuid();
     errno = EPERM;
@@ -142,14 +160,13 @@ static bool has_room(int fd)
 }
 
 /* `old` is NULL where the path is free. */
-static bool open_temporary(struct output_file *file, const struct stat *old)
+static bool open_temporary(struct output_file *file, int folder, const struct stat *old)
 {
-    char *folder = folder_of(file->path);
-    bool ok = folder && (!old || may_replace(file->path, old, folder));
-    if (ok && !access("/proc/thread-self/fd", X_OK))
-        file->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
-    free(folder);
-    if (!ok || (file->fd < 0 && !take_temporary_name(file)))
+    if (old && !may_replace(file->path, old, folder))
+        return false;
+    if (has_proc())
+        file->fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    if (file->fd < 0 && !take_temporary_name(file, folder))
         return false;
     file->regular = true;
     if (old) {
@@ -160,7 +177,23 @@ static bool open_temporary(struct output_file *file, const struct stat *old)
     return has_room(file->fd);
 }
 
-static bool open_path(struct output_file *file, const char *path)
+/* Whatever is judged here is held open, so nothing else can take its place. */
+static bool open_in_folder(struct output_file *file, int folder, const struct rival *rival)
+{
+    struct stat old;
+    int handle = openat(folder, path_last_name(file->path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (handle < 0)
+        return errno == ENOENT && open_temporary(file, folder, NULL);
+    if (fstat(handle, &old))
+        return close_after(handle, false);
+    if (S_ISREG(old.st_mode))
+        return close_after(handle, open_temporary(file, folder, &old));
+    bool is_stray = (S_ISBLK(old.st_mode) || S_ISCHR(old.st_mode)) && strncmp(file->path, "/dev/", 5) != 0;
+    errno = EMLINK;
+    return close_after(handle, !S_ISLNK(old.st_mode) && !(rival && is_stray) && open_in_place(file, handle));
+}
+
+static bool open_path(struct output_file *file, const char *path, const struct rival *rival)
 {
     struct stat old;
     bool exists = !stat(path, &old);
@@ -170,10 +203,9 @@ static bool open_path(struct output_file *file, const char *path)
         errno = EISDIR;
         return false;
     }
-    file->path = absolute_path(path);
-    if (!file->path)
-        return false;
-    return exists && !S_ISREG(old.st_mode) ? open_in_place(file) : open_temporary(file, exists ? &old : NULL);
+    file->path = rival ? path_resolve(path, rival) : absolute_path(path);
+    int folder = file->path ? path_open_folder(file->path) : -1;
+    return folder >= 0 && close_after(folder, open_in_folder(file, folder, rival));
 }
 
 static const char *cure(int cause)
@@ -191,20 +223,37 @@ static const char *cure(int cause)
     }
 }
 
-bool output_file_open(struct output_file *file, const char *path, struct error *error)
+bool output_file_open_warily(struct output_file *file, const char *path, const struct rival *rival,
+                             struct error *error)
 {
     *file = (struct output_file){.fd = -1};
     int fd = named_descriptor(path);
-    if (fd >= 0 ? open_descriptor(file, fd) : open_path(file, path))
+    if (fd >= 0 ? open_descriptor(file, fd) : open_path(file, path, rival))
         return true;
-    error_set(error, "cannot write %.300s: %s; %s", path ? path : "to stdout", strerror(errno), cure(errno));
+    if (errno == EMLINK)
+        error_set(
+            error,
+            "will not write %.300s through a link or a device that the JVM's user could have made; give "
+            "the real path",
+            path);
+    else
+        error_set(error, "cannot write %.300s: %s; %s", path ? path : "to stdout", strerror(errno),
+                  cure(errno));
     output_file_close(file);
     return false;
 }
 
+bool output_file_open(struct output_file *file, const char *path, struct error *error)
+{
+    return output_file_open_warily(file, path, NULL, error);
+}
+
 bool output_file_name_temporary(struct output_file *file, struct error *error)
 {
-    return !file->regular || file->published || file->temporary || take_temporary_name(file) ||
+    if (!file->regular || file->published || file->temporary)
+        return true;
+    int folder = path_open_folder(file->path);
+    return close_after(folder, folder >= 0 && take_temporary_name(file, folder)) ||
            error_errno(error, "cannot write %s", file->path);
 }
 
@@ -218,7 +267,9 @@ bool output_file_publish(struct output_file *file, struct error *error)
         return error_errno(error, "cannot write %s", file->path);
     if (!output_file_name_temporary(file, error))
         return false;
-    if (rename(file->temporary, file->path))
+    int folder = path_open_folder(file->path);
+    if (!close_after(folder, folder >= 0 && !renameat(folder, path_last_name(file->temporary), folder,
+                                                      path_last_name(file->path))))
         return error_errno(error, "cannot replace %s", file->path);
     free(file->temporary);
     file->temporary = NULL;
@@ -230,8 +281,9 @@ void output_file_close(struct output_file *file)
 {
     if (file->fd >= 0)
         close(file->fd);
-    if (file->temporary)
-        unlink(file->temporary);
+    int folder = file->temporary ? path_open_folder(file->temporary) : -1;
+    if (folder >= 0)
+        close_after(folder, !unlinkat(folder, path_last_name(file->temporary), 0));
     free(file->temporary);
     free(file->path);
     *file = (struct output_file){.fd = -1};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/paths.h"
 
 struct output_file {
     int fd;          /* readable and seekable where `regular` */
@@ -13,6 +14,9 @@ struct output_file {
 
 /* Proves now that the path can be written. NULL and "-" mean stdout. A file that failed to open is closed. */
 bool output_file_open(struct output_file *file, const char *path, struct error *error);
+/* The same, but refuses a link or a device that `rival` may have put in the way. NULL is no rival. */
+bool output_file_open_warily(struct output_file *file, const char *path, const struct rival *rival,
+                             struct error *error);
 /* Names unpublished content PATH.PID.part, so that it can be found if this process is killed. */
 bool output_file_name_temporary(struct output_file *file, struct error *error);
 /* Gives the content its name. The descriptor stays open, so a recording can go on growing there. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/attach/attach.h"
 #include "cli/attach/target.h"
+#include "cli/lender.h"
 #include "cli/messages.h"
 #include "cli/session.h"
 #include "cli/signals.h"
@@ -33,7 +34,9 @@ static bool connect_agent(struct job *job, struct exchange *exchange)
 
 static bool ask(struct job *job, const char *file, int fd)
 {
+    bool starts = job->options->action == ACTION_START || job->options->action == ACTION_RESUME;
     return connect_agent(job, &job->exchange) &&
+           (!starts || lender_offer(&job->exchange, job->options, &job->jvm)) &&
            exchange_send(&job->exchange, CONTROL_REQUEST, job->options, job->options->action, file, fd) &&
            exchange_await_result(&job->exchange);
 }
@@ -48,7 +51,7 @@ static bool here(struct job *job, bool ok)
 
 static bool open_delivery(struct job *job)
 {
-    return here(job, delivery_open(&job->delivery, job->options, job->jvm.pid, &job->exchange.error));
+    return here(job, delivery_open_for(&job->delivery, job->options, &job->jvm, &job->exchange.error));
 }
 
 static bool profile(struct job *job)
@@ -151,6 +154,8 @@ int actions_run(const struct options *options, const char *target)
         return message_fail(EXIT_USAGE, error);
     bool done = here(&job, target_find(&job.jvm, target, error)) && act(&job);
     disconnect(&job.exchange);
+    if (!done || !options->action)
+        lender_dismiss();
     delivery_close(&job.delivery);
     process_close(&job.jvm);
     return done ? EXIT_OK : message_fail(job.exchange.code, error);

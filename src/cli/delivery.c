@@ -10,6 +10,7 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +29,7 @@ static int open_nameless(const char *folder)
     char *name;
     if (!folder || statvfs(folder, &disk) || (disk.f_blocks && disk.f_bavail * disk.f_frsize < SCRATCH_ROOM))
         return -1;
-    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    int fd = open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
     if (fd >= 0 || asprintf(&name, "%s/kiln-XXXXXX", folder) < 0)
         return fd;
     fd = mkostemp(name, O_CLOEXEC);
@@ -63,13 +64,14 @@ static const char *keep_pattern(struct buffer *pattern, const char *file)
     return buffer_text(pattern);
 }
 
-static bool open_numbered(struct delivery *delivery, const struct options *options, int pid,
+static bool open_numbered(struct delivery *delivery, const struct options *options, struct recorded target,
                           const struct delivery *last, struct error *error)
 {
+    int pid = target.pid;
     unsigned sequence = last ? last->sequence + 1 : 0;
     bool loops = options->sampling.loop.length_ns && options->file;
     *delivery = (struct delivery){
-        .options = *options, .pid = pid, .sequence = sequence, .output.fd = -1, .recording = -1};
+        .options = *options, .target = target, .sequence = sequence, .output.fd = -1, .recording = -1};
     if (options->file) {
         if (loops ? !options_expand_period_file(&delivery->file,
                                                 keep_pattern(&delivery->pattern, options->file), pid,
@@ -79,7 +81,8 @@ static bool open_numbered(struct delivery *delivery, const struct options *optio
         delivery->options.file = buffer_text(&delivery->file);
     }
     if (!render_check(&delivery->options, &delivery->is_jfr, error) ||
-        !output_file_open(&delivery->output, delivery->options.file, error))
+        !output_file_open_warily(&delivery->output, delivery->options.file,
+                                 target.is_rival ? &target.rival : NULL, error))
         return false;
     if (loops && !delivery->output.regular)
         return error_set(error, "a loop writes a file for each period, and %s is none; name a file",
@@ -90,7 +93,8 @@ static bool open_numbered(struct delivery *delivery, const struct options *optio
         return open_scratch(delivery, error);
     delivery->options.view =
         (struct view_options){.app = options->view.app}; /* the parser has warned of the rest */
-    if (!delivery->output.regular)
+    /* With the output's descriptor, a container's root could make a set-user-id program of it. */
+    if (!delivery->output.regular || target.rival.passes_for_us)
         return open_scratch(delivery, error);
     delivery->recording = delivery->output.fd;
     return true;
@@ -98,14 +102,25 @@ static bool open_numbered(struct delivery *delivery, const struct options *optio
 
 bool delivery_open(struct delivery *delivery, const struct options *options, int pid, struct error *error)
 {
-    return open_numbered(delivery, options, pid, NULL, error);
+    return open_numbered(delivery, options, (struct recorded){.pid = pid}, NULL, error);
+}
+
+bool delivery_open_for(struct delivery *delivery, const struct options *options, const struct process *jvm,
+                       struct error *error)
+{
+    bool is_us = jvm->uid == geteuid();
+    bool owns_all = jvm->permitted & (1 << CAP_CHOWN | 1 << CAP_FOWNER | 1 << CAP_SETUID) &&
+                    process_shares(jvm, "ns/user");
+    struct rival rival = {jvm->uid, (is_us || owns_all) && !process_has_our_files(jvm)};
+    struct recorded target = {jvm->pid, !is_us || rival.passes_for_us, rival};
+    return open_numbered(delivery, options, target, NULL, error);
 }
 
 bool delivery_open_next(struct delivery *delivery, const struct delivery *last, struct error *error)
 {
     struct options options = last->options;
     options.file = (const char *)last->pattern.data;
-    return open_numbered(delivery, &options, last->pid, last, error);
+    return open_numbered(delivery, &options, last->target, last, error);
 }
 
 bool delivery_is_direct(const struct delivery *delivery)
@@ -183,9 +198,12 @@ void delivery_leave_error(const struct delivery *delivery, const struct error *e
     struct buffer path = {0}, line = {0};
     buffer_printf(&path, "%s.error", delivery->output.path);
     buffer_printf(&line, "kiln: %s\n", error->text);
-    int fd = delivery->output.regular
-                 ? open(buffer_text(&path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
-                 : -1;
+    int folder = delivery->output.regular && !path.failed ? path_open_folder(delivery->output.path) : -1;
+    int fd = folder < 0 ? -1
+                        : openat(folder, path_last_name(buffer_text(&path)),
+                                 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (folder >= 0)
+        close(folder);
     if (fd >= 0) {
         write_all(fd, line.data, line.size);
         close(fd);

@@ -2,21 +2,32 @@
 #pragma once
 
 #include "base/output_file.h"
+#include "cli/attach/process.h"
 #include "options/options.h"
+
+/* Whose recording it is. */
+struct recorded {
+    int pid;
+    bool is_rival; /* it runs as another user, or in a container */
+    struct rival rival;
+};
 
 struct delivery {
     struct options options; /* a view of the caller's, with `file` filled in */
     struct buffer file;
     struct buffer pattern; /* of a loop: `file` as it was given, made absolute */
-    int pid;
+    struct recorded target;
     unsigned sequence;
     struct output_file output;
     bool is_jfr;
-    int recording; /* the output's own descriptor for JFR, else a nameless file */
+    int recording; /* as a rule the output's own descriptor for JFR, else a nameless file */
 };
 
 /* Proves before the run that the output can be written. Call delivery_close whatever the result. */
 bool delivery_open(struct delivery *delivery, const struct options *options, int pid, struct error *error);
+/* The same for a process that kiln did not start, and so does not trust. */
+bool delivery_open_for(struct delivery *delivery, const struct options *options, const struct process *jvm,
+                       struct error *error);
 /* The same for the period that follows `last`. */
 bool delivery_open_next(struct delivery *delivery, const struct delivery *last, struct error *error);
 /* Whether the agent records straight into the output's file. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/io.h"
+#include "cli/lender.h"
 #include "cli/messages.h"
 #include "cli/program.h"
 #include "cli/session.h"
@@ -166,10 +167,12 @@ static bool start_command(struct launch *launch)
     struct error *error = &launch->exchange.error;
     if (library && strpbrk(library, "=\""))
         return error_set(error, "-agentpath cannot take a path with = or \" in it; move %.300s", library);
-    /* Open to anyone, since a script may run its JVM as another user. has_caller decides who is heard. */
+    /* Open to anyone, since a script may run its JVM as another user. has_caller decides who is heard.
+     * Nothing inherits the option from java itself, so there the library need not outlast this process. */
     struct process self;
     bool ok = process_open(&self, getpid(), error) &&
-              staging_create(&launch->staging, &self, !library, true, error);
+              (staging_create(&launch->staging, &self, !library, true, error) ||
+               (is_java(launch) && staging_create(&launch->staging, &self, !library, false, error)));
     process_close(&self);
     if (!ok)
         return false;
@@ -291,16 +294,19 @@ int launch_run(const struct options *options)
         close(launch.exchange.socket);
     staging_stop_listening(&launch.staging);
     delivery_close(&launch.delivery);
+    lender_dismiss();
 
     for (take_signals(&launch); launch.child; take_signals(&launch))
         poll_until(&(struct pollfd){signals_descriptor(), POLLIN, 0}, 1, NO_DEADLINE);
     process_close(&launch.target);
 
     /* A JVM does not start without an agent that JAVA_TOOL_OPTIONS names. */
-    bool keep = launch.descendants && *launch.staging.library;
+    bool keep =
+        launch.descendants && *launch.staging.library && launch.staging.memory < 0 && !launch.staging.mounted;
     if (keep)
         message_notice("kiln: warning: the command left processes running, which may yet need ",
                        launch.staging.library);
-    staging_remove(&launch.staging, keep ? KEEP_LIBRARY : KEEP_NOTHING);
+    /* Nor must another user be able to listen at the path that they were given. */
+    staging_remove(&launch.staging, keep ? KEEP_LIBRARY : launch.descendants ? KEEP_FOLDER : KEEP_NOTHING);
     return launch.status ? launch.status : code;
 }

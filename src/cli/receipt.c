@@ -10,7 +10,11 @@
 static int open_socket(const struct process *jvm, bool as_owner)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "kiln-owner-%d", jvm->pid);
+    /* The containers of a pod share these names, and each may have a JVM with the same pid. */
+    struct stat pids = {0};
+    process_stat_entry(jvm, "ns/pid", &pids);
+    int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "kiln-owner-%ju-%d",
+                          (uintmax_t)pids.st_ino, jvm->inner_pid);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || (as_owner ? !bind(fd, (struct sockaddr *)&address, size) && !listen(fd, SOMAXCONN)

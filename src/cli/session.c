@@ -1,11 +1,11 @@
 #include "cli/session.h"
 
 #include "base/clock.h"
+#include "cli/child.h"
+#include "cli/lender.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -61,7 +61,8 @@ bool session_start(struct session *session, const struct process *jvm)
 {
     struct delivery *delivery = session->delivery;
     enum action action = delivery->options.action == ACTION_RESUME ? ACTION_RESUME : ACTION_START;
-    if (!exchange_send(session->exchange, CONTROL_REQUEST_OWNED, &delivery->options, action,
+    if (!lender_offer(session->exchange, &delivery->options, jvm) ||
+        !exchange_send(session->exchange, CONTROL_REQUEST_OWNED, &delivery->options, action,
                        delivery->output.path, delivery->recording) ||
         !await_start(session))
         return false;
@@ -142,23 +143,6 @@ bool session_finish(struct session *session, bool with_progress)
     return delivered;
 }
 
-/* Every descriptor of kiln's own is closed on exec, so the rest are the caller's. */
-static void leave_caller(void)
-{
-    setsid();
-    (void)!chdir("/");
-    DIR *descriptors = opendir("/proc/self/fd");
-    for (struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (entry->d_name[0] != '.' && !fcntl(fd, F_GETFD))
-            close(fd);
-    }
-    if (descriptors)
-        closedir(descriptors);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        (void)!open("/dev/null", O_RDWR);
-}
-
 bool session_detach(struct session *session)
 {
     int left[2];
@@ -168,7 +152,7 @@ bool session_detach(struct session *session)
         return abandon(session);
     }
     if (!owner) {
-        leave_caller();
+        child_leave_all(NULL, 0);
         session->loop.detached = true;
         if (!session_finish(session, false))
             delivery_leave_error(session->delivery, &session->exchange->error);

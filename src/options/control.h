@@ -17,6 +17,9 @@
  *
  * The owner of a loop keeps its time. At the end of a period it sends CONTROL_NEXT with a new file, and that
  * file's path. The agent goes on there with no gap, and answers CONTROL_PERIOD when the last one is finished.
+ *
+ * Under --fdtransfer, CONTROL_LENDER comes before the request, with a socket that the session keeps. There
+ * the agent asks for one descriptor at a time, and gets a CONTROL_LOAN for each; see perf_request.h.
  */
 #pragma once
 
@@ -36,7 +39,11 @@ enum control_kind {
     CONTROL_REQUEST_OWNED = 'O', /* the same */
     CONTROL_STOP = 'S',
     CONTROL_NEXT = 'X',
+    CONTROL_LENDER = 'L',
+    CONTROL_LOAN = 'G',
     /* From the agent. */
+    CONTROL_WANT_EVENT = 'W',
+    CONTROL_WANT_SYMBOLS = 'K',
     CONTROL_TEXT = 'T',     /* for stdout, with its newlines */
     CONTROL_NOTICE = 'N',   /* one line for stderr, without a newline */
     CONTROL_PROGRESS = 'P', /* the samples so far, in decimal; dropped when the owner is slow */

@@ -33,6 +33,18 @@ static bool finish_all_user(struct parser *parser)
                        "without the event cpu or cpu-clock, or a perf event");
 }
 
+static bool finish_fdtransfer(struct parser *parser)
+{
+    struct sampling_options *sampling = &parser->options->sampling;
+    bool has_command = parser->place == IN_COMMAND || parser->is_request;
+    if (!sampling->fdtransfer || !parser_records(parser) || (has_command && options_allow_perf(sampling)))
+        return true;
+    sampling->fdtransfer = false;
+    return has_command
+               ? warn_unused(parser, "--fdtransfer", "without the event cpu or cpu-clock, or a perf event")
+               : warn_unused(parser, "fdtransfer", "without the command; use kiln start --fdtransfer");
+}
+
 /* Before the events, since --leak turns one on. */
 static bool begin_leak(struct parser *parser)
 {
@@ -120,6 +132,7 @@ bool parser_finish(struct parser *parser)
     parser->options->sampling.threads = parser->options->view.threads;
     return finish_jfrsync(parser) && parser_finish_loop(parser) && begin_leak(parser) &&
            parser_finish_events(parser, reports(parser->options)) && finish_leak(parser) &&
-           parser_finish_windows(parser) && finish_all_user(parser) && parser_finish_tuning(parser) &&
-           finish_deadline(parser) && (parser->is_request || warn_unused_groups(parser));
+           parser_finish_windows(parser) && finish_all_user(parser) && finish_fdtransfer(parser) &&
+           parser_finish_tuning(parser) && finish_deadline(parser) &&
+           (parser->is_request || warn_unused_groups(parser));
 }

@@ -146,6 +146,7 @@ struct sampling_options {
     char jfrsync[OPTIONS_JFRSYNC_MAX]; /* the settings for the JDK's own recorder; "": it is not started */
     bool all;                          /* --all: it has turned the events on already */
     bool all_user;
+    bool fdtransfer; /* the command opens the perf events */
     bool coroutines; /* the wall clock covers suspended Kotlin coroutines */
     bool sched, record_cpu, has_target_cpu, unbatched, monotonic_ticks;
     int target_cpu;

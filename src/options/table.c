@@ -284,6 +284,8 @@ const struct option option_table[] = {
      .help = "more frames: vtable, comptask, pcaddr; stats times the walks; agct is the JVM's walker"},
     {"all-user", "alluser", SAMPLING, .set = set_on, AT(sampling.all_user),
      .help = "perf events count user mode only"},
+    {"fdtransfer", SAMPLING, .set = set_on, AT(sampling.fdtransfer),
+     .help = "as root, open perf events and the kernel's symbols for a JVM that may not"},
     {"target-cpu", SAMPLING, .value = "N", .set = option_set_target_cpu, .help = "perf events count on this CPU only"},
     {"record-cpu", SAMPLING, .set = set_on, AT(sampling.record_cpu), .help = "group stacks by the CPU that they ran on"},
     {"sched", SAMPLING, .set = set_on, AT(sampling.sched), .help = "group stacks by scheduling policy"},
@@ -395,8 +397,6 @@ const struct option option_table[] = {
 
     /* async-profiler's options that kiln knows by name only. */
 #define ABSENT(where, text) {text, .places = (where)}
-
-    ABSENT(IN_PROFILING, "fdtransfer"),
 
     ABSENT(IN_AGENT, "server"),
 };

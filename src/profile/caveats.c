@@ -137,8 +137,9 @@ void profile_caveats(const struct profile *profile, struct buffer *lines)
         buffer_printf(lines,
                       "%" PRIu64 " waits for locks are missing, because too many threads waited at once\n",
                       counters[COUNTER_lock_waits_lost]);
-    threads_line(lines, counters[COUNTER_threads_on_timer],
-                 "sampled by CPU timer, without kernel frames, for want of perf events; raise ulimit -n");
+    threads_line(
+        lines, counters[COUNTER_threads_on_timer],
+        "sampled by CPU timer, without kernel frames, for want of perf events; raise ulimit -n and -l");
     threads_line(lines, counters[COUNTER_threads_unsampled], "not sampled, and that time is missing");
     if (counters[COUNTER_virtual_threads_untracked])
         buffer_printf(lines,

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    struct kallsyms *kallsyms = kallsyms_read(path);
+    struct kallsyms *kallsyms = kallsyms_read(path, -1);
     struct buffer name = {0};
     for (uint64_t pc = 1; kallsyms && pc; pc <<= 4)
         kallsyms_find(kallsyms, pc, &name);

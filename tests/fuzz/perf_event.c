@@ -1,6 +1,6 @@
 /* A perf event's description, and its lookup among this machine's PMUs. No event is opened. */
-#include "agent/os/perf_lookup.h"
 #include "base/buffer.h"
+#include "options/perf_lookup.h"
 
 #include <stdlib.h>
 #include <string.h>

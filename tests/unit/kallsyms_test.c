@@ -38,8 +38,8 @@ static void names_functions_and_nothing_else(void **state)
 {
     (void)state;
     const char *path = scratch_write("list", list, strlen(list));
-    assert_true(kallsyms_visible(path));
-    struct kallsyms *kallsyms = kallsyms_read(path);
+    assert_true(kallsyms_visible(path, -1));
+    struct kallsyms *kallsyms = kallsyms_read(path, -1);
     assert_string_equal(find(kallsyms, 0xffffffff80ffffff), "(none)");
     assert_string_equal(find(kallsyms, 0xffffffff81000000), "startup_64");
     assert_string_equal(find(kallsyms, 0xffffffff810001ff), "futex_wake");
@@ -61,12 +61,12 @@ static void hidden_addresses_name_nothing(void **state)
     (void)state;
     const char hidden[] = "0000000000000000 T _stext\n0000000000000000 T futex_wake\n";
     const char *path = scratch_write("list", hidden, strlen(hidden));
-    assert_false(kallsyms_visible(path));
-    struct kallsyms *kallsyms = kallsyms_read(path);
+    assert_false(kallsyms_visible(path, -1));
+    struct kallsyms *kallsyms = kallsyms_read(path, -1);
     assert_string_equal(find(kallsyms, 16), "(none)");
     kallsyms_destroy(kallsyms);
-    assert_false(kallsyms_visible(scratch_path("absent")));
-    assert_null(kallsyms_read(scratch_path("absent")));
+    assert_false(kallsyms_visible(scratch_path("absent"), -1));
+    assert_null(kallsyms_read(scratch_path("absent"), -1));
 }
 
 static void takes_symbols_in_any_order(void **state)
@@ -76,7 +76,7 @@ static void takes_symbols_in_any_order(void **state)
     struct buffer text = {0};
     for (uint64_t i = 0, n = 0; i < count; i++, n = (n + 3571) % count)
         buffer_printf(&text, "%" PRIx64 " t driver_f%" PRIu64 "\t[driver]\n", base + 64 * n, n);
-    struct kallsyms *kallsyms = kallsyms_read(scratch_write("list", text.data, text.size));
+    struct kallsyms *kallsyms = kallsyms_read(scratch_write("list", text.data, text.size), -1);
     for (uint64_t n = 0; n < count; n += 7) {
         text.size = 0;
         buffer_printf(&text, "driver_f%" PRIu64, n);
@@ -95,7 +95,7 @@ static void survives_damaged_lists(void **state)
         memcpy(copy, list, sizeof copy);
         for (int i = 0; i < 8; i++)
             copy[next_random(&seed) % sizeof copy] = (char)next_random(&seed);
-        struct kallsyms *kallsyms = kallsyms_read(scratch_write("list", copy, sizeof copy));
+        struct kallsyms *kallsyms = kallsyms_read(scratch_write("list", copy, sizeof copy), -1);
         assert_non_null(kallsyms);
         intact += !strcmp(find(kallsyms, 0xffffffff81000120), "futex_wake");
         kallsyms_destroy(kallsyms);

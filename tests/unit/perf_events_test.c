@@ -1,8 +1,8 @@
 #include "testing.h"
 
-#include "agent/os/perf_lookup.h"
 #include "base/util.h"
 #include "options/options.h"
+#include "options/perf_lookup.h"
 
 #include <ftw.h>
 #include <inttypes.h>

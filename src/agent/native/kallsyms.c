@@ -177,7 +177,12 @@ static bool visit_line(char *line, void *context)
     return !parser->failed;
 }
 
-struct kallsyms *kallsyms_read(const char *path)
+static bool read_list(const char *path, int fd, bool (*visit)(char *line, void *context), void *context)
+{
+    return fd < 0 ? lines_read(path, visit, context) : lines_read_open(fd, visit, context);
+}
+
+struct kallsyms *kallsyms_read(const char *path, int fd)
 {
     struct kallsyms *kallsyms = calloc(1, sizeof *kallsyms);
     if (!kallsyms)
@@ -186,7 +191,7 @@ struct kallsyms *kallsyms_read(const char *path)
     kallsyms->bytes = bulk_alloc(MAX_BYTES);
     struct parser parser = {.kallsyms = kallsyms};
     if (!kallsyms->blocks || !kallsyms->bytes || !words_init(&kallsyms->words) ||
-        !lines_read(path, visit_line, &parser) || parser.failed || !store(&parser)) {
+        !read_list(path, fd, visit_line, &parser) || parser.failed || !store(&parser)) {
         kallsyms_destroy(kallsyms);
         return NULL;
     }
@@ -254,8 +259,8 @@ static bool probe_line(char *line, void *context)
     return !probe->visible && ++probe->lines < PROBED_LINES;
 }
 
-bool kallsyms_visible(const char *path)
+bool kallsyms_visible(const char *path, int fd)
 {
     struct probe probe = {0};
-    return lines_read(path, probe_line, &probe) && probe.visible;
+    return read_list(path, fd, probe_line, &probe) && probe.visible;
 }

@@ -31,14 +31,20 @@ static bool read_blocks(int fd, char *block, bool (*visit)(char *line, void *con
     return false;
 }
 
+bool lines_read_open(int fd, bool (*visit)(char *line, void *context), void *context)
+{
+    char *block = bulk_alloc(BLOCK);
+    bool ok = block && !lseek(fd, 0, SEEK_SET) && read_blocks(fd, block, visit, context);
+    bulk_free(block);
+    return ok;
+}
+
 bool lines_read(const char *path, bool (*visit)(char *line, void *context), void *context)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    char *block = bulk_alloc(BLOCK);
-    bool ok = block && read_blocks(fd, block, visit, context);
-    bulk_free(block);
+    bool ok = lines_read_open(fd, visit, context);
     close(fd);
     return ok;
 }

@@ -1,10 +1,12 @@
 #include "agent/os/perf.h"
 
+#include "agent/os/loans.h"
+#include "agent/os/seccomp.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A page of control and one of records. */
@@ -15,19 +17,11 @@ static size_t ring_size(void)
 
 bool perf_open(struct perf_event *event, int tid, const struct perf_request *request)
 {
-    /* The event runs free. It is never re-armed by PERF_EVENT_IOC_REFRESH, which costs two system calls a
-     * sample and freezes Linux 6.16 and 6.17. */
-    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK};
-    if (request->what)
-        attributes = *request->what;
-    attributes.size = sizeof attributes;
-    attributes.sample_period = request->period;
-    attributes.sample_type =
-        (request->what ? PERF_SAMPLE_READ : 0) | (request->kernel_frames ? PERF_SAMPLE_CALLCHAIN : 0);
-    attributes.disabled = attributes.exclude_callchain_user = 1;
-    attributes.exclude_kernel |= request->all_user;
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, request->on_one_cpu ? request->cpu : -1, -1,
-                          PERF_FLAG_FD_CLOEXEC);
+    if (!request->borrowed && seccomp_kills_perf()) {
+        errno = EPERM;
+        return false;
+    }
+    int fd = request->borrowed ? loans_borrow_event(tid, request) : perf_request_open(tid, request);
     if (fd < 0)
         return false;
     struct f_owner_ex owner = {F_OWNER_TID, tid};
@@ -45,14 +39,19 @@ bool perf_open(struct perf_event *event, int tid, const struct perf_request *req
     return true;
 }
 
-const char *perf_cure(int cause, bool all_user)
+const char *perf_cure(int cause, bool all_user, bool borrowed)
 {
+    if (borrowed && (cause == EACCES || cause == EPERM))
+        return "--fdtransfer needs a kiln that may open them itself, as root on the host";
+    if (borrowed && (cause == ETIMEDOUT || cause == EPIPE))
+        return "the process of --fdtransfer did not answer, so try again";
     switch (cause) {
     case EACCES:
-        return all_user ? "they need kernel.perf_event_paranoid=2"
-                        : "they need kernel.perf_event_paranoid=1, or -e cpu-clock --all-user";
+        return all_user ? "they need kernel.perf_event_paranoid=2, or --fdtransfer as root"
+                        : "they need kernel.perf_event_paranoid=1, --fdtransfer as root, or -e cpu-clock "
+                          "--all-user";
     case EPERM:
-        return "a seccomp filter must allow perf_event_open";
+        return "a seccomp filter must allow perf_event_open, or give --fdtransfer as root";
     case ENOSYS:
         return "this kernel or sandbox has none";
     case ENOMEM:

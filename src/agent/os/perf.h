@@ -1,27 +1,17 @@
 /* Linux's perf events, one for each thread. */
 #pragma once
 
-#include <linux/perf_event.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "options/perf_request.h"
 
 struct perf_event {
     int fd;
     void *ring; /* NULL: there is no event */
 };
 
-struct perf_request {
-    const struct perf_event_attr *what; /* NULL: cpu-clock */
-    uint64_t period;                    /* 0: it only counts */
-    bool all_user, kernel_frames, on_one_cpu;
-    int cpu;
-    int signal; /* sent to the thread at each period, with the descriptor in si_fd */
-};
-
 /* Opens a disabled event. Leaves errno when it fails. */
 bool perf_open(struct perf_event *event, int tid, const struct perf_request *request);
 /* What to do about that errno where any event would have got it, or NULL. */
-const char *perf_cure(int cause, bool all_user);
+const char *perf_cure(int cause, bool all_user, bool borrowed);
 /* How many events there have been. */
 uint64_t perf_read(const struct perf_event *event);
 void perf_close(struct perf_event *event);

@@ -42,7 +42,12 @@ static enum exit_code take_request(struct client *client, struct error *error)
 {
     struct control_packet *packet = malloc(sizeof *packet);
     enum exit_code code = EXIT_USAGE;
-    if (packet && control_receive(client->socket, packet, error)) {
+    bool received = packet && control_receive(client->socket, packet, error);
+    if (received && packet->kind == CONTROL_LENDER) {
+        client->lender = packet->fd;
+        received = control_receive(client->socket, packet, error);
+    }
+    if (received) {
         client->file = packet->fd;
         client->owns = packet->kind == CONTROL_REQUEST_OWNED;
         options_free(&client->options);
@@ -108,7 +113,7 @@ struct client *client_open(const char *text, struct reply *reply, enum exit_code
     *code = EXIT_USAGE;
     if (!client)
         return NULL;
-    *client = (struct client){.socket = -1, .file = -1, .reply = reply, .log = STDERR_FILENO};
+    *client = (struct client){.socket = -1, .file = -1, .lender = -1, .reply = reply, .log = STDERR_FILENO};
     if (!options_parse_agent(&client->options, text ? text : "", &error))
         *code = EXIT_REFUSED;
     else if (!client->options.control)
@@ -126,6 +131,14 @@ struct client *client_open(const char *text, struct reply *reply, enum exit_code
     for (size_t i = 0; i < client->options.warnings.count; i++)
         client_notify(client, LOG_WARN, client->options.warnings.items[i]);
     return client;
+}
+
+bool client_is_trusted(const struct client *client)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return client->socket < 0 || (!getsockopt(client->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
+                                  (!peer.uid || peer.uid == geteuid()));
 }
 
 void client_disconnect(struct client *client)
@@ -152,6 +165,8 @@ void client_close(struct client *client)
     client_hang_up(client);
     if (client->file >= 0)
         close(client->file);
+    if (client->lender >= 0)
+        close(client->lender);
     options_free(&client->options);
     free(client->new_path);
     free(client);

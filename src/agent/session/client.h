@@ -19,6 +19,7 @@ struct client {
     int socket; /* -1 for none */
     bool owns;  /* it waits for the session that it starts */
     int file;   /* the descriptor that came with its request, or -1 */
+    int lender; /* the socket of CONTROL_LENDER, or -1 */
     uint64_t samples_told;
     atomic_bool superseded; /* another client writes its output */
 
@@ -43,6 +44,8 @@ struct client {
  * output. A failure has been reported, and `code` says which it was. `reply` may be NULL. */
 struct client *client_open(const char *text, struct reply *reply, enum exit_code *code);
 void client_close(struct client *client);
+/* Whether it has no socket, or one that leads to this user or root. */
+bool client_is_trusted(const struct client *client);
 
 /* Lets go of its socket or its reply, once it has had its last answer. */
 void client_disconnect(struct client *client);

@@ -3,6 +3,7 @@
 #include "agent/api/bridges.h"
 #include "agent/hotspot/stub_names.h"
 #include "agent/os/faults.h"
+#include "agent/os/loans.h"
 #include "agent/os/pages.h"
 #include "agent/os/signals.h"
 #include "agent/session/lanes.h"
@@ -164,6 +165,9 @@ static uint64_t memory_share(const struct collector *collector)
 static bool write_out(struct collector *collector, bool rotate, struct error *error)
 {
     uint64_t now_ns = collector->flushed_ns = monotonic_ns();
+    if (!collector->lender_lapsed && (collector->lender_lapsed = loans_lapsed()))
+        jfr_write_notice(collector->writer, now_ns,
+                         "The process of --fdtransfer stopped answering, so some threads got no perf event");
     summaries_write(&collector->summaries, collector->writer);
     write_counters(collector, now_ns);
     if (!(rotate ? jfr_rotate : jfr_flush)(collector->writer, now_ns, error))
@@ -320,6 +324,7 @@ static void destroy(struct collector *collector)
     threads_destroy(&collector->threads);
     lanes_destroy(&collector->sampler);
     site_cache_destroy(cache);
+    loans_end();
     pages_unmap(collector, sizeof *collector);
 }
 

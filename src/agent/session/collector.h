@@ -29,7 +29,7 @@ struct collector {
     struct summaries summaries;
     struct label_names labels;
     struct jfr_writer *writer;
-    bool in_memory, signal_taken;
+    bool in_memory, signal_taken, lender_lapsed;
     uint32_t chunk;
     uint64_t chunk_began_ns, flushed_ns, scanned_ns, summary_period_ns;
     uint64_t process_cpu_ns, ticker_cpu_ns, cache_records, faults; /* as last counted */

@@ -1,5 +1,6 @@
 #include "agent/session/commands.h"
 
+#include "agent/os/loans.h"
 #include "agent/os/pages.h"
 #include "agent/session/reports.h"
 
@@ -68,7 +69,11 @@ static enum exit_code start(struct jvm *jvm, struct client *client, struct error
                                       client->options.action == ACTION_RESUME ? current.session : NULL,
                                       client_as_owner(client)};
     struct buffer notices = {0};
+    loans_begin(client->lender);
+    client->lender = -1;
     struct session *session = session_start(jvm, &request, &notices, error);
+    if (!session)
+        loans_end();
     if (session) {
         bool is_live = into_output || (client->file >= 0 && !client->owns);
         client->file = -1;

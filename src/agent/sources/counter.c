@@ -3,11 +3,12 @@
 #include "agent/native/image.h"
 #include "agent/native/lookup.h"
 #include "agent/os/faults.h"
-#include "agent/os/perf_lookup.h"
+#include "agent/os/loans.h"
 #include "agent/os/signals.h"
 #include "agent/os/waits.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "options/perf_lookup.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -74,11 +75,11 @@ static bool find_breakpoint(struct perf_counter *counter, const struct source_ho
     return true;
 }
 
-static bool try_open(const struct perf_event_attr *attributes, bool all_user)
+static bool try_open(const struct perf_event_attr *attributes, bool all_user, bool borrowed)
 {
     struct perf_event event;
     struct perf_request request = {
-        .what = attributes, .period = PERF_HARDWARE_INTERVAL, .all_user = all_user};
+        .what = attributes, .period = PERF_HARDWARE_INTERVAL, .all_user = all_user, .borrowed = borrowed};
     if (!perf_open(&event, task_self(), &request))
         return false;
     perf_close(&event);
@@ -89,12 +90,14 @@ static const char *cure_for(const struct perf_counter *counter, int cause, bool 
 {
     enum perf_form form = counter->spec.form;
     bool probe = form == PERF_KPROBE || form == PERF_UPROBE;
-    if ((cause == EACCES || cause == EPERM) && probe)
+    bool borrowed = loans_offered();
+    if ((cause == EACCES || cause == EPERM) && probe && !borrowed)
         return "the JVM needs CAP_PERFMON, or CAP_SYS_ADMIN on some kernels";
-    if (cause == EACCES && !all_user && !counter->attributes.exclude_kernel)
-        return counter->in_waits ? "set kernel.perf_event_paranoid=1"
-                                 : "set kernel.perf_event_paranoid=1, or give --all-user";
-    const char *general = perf_cure(cause, true);
+    if (cause == EACCES && !borrowed && !all_user && !counter->attributes.exclude_kernel)
+        return counter->in_waits
+                   ? "set kernel.perf_event_paranoid=1, or give --fdtransfer as root"
+                   : "set kernel.perf_event_paranoid=1, or give --all-user, or --fdtransfer as root";
+    const char *general = perf_cure(cause, true, borrowed);
     if (general)
         return general;
     if (form == PERF_BREAKPOINT)
@@ -121,8 +124,10 @@ static bool prepare(struct perf_counter *counter, const struct source_host *host
         return false;
     if (spec->form == PERF_UPROBE && spec->at_return && strstr(spec->subject, "libjvm"))
         return error_set(error, "a return probe replaces return addresses that the JVM reads; use uprobe:");
-    if (!(spec->form == PERF_BREAKPOINT ? find_breakpoint(counter, host, error)
-                                        : perf_lookup(spec, PERF_SYSFS, &counter->attributes, error)))
+    if (loans_offered() && spec->form != PERF_BREAKPOINT)
+        loans_describe(&counter->attributes);
+    else if (!(spec->form == PERF_BREAKPOINT ? find_breakpoint(counter, host, error)
+                                             : perf_lookup(spec, PERF_SYSFS, &counter->attributes, error)))
         return false;
     counter->in_waits =
         attributes->type == PERF_TYPE_TRACEPOINT || spec->form == PERF_KPROBE ||
@@ -133,7 +138,7 @@ static bool prepare(struct perf_counter *counter, const struct source_host *host
     if (all_user && (counter->in_waits || migrations) && !counter->of_one_call)
         return error_set(error, "it happens only in the kernel; leave out --all-user");
     counter->interval = counter->period = host->options->cpu_interval_ns;
-    if (try_open(attributes, all_user))
+    if (try_open(attributes, all_user, loans_offered()))
         return true;
     return error_set(error, "%s; %s", strerror(errno), cure_for(counter, errno, all_user));
 }
@@ -162,7 +167,8 @@ void counter_rehearse(struct perf_counter *counter, int signal, struct thread *_
 {
     struct thread self = {.sampled.tid = task_self()};
     if (is_hardware(counter) ||
-        !perf_open(&self.cpu.event, task_self(), &(struct perf_request){.what = &counter->attributes}))
+        !perf_open(&self.cpu.event, task_self(),
+                   &(struct perf_request){.what = &counter->attributes, .borrowed = loans_offered()}))
         return;
     *rehearsal = &self;
     perf_enable(&self.cpu.event);
@@ -255,7 +261,8 @@ void counter_list(struct buffer *text, bool all_user)
     for (const struct perf_name *known = perf_names; known->name; known++) {
         bool in_kernel = known->type == PERF_TYPE_SOFTWARE && !strstr(known->name, "faults");
         if ((all_user && in_kernel) ||
-            !try_open(&(struct perf_event_attr){.type = known->type, .config = known->config}, all_user))
+            !try_open(&(struct perf_event_attr){.type = known->type, .config = known->config}, all_user,
+                      false))
             continue;
         buffer_printf(text, "  %s%s\n", known->name, all_user ? " (with --all-user)" : "");
         has_hardware |= known->type != PERF_TYPE_SOFTWARE;
@@ -270,7 +277,7 @@ void counter_list(struct buffer *text, bool all_user)
         const char *forms, *lack;
     } kinds[] = {
         {has_hardware, "rNNN\n  PMU/TERMS/", "hardware counters: this machine shows none"},
-        {try_open(&breakpoint, all_user), "FUNCTION\n  mem:BREAKPOINT",
+        {try_open(&breakpoint, all_user, false), "FUNCTION\n  mem:BREAKPOINT",
          "breakpoints: the kernel refuses them"},
         {!all_user, "trace:ID", "tracepoints: they need kernel.perf_event_paranoid=1"},
         {perf_tracepoints(PERF_SYSFS), "GROUP:TRACEPOINT",

@@ -1,6 +1,7 @@
 #include "agent/sources/cpu.h"
 
 #include "agent/native/symbols.h"
+#include "agent/os/loans.h"
 #include "agent/os/pages.h"
 #include "agent/os/signals.h"
 #include "agent/os/tasks.h"
@@ -190,7 +191,8 @@ static bool start_event(struct cpu_source *cpu, struct thread *thread, uint64_t 
                                    .kernel_frames = cpu->kernel_frames,
                                    .on_one_cpu = options->has_target_cpu,
                                    .cpu = options->target_cpu,
-                                   .signal = cpu->signal};
+                                   .signal = cpu->signal,
+                                   .borrowed = loans_offered()};
     if (cpu->events >= cpu->fd_limit / 2 || !perf_open(event, thread->sampled.tid, &request))
         return false;
     if ((uint32_t)event->fd < cpu->fd_limit) {
@@ -287,25 +289,32 @@ static void settle_process(struct cpu_source *cpu, uint64_t used_ns)
     sampler_record_unsampled(cpu->sampler, &others, EVENT_CPU, (uint32_t)(due - counted));
 }
 
-bool cpu_perf_allowed(bool all_user, struct error *error)
+static bool can_open(bool all_user, bool borrowed, struct error *error)
 {
     struct perf_event event;
-    if (perf_open(&event, task_self(), &(struct perf_request){.period = NS_PER_S, .all_user = all_user})) {
+    struct perf_request request = {.period = NS_PER_S, .all_user = all_user, .borrowed = borrowed};
+    if (perf_open(&event, task_self(), &request)) {
         perf_close(&event);
         return true;
     }
-    const char *cure = perf_cure(errno, all_user);
+    const char *cure = perf_cure(errno, all_user, borrowed);
     return error_set(error, "perf events are not available (%s; %s)", strerror(errno),
-                     cure ? cure : perf_cure(ENOSYS, all_user));
+                     cure ? cure : perf_cure(ENOSYS, all_user, borrowed));
+}
+
+bool cpu_perf_allowed(bool all_user, struct error *error)
+{
+    return can_open(all_user, false, error);
 }
 
 static bool choose_engine(struct cpu_source *cpu, struct error *error)
 {
     const struct sampling_options *options = &cpu->sampler->options;
     cpu->engine = options->cpu == CPU_BEST ? CPU_PERF : options->cpu;
-    error_set(&cpu->reason,
-              options->cpu == CPU_BEST ? "the most exact engine, and allowed here" : "as asked");
-    if (cpu->engine != CPU_PERF || cpu_perf_allowed(options->all_user, &cpu->reason))
+    error_set(&cpu->reason, loans_offered()            ? "opened by the command (--fdtransfer)"
+                            : options->cpu == CPU_BEST ? "the most exact engine, and allowed here"
+                                                       : "as asked");
+    if (cpu->engine != CPU_PERF || can_open(options->all_user, loans_offered(), &cpu->reason))
         return true;
     if (options->cpu == CPU_PERF || options->all_user || options->has_target_cpu)
         return error_set(error, "%s; -e ctimer works without them", cpu->reason.text);
@@ -325,7 +334,8 @@ static bool prepare_events(struct cpu_source *cpu, struct error *error)
     uint32_t half = (uint32_t)min_u64(getrlimit(RLIMIT_NOFILE, &limit) ? 0 : limit.rlim_cur / 2, MOST_FDS);
     cpu->kernel_frames = !options->all_user && options->cstack != CSTACK_NO && symbols_kernel_visible();
     if (!cpu->kernel_frames && !options->all_user && options->cstack != CSTACK_NO)
-        error_set(&cpu->reason, "%s; kernel frames need kernel.kptr_restrict=0", cpu->reason.text);
+        error_set(&cpu->reason, "%s; kernel frames need kernel.kptr_restrict=0%s", cpu->reason.text,
+                  loans_offered() ? "" : ", or --fdtransfer as root");
     cpu->slot_of_fd = pages_map(MOST_FDS * sizeof *cpu->slot_of_fd);
     cpu->fd_limit = cpu->slot_of_fd ? half : 0;
     return cpu->slot_of_fd || error_errno(error, "cannot map memory");

@@ -23,9 +23,8 @@ enum {
 
 bool process_read(const struct process *process, const char *name, struct buffer *into)
 {
-    char path[NAME_MAX + 64];
-    snprintf(path, sizeof path, "/proc/self/fd/%d/%s", process->folder, name);
-    return read_file(path, into, PROC_FILE_MAX);
+    int fd = process_open_entry(process, name, O_RDONLY);
+    return fd >= 0 && read_and_close(fd, into, PROC_FILE_MAX);
 }
 
 /* The value on a line of /proc/PID/status other than the first, or "". */
@@ -45,6 +44,15 @@ static unsigned long status_number(const char *status, const char *start, int co
     return number;
 }
 
+static void read_groups(struct process *process, const char *status)
+{
+    const char *at = status_field(status, "\nGroups:\t");
+    char *end;
+    for (process->group_count = 0; *at >= '0' && process->group_count < COUNT_OF(process->groups);
+         at = end + (*end == ' '))
+        process->groups[process->group_count++] = (gid_t)strtoul(at, &end, 10);
+}
+
 bool process_refresh(struct process *process, struct error *error)
 {
     struct buffer buffer = {0};
@@ -57,6 +65,9 @@ bool process_refresh(struct process *process, struct error *error)
     process->threads = (int)status_number(status, "\nThreads:", 0);
     process->uid = (uid_t)status_number(status, "\nUid:", 1);
     process->gid = (gid_t)status_number(status, "\nGid:", 1);
+    read_groups(process, status);
+    process->capabilities = strtoull(status_field(status, "\nCapEff:"), NULL, 16);
+    process->permitted = strtoull(status_field(status, "\nCapPrm:"), NULL, 16);
     process->inner_pid = (int)status_number(status, "\nNSpid:", INT_MAX);
     if (!process->inner_pid)
         process->inner_pid = process->pid;
@@ -110,7 +121,7 @@ static void note_mapping(const struct process *process, const char *path, struct
 bool process_read_maps(const struct process *process, struct process_maps *maps, struct error *error)
 {
     *maps = (struct process_maps){0};
-    int fd = openat(process->folder, "maps", O_RDONLY | O_CLOEXEC);
+    int fd = process_open_entry(process, "maps", O_RDONLY);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     if (!file) {
         if (errno == EACCES || errno == EPERM)
@@ -166,24 +177,43 @@ bool process_has_thread(const struct process *process, const char *name)
     return found;
 }
 
-static bool same_as_ours(const struct process *process, const char *name, const char *ours)
+bool process_stat_entry(const struct process *process, const char *name, struct stat *status)
+{
+    int fd = process_open_entry(process, name, O_PATH);
+    bool found = fd >= 0 && !fstat(fd, status);
+    if (fd >= 0)
+        close(fd);
+    return found;
+}
+
+bool process_shares(const struct process *process, const char *name)
 {
     struct stat theirs, own;
-    return !fstatat(process->folder, name, &theirs, 0) && !stat(ours, &own) && theirs.st_dev == own.st_dev &&
+    char ours[32];
+    snprintf(ours, sizeof ours, "/proc/self/%s", name);
+    if (stat(ours, &own))
+        return errno == ENOENT; /* this kernel has no such namespaces */
+    return process_stat_entry(process, name, &theirs) && theirs.st_dev == own.st_dev &&
            theirs.st_ino == own.st_ino;
+}
+
+bool process_has_our_files(const struct process *process)
+{
+    return process_shares(process, "root") && process_shares(process, "ns/mnt");
 }
 
 int process_open_path(const struct process *process, const char *path, int flags)
 {
     /* In our own file system /tmp itself may be a link: the administrator made it. */
-    bool trusted = same_as_ours(process, "root", "/") && same_as_ours(process, "ns/mnt", "/proc/self/ns/mnt");
-    int at = openat(process->folder, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    bool trusted = process_has_our_files(process);
+    int at = process_open_entry(process, "root", O_PATH | O_DIRECTORY);
     for (; at >= 0 && *path == '/'; trusted = false) {
         char name[NAME_MAX + 1];
         size_t length = strcspn(++path, "/");
         snprintf(name, sizeof name, "%.*s", (int)length, path);
         path += length;
         int how = (*path ? O_PATH | O_DIRECTORY : flags) | (trusted ? 0 : O_NOFOLLOW) | O_CLOEXEC;
+        errno = EACCES;
         int next = strcmp(name, "..") != 0 ? openat(at, name, how) : -1, cause = errno;
         close(at);
         at = next;
@@ -200,36 +230,9 @@ bool process_signal(const struct process *process, int number)
     return errno != ESRCH && !faccessat(process->folder, "status", F_OK, 0) && !kill(process->pid, number);
 }
 
-static struct {
-    bool switched;
-    gid_t gid;
-} own_identity;
-
-bool process_become_user(const struct process *process, struct error *error)
-{
-    if (geteuid() || (!process->uid && process->gid == getegid()))
-        return true;
-    own_identity.switched = true;
-    own_identity.gid = getegid();
-    if (!setegid(process->gid) && !seteuid(process->uid))
-        return true;
-    process_leave_user();
-    return error_set(error, "cannot act as user %u, who runs process %d; run kiln as that user", process->uid,
-                     process->pid);
-}
-
-void process_leave_user(void)
-{
-    int cause = errno;
-    if (own_identity.switched && (seteuid(0) || setegid(own_identity.gid)))
-        abort();
-    own_identity.switched = false;
-    errno = cause;
-}
-
 int process_lock(const struct process *process, uint64_t deadline_ns)
 {
-    int fd = openat(process->folder, "fd", O_RDONLY | O_CLOEXEC);
+    int fd = process_open_entry(process, "fd", O_RDONLY);
     for (uint64_t since = monotonic_ns(); fd >= 0 && flock(fd, LOCK_EX | LOCK_NB);) {
         if (errno != EWOULDBLOCK || monotonic_ns() > deadline_ns || !pause_briefly(since)) {
             close(fd);

@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 struct process {
     int pid;
@@ -14,7 +14,9 @@ struct process {
     int inner_pid; /* in its own pid namespace */
     int parent, group_leader, threads;
     uid_t uid;
-    gid_t gid;
+    gid_t gid, groups[32];
+    size_t group_count;
+    uint64_t capabilities, permitted; /* the effective ones, and those that it may take up */
     char state, name[16];
     bool catches_quit;
 };
@@ -32,6 +34,13 @@ void process_close(struct process *process);
 /* Fails once the process has ended. */
 bool process_refresh(struct process *process, struct error *error);
 
+/* Opens a name in its /proc folder. Root without CAP_SYS_PTRACE, as in a sidecar, does so as its user. */
+int process_open_entry(const struct process *process, const char *name, int flags);
+bool process_stat_entry(const struct process *process, const char *name, struct stat *status);
+/* Whether such a name, as "root" or "ns/pid", leads where ours does. */
+bool process_shares(const struct process *process, const char *name);
+/* Whether each path means to it what it means to us. */
+bool process_has_our_files(const struct process *process);
 /* Appends a file of its /proc folder. */
 bool process_read(const struct process *process, const char *name, struct buffer *into);
 bool process_read_maps(const struct process *process, struct process_maps *maps, struct error *error);
@@ -42,8 +51,9 @@ bool process_has_thread(const struct process *process, const char *name);
 int process_open_path(const struct process *process, const char *path, int flags);
 bool process_signal(const struct process *process, int number);
 
-/* Between these two, root acts as the process's user: JDK 8 talks to nobody else, and whatever that user has
- * planted can harm only that user. They do nothing for any other caller. */
+/* Between these two, root acts as the process's user, with its groups and no capability that it lacks: JDK 8
+ * talks to nobody else, and whatever that user has planted can harm only that user. They do nothing for any
+ * other caller. In user.c. */
 bool process_become_user(const struct process *process, struct error *error);
 void process_leave_user(void);
 

@@ -84,10 +84,23 @@ static bool find_by_name(struct process *found, const char *word, struct error *
     return count == 1;
 }
 
+/* A pid would otherwise mean one process in /proc, and another to the rest of the kernel. */
+static bool is_our_proc(void)
+{
+    char link[16] = "";
+    uint64_t pid;
+    if (readlink("/proc/self", link, sizeof link - 1) < 0)
+        return access("/proc/1", F_OK) != 0; /* none is mounted, which process_open says */
+    return units_parse_count(link, &pid) && pid == (uint64_t)getpid();
+}
+
 bool target_find(struct process *process, const char *word, struct error *error)
 {
     uint64_t pid;
     process->folder = -1;
+    if (!is_our_proc())
+        return error_set(error, "/proc shows another pid namespace than kiln's; mount its own, as unshare "
+                                "--mount-proc does");
     if (!units_parse_count(word, &pid))
         return find_by_name(process, word, error);
     if (pid > INT_MAX)

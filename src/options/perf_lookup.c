@@ -1,4 +1,4 @@
-#include "agent/os/perf_lookup.h"
+#include "options/perf_lookup.h"
 
 #include "base/io.h"
 #include "base/util.h"
@@ -62,13 +62,12 @@ static bool find_tracepoint(const struct perf_spec *spec, const char *sysfs,
     uint64_t id;
     if (!place)
         return error_set(error,
-                         "the JVM cannot read %s/kernel/tracing; mount tracefs there for its user, or give "
-                         "the tracepoint's number as trace:ID",
+                         "%s/kernel/tracing cannot be read; mount tracefs there for the JVM (with "
+                         "--fdtransfer, for kiln), or give the tracepoint's number as trace:ID",
                          sysfs);
     if (!read_line(line, "%s/%s/%s/id", sysfs, place, spec->subject) ||
         !perf_spec_number(line, strlen(line), &id))
-        return error_set(error, "the JVM can read no such tracepoint; they are listed in %s/%s", sysfs,
-                         place);
+        return error_set(error, "no such tracepoint can be read; they are listed in %s/%s", sysfs, place);
     attributes->config = id;
     return true;
 }
