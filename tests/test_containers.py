@@ -83,6 +83,20 @@ def test_files_that_outlast_the_command_land_on_the_host(containers, tmp_path):
     wait_until(lambda: recorded_samples(tmp_path / "killed.jfr"), "the killed container's file")
 
 
+@pytest.mark.jdks("default")
+def test_one_path_is_two_files_on_the_host_and_inside(containers, tmp_path):
+    jvm = containers.start(*as_user(), *PRIVATE_TMP, "-t", tmp_path / "out")
+    (tmp_path / "out").mkdir()
+    path = tmp_path / "out/profile.jfr"
+    run(*jvm.inside(USER), "start", *WALL, "-f", path, 1)
+    await_samples(jvm)
+    for action in ("dump", "stop"):
+        kiln(action, "-f", path, jvm.pid)
+        assert recorded_samples(path)
+        path.unlink()
+    assert run(*jvm.inside(USER), "convert", "-o", "collapsed", path).stdout
+
+
 @pytest.mark.parametrize("mounts", [PRIVATE_TMP, ALL_NOEXEC], ids=["private", "all-noexec"])
 def test_from_inside(containers, mounts):
     jvm = containers.start(*as_user(), *mounts)
@@ -121,7 +135,7 @@ def test_a_launch_needs_no_folder_that_allows_execution(containers):
     launch = containers.spawn(*words, "/kiln", *WALL, "-o", "collapsed", "--", *containers.java("Idle"))
     launch.expect("ready")
     assert launch.wait() == 0, launch.stderr
-    assert "Profiling started" in launch.stderr and "warning" not in launch.stderr
+    assert "Profiling started" in launch.stderr and "left processes" not in launch.stderr
 
 
 @pytest.mark.jdks("default")

@@ -88,7 +88,7 @@ static bool start_with_file(struct job *job)
         return connect_agent(job, &job->exchange) && session_start(&session, &job->jvm) &&
                session_detach(&session);
     }
-    if (!ask(job, delivery->output.path, delivery->recording))
+    if (!ask(job, delivery_name(delivery), delivery->recording))
         return false;
     if (output_file_publish(&delivery->output, error))
         return true;
@@ -118,7 +118,7 @@ static bool report(struct job *job)
         return false;
     struct exchange owner = {.socket = job->options->action == ACTION_STOP ? receipt_ask(&job->jvm) : -1,
                              .text_to_stderr = true};
-    bool ok = ask(job, delivery->output.path, delivery->recording) &&
+    bool ok = ask(job, delivery_name(delivery), delivery->recording) &&
               (owner.socket < 0 || await_owner(job, &owner));
     disconnect(&owner);
     if (!ok || job->exchange.same_file)

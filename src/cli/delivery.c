@@ -64,6 +64,37 @@ static const char *keep_pattern(struct buffer *pattern, const char *file)
     return buffer_text(pattern);
 }
 
+static bool stat_and_close(int fd, struct stat *status)
+{
+    bool found = fd >= 0 && !fstat(fd, status);
+    if (fd >= 0)
+        close(fd);
+    return found;
+}
+
+/* The agent compares names. A container's /tmp/a.jfr is not the host's, nor a sidecar's. */
+static bool make_name(struct delivery *delivery, struct error *error)
+{
+    const char *path = delivery->output.path;
+    struct stat ours, theirs;
+    if (!path || !delivery->target.apart || !stat_and_close(path_open_folder(path), &ours))
+        return true;
+    buffer_printf(&delivery->name, "%.*s.", (int)(path_last_name(path) - path), path);
+    int folder =
+        process_open_path(delivery->target.apart, buffer_text(&delivery->name), O_PATH | O_DIRECTORY);
+    delivery->name.size = 0;
+    if (!stat_and_close(folder, &theirs) || ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino)
+        buffer_printf(&delivery->name, "%s (outside the JVM's file system, in folder %jx:%ju)", path,
+                      (uintmax_t)ours.st_dev, (uintmax_t)ours.st_ino);
+    buffer_text(&delivery->name);
+    return !delivery->name.failed || error_set(error, "out of memory");
+}
+
+const char *delivery_name(const struct delivery *delivery)
+{
+    return delivery->name.size ? (const char *)delivery->name.data : delivery->output.path;
+}
+
 static bool open_numbered(struct delivery *delivery, const struct options *options, struct recorded target,
                           const struct delivery *last, struct error *error)
 {
@@ -83,6 +114,8 @@ static bool open_numbered(struct delivery *delivery, const struct options *optio
     if (!render_check(&delivery->options, &delivery->is_jfr, error) ||
         !output_file_open_warily(&delivery->output, delivery->options.file,
                                  target.is_rival ? &target.rival : NULL, error))
+        return false;
+    if (!make_name(delivery, error))
         return false;
     if (loops && !delivery->output.regular)
         return error_set(error, "a loop writes a file for each period, and %s is none; name a file",
@@ -111,8 +144,9 @@ bool delivery_open_for(struct delivery *delivery, const struct options *options,
     bool is_us = jvm->uid == geteuid();
     bool owns_all = jvm->permitted & (1 << CAP_CHOWN | 1 << CAP_FOWNER | 1 << CAP_SETUID) &&
                     process_shares(jvm, "ns/user");
-    struct rival rival = {jvm->uid, (is_us || owns_all) && !process_has_our_files(jvm)};
-    struct recorded target = {jvm->pid, !is_us || rival.passes_for_us, rival};
+    const struct process *apart = process_has_our_files(jvm) ? NULL : jvm;
+    struct rival rival = {jvm->uid, apart && (is_us || owns_all)};
+    struct recorded target = {jvm->pid, apart, !is_us || apart, rival};
     return open_numbered(delivery, options, target, NULL, error);
 }
 
@@ -191,6 +225,7 @@ void delivery_close(struct delivery *delivery)
     output_file_close(&delivery->output);
     buffer_free(&delivery->file);
     buffer_free(&delivery->pattern);
+    buffer_free(&delivery->name);
 }
 
 void delivery_leave_error(const struct delivery *delivery, const struct error *error)

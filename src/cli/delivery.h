@@ -8,7 +8,8 @@
 /* Whose recording it is. */
 struct recorded {
     int pid;
-    bool is_rival; /* it runs as another user, or in a container */
+    const struct process *apart; /* where its paths are not ours, or else NULL */
+    bool is_rival;               /* it runs as another user, or in a container */
     struct rival rival;
 };
 
@@ -16,6 +17,7 @@ struct delivery {
     struct options options; /* a view of the caller's, with `file` filled in */
     struct buffer file;
     struct buffer pattern; /* of a loop: `file` as it was given, made absolute */
+    struct buffer name;    /* for delivery_name */
     struct recorded target;
     unsigned sequence;
     struct output_file output;
@@ -25,11 +27,14 @@ struct delivery {
 
 /* Proves before the run that the output can be written. Call delivery_close whatever the result. */
 bool delivery_open(struct delivery *delivery, const struct options *options, int pid, struct error *error);
-/* The same for a process that kiln did not start, and so does not trust. */
+/* The same for a process that kiln did not start, and so does not trust. It outlasts the delivery. */
 bool delivery_open_for(struct delivery *delivery, const struct options *options, const struct process *jvm,
                        struct error *error);
 /* The same for the period that follows `last`. */
 bool delivery_open_next(struct delivery *delivery, const struct delivery *last, struct error *error);
+/* What the agent knows the output by: its absolute path, marked if that is another file to the JVM. NULL for
+ * stdout. */
+const char *delivery_name(const struct delivery *delivery);
 /* Whether the agent records straight into the output's file. */
 bool delivery_is_direct(const struct delivery *delivery);
 /* After the agent's death: drops a flush that it had not finished, which the JDK's reader would fail on. */

@@ -34,7 +34,7 @@ void loop_ask(struct loop *loop, struct exchange *exchange, const struct deliver
         error_set(&error, "%s; the period of %s goes on", error.text, present->output.path);
         complain(loop, present, &error);
     } else {
-        const char *path = next->output.path;
+        const char *path = delivery_name(next);
         exchange->awaits_period =
             control_send(exchange->socket, CONTROL_NEXT, path, strlen(path), next->recording);
     }

@@ -63,7 +63,7 @@ bool session_start(struct session *session, const struct process *jvm)
     enum action action = delivery->options.action == ACTION_RESUME ? ACTION_RESUME : ACTION_START;
     if (!lender_offer(session->exchange, &delivery->options, jvm) ||
         !exchange_send(session->exchange, CONTROL_REQUEST_OWNED, &delivery->options, action,
-                       delivery->output.path, delivery->recording) ||
+                       delivery_name(delivery), delivery->recording) ||
         !await_start(session))
         return false;
     receipt_offer(&session->receipt, delivery->output.regular ? jvm : NULL);

@@ -8,8 +8,8 @@
  * A request for start or resume may carry a descriptor: an empty regular file, open for reading and writing,
  * that the agent records into. Without one the agent records in memory. A request for dump or stop may carry
  * such a file too, and gets a copy of the recording in it. The request's `file` key is the absolute path of
- * the user's output. The agent never opens it: it shows it in `status`, and compares it for
- * CONTROL_SAME_FILE.
+ * the user's output, with a mark if that is outside the JVM's file system. The agent never opens it: it shows
+ * it in `status`, and compares it for CONTROL_SAME_FILE.
  *
  * A session started by CONTROL_REQUEST_OWNED keeps the connection. It ends at CONTROL_STOP, when the
  * connection closes, at its deadline, at another client's stop, or with the JVM; the agent then finishes the
