@@ -1,7 +1,9 @@
 """Profiling a JVM in a container: from the host, from inside, and from a sidecar."""
 
 import os
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -15,7 +17,8 @@ from containers import (
     as_user,
     in_user_namespace,
 )
-from harness import AGENT, KILN, kiln, run, wait_until
+from harness import AGENT, KILN, collapsed, kiln, run, wait_until
+from measured import thread_of
 
 pytestmark = pytest.mark.jdks("ends")
 
@@ -143,3 +146,14 @@ def test_another_pid_namespaces_proc_is_refused(containers):
     jvm = containers.start(*as_user(), *PRIVATE_TMP)
     assert "--mount-proc" in run("nsenter", "-t", jvm.pid, "-p", KILN, "status", jvm.pid, status=1).stderr
     jvm.assert_untouched()
+
+
+@pytest.mark.jdks("default")
+def test_a_jvm_that_sees_the_hosts_proc_has_each_thread_once(containers):
+    jvm = containers.start(*as_user(), *PRIVATE_TMP, "-r", "/proc=/proc")
+    stacks = collapsed(kiln(*BRIEFLY, "-t", jvm.pid).stdout)
+    threads = {thread_of(stack) for stack in stacks}
+    statuses = [path.read_text() for path in Path(f"/proc/{jvm.pid}/task").glob("*/status")]
+    inner = {int(re.search(r"^NSpid:.*\t(\d+)$", status, re.MULTILINE)[1]) for status in statuses}
+    assert {tid for name, tid in threads if not name.startswith("kiln")} <= inner
+    assert [name for name, _ in threads].count("VM Thread") == 1

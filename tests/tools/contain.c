@@ -131,8 +131,8 @@ static void build_root(const char *folder, bool by_root)
         become(0);
     for (int i = 0; i < part_count; i++)
         add_part(&parts[i]);
-    MUST(mkdir("proc", 0755));
-    MUST(mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL));
+    if (!mkdir("proc", 0755))
+        MUST(mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL));
     MUST(syscall(SYS_pivot_root, ".", "."));
     MUST(umount2(".", MNT_DETACH));
     MUST(chdir("/"));

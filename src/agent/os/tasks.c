@@ -1,5 +1,6 @@
 #include "agent/os/tasks.h"
 
+#include "agent/os/proc_ids.h"
 #include "agent/os/signals.h"
 #include "base/clock.h"
 
@@ -44,7 +45,7 @@ bool task_list(struct buffer *tids)
     if (!folder)
         return false;
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        int tid = (int)strtol(entry->d_name, NULL, 10);
+        int tid = proc_ids_from_listed((int)strtol(entry->d_name, NULL, 10));
         if (tid > 0)
             buffer_append(tids, &tid, sizeof tid);
     }
@@ -56,7 +57,7 @@ bool task_list(struct buffer *tids)
 static bool read_line(int tid, const char *file, char *line, size_t size)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/self/task/%d/%s", tid, file);
+    snprintf(path, sizeof path, "/proc/self/task/%d/%s", proc_ids_to_listed(tid), file);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
