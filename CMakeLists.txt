@@ -14,6 +14,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE KILN_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wvla -ffunction-sections -fdata-sections
                     -ffile-prefix-map=${CMAKE_SOURCE_DIR}/=)
+# The same arithmetic on every processor.
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-fsigned-char -ffp-contract=off)
+endif()
 add_link_options(-Wl,--gc-sections)
 include_directories(src)
 if(KILN_SANITIZE)
@@ -23,6 +27,7 @@ endif()
 
 include(cmake/core.cmake)
 include(cmake/viewer.cmake)
+include(cmake/release.cmake)
 include(cmake/agent.cmake OPTIONAL)
 include(cmake/cli.cmake OPTIONAL)
 include(cmake/jar.cmake)

@@ -11,7 +11,7 @@ export WORKERS
 export KILN_BUILD := $(BUILD)
 export PYTHON
 
-.PHONY: all demo units test downloads test-all sanitize lint format fuzz bench install clean
+.PHONY: all demo units test downloads test-all sanitize lint format fuzz bench release install clean
 .NOTPARALLEL:
 
 all:
@@ -63,6 +63,9 @@ bench: all
 	@scripts/build $(BUILD) bench_tools
 	@PYTHONPATH=scripts $(PYTHON) -m bench $(if $(ROWS),--rows $(ROWS)) $(if $(ROUNDS),--rounds $(ROUNDS))
 
+release:
+	@scripts/release $(ARCH)
+
 install: all
 	install -D -m 755 $(BUILD)/bin/kiln $(DESTDIR)$(PREFIX)/bin/kiln
 	install -D -m 644 $(BUILD)/lib/libkiln.so $(DESTDIR)$(PREFIX)/lib/libkiln.so
@@ -72,4 +75,4 @@ install: all
 	install -D -m 644 LICENSE $(DESTDIR)$(PREFIX)/share/doc/kiln/LICENSE
 
 clean:
-	rm -rf $(BUILD) $(addprefix $(BUILD)-,asan tsan fuzz) .pytest_cache .mypy_cache .ruff_cache
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,asan tsan fuzz release-*) .pytest_cache .mypy_cache .ruff_cache

@@ -8,10 +8,19 @@ find_library(LZMA liblzma.a REQUIRED)
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS src/agent/*.c)
 # Nothing refers to the ways in, so they would be left in an archive.
 file(GLOB_RECURSE entry_sources CONFIGURE_DEPENDS src/agent/entry*.c)
-list(REMOVE_ITEM agent_sources ${entry_sources})
+set(fortified ${CMAKE_SOURCE_DIR}/src/agent/os/fortified.c)
+list(REMOVE_ITEM agent_sources ${entry_sources} ${fortified})
+if(KILN_OLD_LIBC)
+  list(APPEND entry_sources ${fortified})
+endif()
+# A file of src/agent/arch whose name begins with a processor's is for that one alone.
+set(other_processors x86_64 aarch64)
+list(REMOVE_ITEM other_processors ${CMAKE_SYSTEM_PROCESSOR})
+list(JOIN other_processors | other_processors)
+list(FILTER agent_sources EXCLUDE REGEX "/src/agent/arch/(${other_processors})_[^/]*$")
 add_library(kiln_agent STATIC ${agent_sources})
 target_include_directories(kiln_agent SYSTEM PUBLIC ${jdk}/include ${jdk}/include/linux)
-target_link_libraries(kiln_agent PUBLIC kiln_core ${IBERTY} ${LZMA} pthread dl rt)
+target_link_libraries(kiln_agent PUBLIC kiln_agent_core ${IBERTY} ${LZMA} pthread dl rt)
 
 # Never unloaded, since its signal handlers stay. Bound at once, since a handler must not enter the loader.
 add_library(kiln_library SHARED ${entry_sources})

@@ -2,7 +2,10 @@
  *
  * Each processor's header gives:
  *   ARCH_REGISTERS and the REG_* numbers, which are the processor's own, not DWARF's;
- *   arch_register_of_dwarf;
+ *   ARCH_HAS_LINK, whether a call leaves its return address in REG_LINK rather than on the stack;
+ *   ARCH_REORDERS_LOADS, whether one load may see older memory than the load before it;
+ *   the FP_* places in a frame, and the Z_* bits of a pointer under generational ZGC;
+ *   arch_register_of_dwarf, arch_holds_sender_sp and arch_code_address;
  *   peek8, peek16, peek32 and peek64: loads that give 0 where the memory cannot be read, once
  *   faults_install has run (os/faults.h). */
 #pragma once
@@ -11,11 +14,27 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__x86_64__)
+/* KILN_AARCH64_MODEL lets a test on any processor read aarch64 code. */
+#if defined(__aarch64__) || defined(KILN_AARCH64_MODEL)
+#include "agent/arch/aarch64.h"
+#elif defined(__x86_64__)
 #include "agent/arch/x86_64.h"
 #else
-#error "kiln's agent supports only x86-64"
+#error "kiln's agent supports only x86-64 and aarch64"
 #endif
+
+/* Keeps the peeks after it from seeing older memory than those before it did. */
+static inline void arch_order_loads(void)
+{
+    if (ARCH_REORDERS_LOADS)
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+}
+
+/* A return address that is kept in memory. */
+static inline uintptr_t peek_pc(uintptr_t address)
+{
+    return arch_code_address(peek64(address));
+}
 
 /* A value in terms of the registers at some pc: base + offset, or with `load` the word stored there. */
 struct place {

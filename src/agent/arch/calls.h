@@ -16,4 +16,6 @@ struct native_call {
 
 #if defined(__x86_64__)
 #include "agent/arch/x86_64_calls.h"
+#else
+#include "agent/arch/aarch64_calls.h"
 #endif

@@ -11,7 +11,7 @@ struct machine {
 };
 
 void context_read(const ucontext_t *context, struct machine *machine);
-/* Sets the pc, the sp and the frame pointer. */
+/* Sets the pc, the sp, the frame pointer and any link register. */
 void context_write(ucontext_t *context, const struct machine *machine);
 /* If the fault was a peek's, makes the context go on as if it had read 0. */
 bool context_recover_peek(ucontext_t *context);
@@ -21,7 +21,8 @@ struct system_call {
     uintptr_t arguments[6];
 };
 
-/* Whether the context has just got EINTR from a system call whose number the code before it shows. */
+/* Whether the context has just got EINTR from a system call, and the code before it shows what the result has
+ * overwritten: the call's number on x86-64, and its first argument on aarch64. */
 bool context_interrupted_call(const ucontext_t *context, struct system_call *call);
 /* Whether the signal ended a system call early: it got EINTR, or is about to start again. */
 bool context_broke_wait(const ucontext_t *context);

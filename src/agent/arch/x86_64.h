@@ -23,9 +23,14 @@ enum {
     REG_METHOD = X86_RBX,
     REG_BCP = X86_R13,
     REG_SENDER_SP = X86_R13,
+    REG_EXCEPTION_PC = X86_RDX, /* while an exception is in flight */
+    REG_LINK = X86_RAX,         /* there is none */
 
     DWARF_PC = 16,
 };
+
+#define ARCH_HAS_LINK false
+#define ARCH_REORDERS_LOADS false
 
 /* Where a frame with a frame pointer keeps things, in bytes from that pointer. */
 enum {
@@ -38,7 +43,24 @@ enum {
     FP_LOCALS = -56, /* from JDK 9 on */
     FP_BCP_JDK8 = -56,
     FP_BCP = -64,
+    FP_CALL_WRAPPER = -48, /* in the frame by which the JVM calls Java code */
 };
+
+enum {
+    Z_REMAPPED_FLIP = 0,
+    Z_FIXED_SHIFT = 0, /* none: an address begins above the one remapping bit that is set */
+};
+
+/* Whether a method's entry in the interpreter is handed its caller's sp in this register. */
+static inline bool arch_holds_sender_sp(unsigned number)
+{
+    return number == REG_SENDER_SP;
+}
+
+static inline uintptr_t arch_code_address(uintptr_t pointer)
+{
+    return pointer;
+}
 
 /* -1 for one that is not a general register. */
 static inline int arch_register_of_dwarf(uint64_t dwarf)

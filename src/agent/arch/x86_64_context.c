@@ -1,18 +1,9 @@
 #include "agent/arch/context.h"
 
+#include "agent/arch/peek_table.h"
 #include "agent/arch/x86_64_decode.h"
 
 #include <errno.h>
-
-/* Each field is relative to its own address. */
-struct peek_entry {
-    int32_t load, resume;
-};
-
-/* The linker makes these for a section whose name is an identifier. */
-extern const struct peek_entry peeks_begin[] __asm__("__start_kiln_peeks")
-    __attribute__((visibility("hidden")));
-extern const struct peek_entry peeks_end[] __asm__("__stop_kiln_peeks") __attribute__((visibility("hidden")));
 
 void context_read(const ucontext_t *context, struct machine *machine)
 {
@@ -36,14 +27,12 @@ void context_write(ucontext_t *context, const struct machine *machine)
 bool context_recover_peek(ucontext_t *context)
 {
     greg_t *saved = context->uc_mcontext.gregs;
-    for (const struct peek_entry *entry = peeks_begin; entry < peeks_end; entry++) {
-        if (saved[REG_RIP] == (greg_t)&entry->load + entry->load) {
-            saved[REG_RIP] = (greg_t)&entry->resume + entry->resume;
-            saved[REG_RAX] = 0;
-            return true;
-        }
+    uintptr_t resume = peek_resume((uintptr_t)saved[REG_RIP]);
+    if (resume) {
+        saved[REG_RIP] = (greg_t)resume;
+        saved[REG_RAX] = 0;
     }
-    return false;
+    return resume;
 }
 
 enum {

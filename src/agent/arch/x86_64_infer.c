@@ -2,77 +2,9 @@
  * stack pointer, frame pointer and return address back through no others. */
 #include "agent/arch/infer.h"
 
+#include "agent/arch/symbolic.h"
 #include "agent/arch/x86_64_decode.h"
 #include "base/util.h"
-
-enum {
-    STORES = 40,
-    DETOURS = 8,
-    BRANCHES = 32,
-    WORD = 8,
-    BASE_ALIGNED = BASE_UNKNOWN + 1,
-    BASE_RELOADED
-};
-
-/* Values are places: they are in terms of the registers at the first pc. */
-struct run {
-    const struct code *code;
-    uintptr_t pc;
-    struct place registers[ARCH_REGISTERS];
-    struct {
-        struct place address, value;
-    } stores[STORES];
-    uint32_t branches[BRANCHES]; /* those that were passed by; one that is met again is taken */
-    uint32_t detours[DETOURS];   /* those that led nowhere when passed by, and are taken */
-    unsigned store_count, branch_count, detour_count;
-    struct place reloaded; /* what BASE_RELOADED stands for: a stack pointer that came from memory */
-    struct place popped;   /* the last value that was */
-};
-
-enum step {
-    STEP_ON,
-    STEP_RETURN,
-    STEP_JUMP_AWAY,     /* to other code, which will return for us */
-    STEP_JUMP_REGISTER, /* to `rm` */
-    STEP_JUMP_MEMORY,
-    STEP_CALL,
-    STEP_DEAD_END,
-};
-
-static const struct place unknown = {.base = BASE_UNKNOWN};
-
-static struct place plus(struct place value, int64_t amount)
-{
-    if (value.load && amount)
-        return unknown;
-    value.offset = (int32_t)(value.offset + (uint64_t)amount);
-    return value;
-}
-
-static bool is_same(struct place a, struct place b)
-{
-    return a.base == b.base && a.offset == b.offset && a.load == b.load;
-}
-
-static struct place load(const struct run *run, struct place address)
-{
-    if (address.base == BASE_UNKNOWN || run->store_count > STORES)
-        return unknown;
-    for (unsigned i = run->store_count; i--;)
-        if (is_same(run->stores[i].address, address))
-            return run->stores[i].value;
-    if (address.load || address.base == BASE_ALIGNED)
-        return unknown;
-    address.load = true;
-    return address;
-}
-
-static void store(struct run *run, struct place address, struct place value)
-{
-    unsigned slot = run->store_count++ % STORES;
-    run->stores[slot].address = address;
-    run->stores[slot].value = value;
-}
 
 static void push(struct run *run, struct place value)
 {
@@ -80,15 +12,6 @@ static void push(struct run *run, struct place value)
     /* On a stack of unknown position, what is pushed can still be popped. */
     *sp = plus(sp->load || sp->base == BASE_UNKNOWN ? (struct place){.base = BASE_ALIGNED} : *sp, -WORD);
     store(run, *sp, value);
-}
-
-/* A stack pointer that comes from memory becomes a base of its own, so that loads through it can be told. */
-static void rebase(struct run *run)
-{
-    if (run->registers[REG_SP].load && !run->reloaded.load) {
-        run->reloaded = run->registers[REG_SP];
-        run->registers[REG_SP] = (struct place){.base = BASE_RELOADED};
-    }
 }
 
 static struct place pop(struct run *run)
@@ -133,24 +56,6 @@ static void arithmetic(struct run *run, const struct x86_instruction *in)
     struct place *target = &run->registers[in->rm];
     bool linear = in->wide && (operation == ADD || operation == SUB);
     *target = linear ? plus(*target, operation == ADD ? in->immediate : -in->immediate) : unknown;
-}
-
-static enum step jump(struct run *run, int64_t distance)
-{
-    run->pc += (uintptr_t)distance;
-    return run->pc >= run->code->begin && run->pc < run->code->end ? STEP_ON : STEP_JUMP_AWAY;
-}
-
-static enum step branch(struct run *run, int64_t distance)
-{
-    for (unsigned i = 0; i < run->branch_count && i < BRANCHES; i++)
-        if (run->branches[i] == (uint32_t)run->pc)
-            return jump(run, distance);
-    for (unsigned i = 0; i < run->detour_count; i++)
-        if (run->detours[i] == (uint32_t)run->pc)
-            return jump(run, distance);
-    run->branches[run->branch_count++ % BRANCHES] = (uint32_t)run->pc;
-    return STEP_ON;
 }
 
 static enum step group_ff(struct run *run, const struct x86_instruction *in)
@@ -244,48 +149,11 @@ static enum step step(struct run *run, struct x86_instruction *in)
     }
 }
 
-static void begin(struct run *run, uintptr_t pc)
-{
-    run->pc = pc;
-    run->store_count = run->branch_count = 0;
-    run->reloaded = unknown;
-    run->popped = (struct place){.base = X86_RDX}; /* where HotSpot keeps the pc of an exception in flight */
-    for (unsigned i = 0; i < ARCH_REGISTERS; i++)
-        run->registers[i] = (struct place){.base = (uint8_t)i};
-}
-
-static bool settle_place(struct place *place, struct place sp)
-{
-    if (place->base != BASE_RELOADED || sp.base != BASE_RELOADED)
-        return place->base < ARCH_REGISTERS;
-    *place = (struct place){.base = BASE_CALLER_SP, .offset = place->offset - sp.offset, .load = place->load};
-    return true;
-}
-
-/* Puts the rule in the terms that the walker has. False if it cannot be. */
-static bool settle(const struct run *run, struct unwind_rule *rule)
-{
-    struct place sp = rule->sp;
-    if (sp.base == BASE_RELOADED && !sp.load && sp.offset == (int16_t)sp.offset) {
-        rule->sp = run->reloaded;
-        rule->sp.after = (int16_t)sp.offset;
-    }
-    return rule->sp.base < ARCH_REGISTERS && settle_place(&rule->pc, sp) && settle_place(&rule->fp, sp);
-}
-
 /* The return address is on top of the stack, and the frame is gone or was never built. */
 static bool frameless(const struct run *run, struct unwind_rule *rule)
 {
     struct place sp = run->registers[REG_SP];
     *rule = (struct unwind_rule){plus(sp, WORD), load(run, sp), run->registers[REG_FP]};
-    return settle(run, rule);
-}
-
-/* A frame of `size` bytes is complete. */
-static bool framed(const struct run *run, uint32_t size, struct unwind_rule *rule)
-{
-    struct place caller = plus(run->registers[REG_SP], size);
-    *rule = (struct unwind_rule){caller, load(run, plus(caller, -WORD)), load(run, plus(caller, -2 * WORD))};
     return settle(run, rule);
 }
 
@@ -365,16 +233,6 @@ static bool unwinder_exit(const struct run *run, const struct x86_instruction *j
     return settle(run, rule);
 }
 
-/* Starts again, to take the last branch this time. */
-static bool detour(struct run *run, uintptr_t start)
-{
-    if (!run->branch_count || run->detour_count == DETOURS)
-        return false;
-    run->detours[run->detour_count++] = run->branches[(run->branch_count - 1) % BRANCHES];
-    begin(run, start);
-    return true;
-}
-
 static bool infer_stub(struct run *run, struct unwind_rule *rule)
 {
     enum {
@@ -434,6 +292,12 @@ bool infer_call_before(uintptr_t pc, uintptr_t *target)
         if (peek8(pc - length) == 0xff && x86_decode(pc - length, &in) && in.length == length && in.reg == 2)
             return true;
     }
+    return false;
+}
+
+bool infer_signal_return(uintptr_t pc, struct unwind_rule *rule)
+{
+    (void)pc, (void)rule;
     return false;
 }
 

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* A launcher may have loaded libjvm privately, but its function tables lead to it. */
 static void *open_libjvm(JavaVM *vm)
@@ -125,7 +126,9 @@ static void find_thread_key(struct jvm *jvm, JNIEnv *env, uintptr_t java_thread)
 {
     jvm->agct.env_offset = (intptr_t)((uintptr_t)env - java_thread);
     jvm->agct.env_functions = (uintptr_t)*env;
-    for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX && !jvm->agct.has_key; key++) {
+    /* musl has fewer keys than the headers of a release build say, and does not check one. */
+    long keys = sysconf(_SC_THREAD_KEYS_MAX);
+    for (pthread_key_t key = 0; key < keys && !jvm->agct.has_key; key++) {
         jvm->agct.key = key;
         jvm->agct.has_key = (uintptr_t)pthread_getspecific(key) == java_thread;
     }

@@ -72,7 +72,7 @@ static const struct row rows[] = {
     {SLOT(anchor.pc), NEEDED, {"JavaFrameAnchor::_last_Java_pc"}},
     {SLOT(anchor.fp), NEEDED, {"JavaFrameAnchor::_last_Java_fp"}},
     {SLOT(anchor.in_call_wrapper), NEEDED, {"JavaCallWrapper::_anchor"}},
-    {SLOT(anchor.wrapper_in_frame), NEEDED, {"const frame::entry_frame_call_wrapper_offset"}},
+    {SLOT(anchor.wrapper_in_frame), ARCH_HAS_LINK ? OPTIONAL : NEEDED, {"const frame::entry_frame_call_wrapper_offset"}},
 
     {SLOT(compiler.env), OPTIONAL, {"CompilerThread::_env"}},
     {SLOT(compiler.task), OPTIONAL, {"ciEnv::_task"}},
@@ -258,6 +258,8 @@ bool layout_read_jvm(struct layout *layout, struct error *error)
     /* The two facts that no table gives. JDK 8, the last with one code heap, calls its HotSpot version 25. */
     unsigned version = read.roots.heap != ABSENT ? 8 : peek32(read.roots.version);
     read.frame_bcp = version == 8 ? FP_BCP_JDK8 : FP_BCP;
+    if (read.anchor.wrapper_in_frame == ABSENT) /* older JVMs export it only on x86 */
+        read.anchor.wrapper_in_frame = FP_CALL_WRAPPER / (int)sizeof(uintptr_t);
     read.stream_bias = version >= 20;
     read.symbol_mask = ~(UINT64_C(0xffff) << (read.symbol.refcount * 8 & 63));
     if (!read_heaps(&read, error))

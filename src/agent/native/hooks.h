@@ -5,6 +5,7 @@
  * changes, since a library may keep a hook's address for good. */
 #pragma once
 
+#include "agent/arch/arch.h"
 #include "agent/native/libraries.h"
 
 #include <stddef.h>
@@ -32,7 +33,18 @@ struct hook {
     EACH_ROUTE(define, name) \
     static const struct hook name##_hook = {name##_next, {EACH_ROUTE(HOOK_ROUTE, name)}}
 #define HOOK_ROUTE(name, number) (any_function *)name##_##number,
-#define HOOK_NEXT(name, number) atomic_load_explicit(&name##_next[number], memory_order_relaxed)
+#define HOOK_NEXT(name, number) hook_next(&name##_next[number])
+
+/* It is set once, before any slot leads to its route. But the caller read that slot with a plain load, so on
+ * some processors this one may come too early to see it. */
+static inline any_function *hook_next(any_function *_Atomic *next)
+{
+    any_function *function;
+    do
+        function = atomic_load_explicit(next, memory_order_relaxed);
+    while (ARCH_REORDERS_LOADS && !function);
+    return function;
+}
 
 enum hook_flag {
     HOOK_BESIDE_MALLOC = 1, /* only if the library that has the process's malloc has this too */

@@ -1,12 +1,11 @@
 #include "agent/native/plt.h"
 
+#include "agent/arch/aarch64_decode.h"
 #include "base/util.h"
 
 #include <string.h>
 
 enum {
-    STUB_BYTES = 16,
-    SHORT_STUB_BYTES = 8,
     BATCH = 256,
     MAX_RELOCATIONS = 1 << 16,
 };
@@ -15,7 +14,9 @@ static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".ip
 
 #if defined(__x86_64__)
 enum {
-    RELOCATION_INDIRECT = R_X86_64_IRELATIVE
+    RELOCATION_INDIRECT = R_X86_64_IRELATIVE,
+    STUB_BYTES = 16,
+    SHORT_STUB_BYTES = 8,
 };
 
 /* The slot that a stub jumps through, or 0: [endbr64] [bnd] jmp *slot(%rip). */
@@ -28,6 +29,40 @@ static uint64_t decode_stub(const uint8_t code[STUB_BYTES], uint64_t address)
     int32_t distance;
     memcpy(&distance, code + at + 2, sizeof distance);
     return address + at + 2 + sizeof distance + (uint64_t)(int64_t)distance;
+}
+
+static uint64_t stub_slot(const struct elf_file *file, const Elf64_Shdr *section, uint64_t address)
+{
+    /* Older linkers leave the entry size out, but align .plt.got by it. */
+    uint64_t unit = section->sh_entsize ? section->sh_entsize : section->sh_addralign;
+    size_t size = unit == SHORT_STUB_BYTES ? SHORT_STUB_BYTES : STUB_BYTES;
+    uint64_t stub = (address - section->sh_addr) / size * size;
+    uint8_t code[STUB_BYTES] = {0};
+    if (elf_read(&file->bytes, section->sh_offset + stub, code, size))
+        return decode_stub(code, section->sh_addr + stub);
+    return 0;
+}
+#else
+enum {
+    RELOCATION_INDIRECT = R_AARCH64_IRELATIVE,
+    MOST_STUB_WORDS = 6,
+};
+
+/* The slot that a stub jumps through, or 0: [bti c] adrp x16; ldr x17, [x16, slot]; add; [autia1716] br x17.
+ * Linkers do not say which of those it has, so its start is sought. */
+static uint64_t stub_slot(const struct elf_file *file, const Elf64_Shdr *section, uint64_t address)
+{
+    uint64_t offset = (address - section->sh_addr) / A64_SIZE * A64_SIZE;
+    for (unsigned back = 0; back < MOST_STUB_WORDS && offset < section->sh_size; back++, offset -= A64_SIZE) {
+        uint32_t code[3];
+        if (!elf_read(&file->bytes, section->sh_offset + offset, code, sizeof code))
+            return 0;
+        size_t first = code[0] == A64_LANDING_PAD;
+        struct a64_instruction page = a64_decode(code[first]), load = a64_decode(code[first + 1]);
+        if (page.operation == A64_PAGE && load.operation == A64_LOAD)
+            return a64_page(section->sh_addr + offset + first * A64_SIZE, &page) + (uint64_t)load.immediate;
+    }
+    return 0;
 }
 #endif
 
@@ -48,15 +83,8 @@ static uint64_t find_slot(const struct elf_file *file, uint64_t address)
 {
     for (size_t i = 0; i < COUNT_OF(stub_sections); i++) {
         const Elf64_Shdr *section = elf_section_named(file, stub_sections[i]);
-        if (!section || address - section->sh_addr >= section->sh_size)
-            continue;
-        /* Older linkers leave the entry size out, but align .plt.got by it. */
-        uint64_t unit = section->sh_entsize ? section->sh_entsize : section->sh_addralign;
-        size_t size = unit == SHORT_STUB_BYTES ? SHORT_STUB_BYTES : STUB_BYTES;
-        uint64_t stub = (address - section->sh_addr) / size * size;
-        uint8_t code[STUB_BYTES] = {0};
-        if (elf_read(&file->bytes, section->sh_offset + stub, code, size))
-            return decode_stub(code, section->sh_addr + stub);
+        if (section && address - section->sh_addr < section->sh_size)
+            return stub_slot(file, section, address);
     }
     return 0;
 }

@@ -62,6 +62,10 @@ static void add(struct symbol_index *index, const Elf64_Sym *symbol, uint64_t be
         symbol->st_shndx == SHN_ABS || !symbol->st_name || start >= size)
         return;
     bool is_local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL;
+#if defined(__aarch64__)
+    if (is_local && type == STT_NOTYPE) /* $x and $d, which only tell code from data */
+        return;
+#endif
     index->has_locals |= is_local && type == STT_FUNC;
     index->symbols[index->count++] = (struct symbol){
         (uint32_t)start, (uint32_t)min_u64(symbol->st_size, INT32_MAX), is_local, symbol->st_name};

@@ -55,19 +55,21 @@ static enum remedy remedy_for(const struct system_call *call, bool to_sleeper)
 {
     const uintptr_t *arguments = call->arguments;
     switch (call->number) {
-    case SYS_select: /* these three count their timeout down in place */
+#ifdef SYS_select    /* newer processors have only the forms that take a mask */
+    case SYS_select: /* it counts its timeout down in place */
         return REPEAT;
-    case SYS_pselect6:
-        return !arguments[5] || !peek64(arguments[5]) ? REPEAT : LEAVE;
-    case SYS_ppoll:
-        return !arguments[3] ? REPEAT : LEAVE;
     case SYS_poll: /* it reports EINTR at its expiry too */
         return (int)arguments[2] > 0 ? CONTINUE : REPEAT;
-    case SYS_epoll_pwait:
     case SYS_epoll_wait:
+#endif
+    case SYS_epoll_pwait:
         if (call->number == SYS_epoll_pwait && arguments[4])
             return LEAVE;
         return to_sleeper && (int)arguments[3] > 0 ? LEAVE : REPEAT;
+    case SYS_pselect6: /* these two count their timeout down in place */
+        return !arguments[5] || !peek64(arguments[5]) ? REPEAT : LEAVE;
+    case SYS_ppoll:
+        return !arguments[3] ? REPEAT : LEAVE;
     case SYS_nanosleep:
         return to_sleeper ? CONTINUE : REPEAT;
     case SYS_clock_nanosleep:

@@ -22,7 +22,7 @@ enum {
 };
 
 /* Waits are numbered from 1. */
-struct wait {
+struct suspension {
     jweak frame;   /* NULL while it is free */
     uint32_t next; /* with the same mark, or free */
     uint32_t hash, serial;
@@ -45,7 +45,7 @@ struct coroutines {
     uint32_t writing; /* the stack's number */
     bool found_running, told;
     uint16_t first_of_mark[COROUTINE_MARK_COUNT];
-    struct wait waits[MOST_WAITS + 1];
+    struct suspension waits[MOST_WAITS + 1];
     struct stack_time stacks[COROUTINE_STACKS];
 };
 
@@ -76,7 +76,7 @@ static void add_weight(struct coroutines *state, uint32_t number, int64_t weight
 
 static void remove_wait(struct coroutines *state, JNIEnv *env, uint32_t number)
 {
-    struct wait *wait = &state->waits[number];
+    struct suspension *wait = &state->waits[number];
     uint32_t mark = wait->hash % COROUTINE_MARK_COUNT, before = state->first_of_mark[mark];
     if (before == number) {
         state->first_of_mark[mark] = (uint16_t)wait->next;
@@ -89,7 +89,7 @@ static void remove_wait(struct coroutines *state, JNIEnv *env, uint32_t number)
         coroutine_probes_mark(env, mark, false);
     add_weight(state, wait->stack, -(INT64_C(1) << wait->level));
     (*env)->DeleteWeakGlobalRef(env, wait->frame);
-    *wait = (struct wait){.next = state->first_free};
+    *wait = (struct suspension){.next = state->first_free};
     state->first_free = number;
     state->wait_count--;
 }
@@ -105,7 +105,7 @@ static void end_wait_of(struct coroutines *state, JNIEnv *env, jobject frame, ui
 }
 
 /* Gives its number, or 0. */
-static uint32_t add_wait(struct coroutines *state, JNIEnv *env, jobject frame, struct wait wait)
+static uint32_t add_wait(struct coroutines *state, JNIEnv *env, jobject frame, struct suspension wait)
 {
     end_wait_of(state, env, frame, wait.hash);
     if (state->wait_count == MOST_WAITS || !(wait.frame = (*env)->NewWeakGlobalRef(env, frame))) {
@@ -146,7 +146,7 @@ static void JNICALL on_resumed(JNIEnv *env, jclass hook, jobject frame, jint has
 static void JNICALL on_suspended(JNIEnv *env, jclass hook, jobject frame, jint hash, jint mask)
 {
     (void)hook;
-    struct wait wait = {
+    struct suspension wait = {
         .hash = (uint32_t)hash, .stack = NO_COROUTINE, .level = (uint32_t)__builtin_popcount((unsigned)mask)};
     pthread_mutex_lock(&lock);
     uint32_t session = running && wait.level <= MOST_LEVEL ? sessions : 0;
@@ -176,7 +176,7 @@ static void thin_out(struct coroutines *state, JNIEnv *env)
 {
     uint32_t level = ++state->least_level;
     for (uint32_t number = 1; number <= state->waits_used; number++) {
-        struct wait *wait = &state->waits[number];
+        struct suspension *wait = &state->waits[number];
         if (!wait->frame || wait->level >= level)
             continue;
         if (next_random(state) % (1U << (level - wait->level))) {
@@ -207,7 +207,7 @@ static void check_next_wait(struct coroutines *state, JNIEnv *env)
 {
     pthread_mutex_lock(&lock);
     uint32_t number = state->checked = state->checked % state->waits_used + 1;
-    struct wait wait = state->waits[number];
+    struct suspension wait = state->waits[number];
     jobject frame = wait.frame ? (*env)->NewLocalRef(env, wait.frame) : NULL;
     pthread_mutex_unlock(&lock);
     if (wait.frame && (!frame || coroutine_frame_is_done(env, frame))) {

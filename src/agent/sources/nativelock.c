@@ -1,6 +1,6 @@
 /* Waits for pthread mutexes and read-write locks. A hook first tries the lock. If that is taken, it walks its
- * stack, keeps it in a `struct wait`, and blocks with nothing of ours in hand. Once it has the lock, it only
- * reads the clock, and copies the stack if the wait is kept. */
+ * stack, keeps it in a `struct native_wait`, and blocks with nothing of ours in hand. Once it has the lock,
+ * it only reads the clock, and copies the stack if the wait is kept. */
 #include "agent/os/pages.h"
 #include "agent/sources/native_calls.h"
 #include "base/clock.h"
@@ -16,7 +16,7 @@ enum {
     TRIES = 64
 };
 
-struct wait {
+struct native_wait {
     _Alignas(64) atomic_int users; /* its thread, and for a moment the collector */
     uint32_t chunk;
     _Atomic uint64_t since_ns;      /* the time before has been recorded; 0 unless the rest is filled in */
@@ -31,7 +31,7 @@ struct nativelock {
     uint32_t session;
     _Atomic uint32_t chunk;
     uint64_t *stacks; /* a trace for each wait */
-    struct wait waits[WAITS];
+    struct native_wait waits[WAITS];
 };
 
 struct payload {
@@ -41,7 +41,7 @@ struct payload {
 /* What a thread takes along while it blocks. */
 struct ticket {
     uint32_t session; /* 0 for none */
-    struct wait *wait;
+    struct native_wait *wait;
     uint64_t since_ns;
     uintptr_t lock;
     struct caller *caller;
@@ -55,16 +55,16 @@ static size_t stacks_size(const struct nativelock *state)
     return (size_t)WAITS * state->source.host->sampler->trace_capacity * sizeof *state->stacks;
 }
 
-static uint64_t *stack_of(const struct nativelock *state, const struct wait *wait)
+static uint64_t *stack_of(const struct nativelock *state, const struct native_wait *wait)
 {
     return state->stacks + (size_t)(wait - state->waits) * state->source.host->sampler->trace_capacity;
 }
 
 /* The first few serve most of the time, so that few pages are touched. */
-static struct wait *claim_wait(struct nativelock *state, int tid)
+static struct native_wait *claim_wait(struct nativelock *state, int tid)
 {
     for (unsigned i = 0; i < TRIES; i++) {
-        struct wait *wait = &state->waits[((unsigned)tid + i / 4 * TRIES + i) % (i < 4 ? 32 : WAITS)];
+        struct native_wait *wait = &state->waits[((unsigned)tid + i / 4 * TRIES + i) % (i < 4 ? 32 : WAITS)];
         if (!wait->users && atomic_compare_exchange_strong(&wait->users, &(int){0}, 1))
             return wait;
     }
@@ -73,7 +73,7 @@ static struct wait *claim_wait(struct nativelock *state, int tid)
 
 static void begin_wait(struct nativelock *state, const struct visitor *visitor, struct ticket *ticket)
 {
-    struct wait *wait = claim_wait(state, visitor->thread->tid);
+    struct native_wait *wait = claim_wait(state, visitor->thread->tid);
     struct shot shot;
     if (!wait)
         return;
@@ -95,7 +95,7 @@ static void begin_wait(struct nativelock *state, const struct visitor *visitor, 
 /* Takes a lane, with the wait's stack for its shot. False if no lane is free, or the stack is of a past
  * chunk. */
 static bool take_again(struct shot *shot, struct nativelock *state, struct sampled_thread *thread,
-                       const struct wait *wait)
+                       const struct native_wait *wait)
 {
     if (!wait || !shot_take_empty(shot, state->source.host->sampler, thread, wait->sample))
         return false;
@@ -224,7 +224,7 @@ static bool start(void *argument, const struct source_host *host, struct buffer 
 }
 
 /* Records what has passed of a wait that goes on. Its thread records the rest. */
-static void cut_wait(struct nativelock *state, struct wait *wait, uint64_t now_ns)
+static void cut_wait(struct nativelock *state, struct native_wait *wait, uint64_t now_ns)
 {
     static const uint64_t gap = (uint64_t)ENTRY_MARK << ENTRY_KIND_SHIFT | MARK_GAP << ENTRY_BCI_BITS;
     const struct source_host *host = state->source.host;
@@ -252,7 +252,7 @@ static void take_round(void *argument, enum round round)
     if (round != ROUND_COPY && round != ROUND_LAST)
         return;
     uint64_t now_ns = monotonic_ns();
-    for (struct wait *wait = state->waits; wait < state->waits + WAITS; wait++) {
+    for (struct native_wait *wait = state->waits; wait < state->waits + WAITS; wait++) {
         if (wait->users && atomic_compare_exchange_strong(&wait->users, &(int){1}, 2)) {
             cut_wait(state, wait, now_ns);
             wait->users--;

@@ -1,5 +1,6 @@
 #include "agent/sources/sleepers.h"
 
+#include "agent/os/libc.h"
 #include "agent/sources/monitors.h"
 #include "base/clock.h"
 
@@ -25,13 +26,14 @@ static uint64_t checksum(uintptr_t address, uint32_t words)
  * makes the variable anew after each timeout, so a timed wait that is the first tells nothing. */
 static bool waits_on_condition(struct site_cache *cache, const struct trace *trace, uintptr_t futex)
 {
-#ifdef __GLIBC__
     enum {
         NEAR_TOP = 5,
         ONE_WAIT = 2,
         WAITS_BEFORE_FUTEX = 40,
         WAITS_BEFORE_FUTEX_2_41 = 32
     };
+    if (!libc_is_glibc())
+        return false;
     for (uint32_t i = 0; i < trace->count && i < NEAR_TOP && entry_kind(trace->entries[i]) == ENTRY_SITE;
          i++) {
         const struct site *site = cache_record(cache, (uint32_t)entry_subject(trace->entries[i]));
@@ -42,8 +44,6 @@ static bool waits_on_condition(struct site_cache *cache, const struct trace *tra
             return peek64(futex - WAITS_BEFORE_FUTEX) != ONE_WAIT &&
                    peek64(futex - WAITS_BEFORE_FUTEX_2_41) != ONE_WAIT;
     }
-#endif
-    (void)cache, (void)trace, (void)futex;
     return false;
 }
 

@@ -28,8 +28,10 @@ enum walk_stop agct_walk(const struct agct *agct, const struct walker *walker,
     /* It gives up on a stub and on a half-built frame, but may know their caller. */
     for (uintptr_t pushed = 0; java.count < 0 && pushed < 2; pushed++) {
         struct machine caller = top;
-        caller.pc = peek64(top.registers[REG_SP] + pushed * WORD);
-        caller.registers[REG_SP] += (pushed + 1) * WORD;
+        bool linked = ARCH_HAS_LINK && !pushed;
+        caller.pc = linked ? arch_code_address(top.registers[REG_LINK])
+                           : peek_pc(top.registers[REG_SP] + pushed * WORD);
+        caller.registers[REG_SP] += linked ? 0 : (pushed + 1) * WORD;
         if (pushed)
             caller.registers[REG_FP] = peek64(top.registers[REG_SP]);
         context_write(&moved, &caller);

@@ -29,7 +29,9 @@ enum {
     CFA_VAL_OFFSET,
     CFA_VAL_OFFSET_SF,
     CFA_VAL_EXPRESSION,
-    CFA_GNU_ARGS_SIZE = 0x2e,
+    CFA_AARCH64_NEGATE_RA_STATE =
+        0x2d, /* whether the return address is signed, which peek_pc need not know */
+    CFA_GNU_ARGS_SIZE,
     CFA_GNU_NEGATIVE_OFFSET_EXTENDED,
     /* These three have an operand in their low bits. */
     CFA_ADVANCE_LOC = 0x40,
@@ -139,6 +141,9 @@ static void run_extended(struct program *program, struct cfi_reader *in, unsigne
     struct row *row = &program->row;
     switch (op) {
     case CFA_NOP:
+#if defined(__aarch64__)
+    case CFA_AARCH64_NEGATE_RA_STATE:
+#endif
         break;
     case CFA_SET_LOC:
         program->location = cfi_pointer(in, program->entry.pointer_encoding);
@@ -229,6 +234,7 @@ static bool is_stale_realignment(const struct unwind_rule *rule, uintptr_t pc)
     return base == REG_SP ||
            (peek8(pc) == (0x48 | base >> 3) && peek8(pc + 1) == 0x8d && peek8(pc + 2) == (0x60 | (base & 7)));
 #else
+    (void)rule, (void)pc;
     return false;
 #endif
 }
@@ -264,7 +270,7 @@ enum cfi_result cfi_find(const struct library *library, uintptr_t pc, struct unw
     program.pc = pc;
     program.depth = 0;
     program.row = (struct row){.cfa = {.base = BASE_UNKNOWN},
-                               .columns = {[COLUMN_PC] = {.base = BASE_UNKNOWN},
+                               .columns = {[COLUMN_PC] = {.base = ARCH_HAS_LINK ? REG_LINK : BASE_UNKNOWN},
                                            [COLUMN_FP] = {.base = REG_FP},
                                            [COLUMN_SP] = {.base = BASE_CALLER_SP}}};
     program.initial = program.row;

@@ -130,6 +130,9 @@ static bool parse_augmentation(uintptr_t letters, unsigned count, struct cfi_rea
         case 'S':
             entry->is_signal = true;
             break;
+        case 'B': /* aarch64: which key signs return addresses; whether the stack is tagged */
+        case 'G':
+            break;
         default:
             return false;
         }

@@ -70,6 +70,9 @@ static inline enum walk_stop walk_append_interpreted(struct walk *walk, const st
 enum walk_stop walk_from(struct walk *walk, struct frame frame);
 /* At the barrier that stands for the frozen frames of a mounted virtual thread: appends them, or none. */
 enum walk_stop walk_past_barrier(struct walk *walk);
+/* The kernel does not tell a sleeper's link register. Gives a return address that will serve for that of
+ * `function`, which has not saved it and whose caller's sp is `sp`; or 0. */
+uintptr_t walk_find_link(const struct walk *walk, uintptr_t function, uintptr_t sp);
 /* After a break: tries the other shapes that the doubted frames might have, and keeps one that leads to the
  * root. */
 enum walk_stop walk_recover(struct walk *walk, enum walk_stop stop);

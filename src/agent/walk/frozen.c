@@ -28,7 +28,7 @@ static uintptr_t relative(uintptr_t base, int slot)
 
 static uintptr_t pc_of(const struct frozen_frame *frame)
 {
-    return peek64(frame->sp - FP_CALLER_SP + FP_RETURN_PC);
+    return peek_pc(frame->sp - FP_CALLER_SP + FP_RETURN_PC);
 }
 
 static enum walk_stop step_interpreted(struct walk *walk, struct frozen_frame *frame)
@@ -53,7 +53,7 @@ static enum walk_stop step_compiled(struct walk *walk, struct frozen_frame *fram
     uintptr_t pc = pc_of(frame);
     const struct site *site = in_code_cache(walker->layout, pc) ? site_find(walker, pc, origin, &stop) : NULL;
     if (site && site->kind == SITE_DEOPTIMIZED)
-        site = site_find(walker, peek64(frame->own_sp + site->frame_size), PC_ANCHOR, &stop);
+        site = site_find(walker, peek_pc(frame->own_sp + site->frame_size), PC_ANCHOR, &stop);
     if (!site || !site->frame_size || (site->kind != SITE_COMPILED && site->kind != SITE_STUB))
         return BREAK_continuation;
     frame->own_sp += site->frame_size;

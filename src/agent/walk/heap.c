@@ -11,7 +11,7 @@ enum {
 
     Z_GRANULE_SHIFT = 21,
     Z_REMEMBERED = 3 << 4,
-    /* One of four bits is set, and the address begins one bit above it. Its number's low bit changes when
+    /* One of four bits stands out. Its number's low bit changes when
      * young objects begin to move, and the other when old ones do. */
     Z_REMAPPED_SHIFT = 12,
     Z_REMAPPED_MASK = 15,
@@ -57,13 +57,14 @@ static uintptr_t z_follow(const struct heap_layout *heap, uintptr_t forwarding, 
 
 static int z_remapped(uintptr_t colour)
 {
-    return __builtin_ffs((int)(colour >> Z_REMAPPED_SHIFT & Z_REMAPPED_MASK)) - 1;
+    return __builtin_ffs((int)((colour >> Z_REMAPPED_SHIFT ^ Z_REMAPPED_FLIP) & Z_REMAPPED_MASK)) - 1;
 }
 
 static uintptr_t z_generational(const struct heap_layout *heap, uintptr_t pointer)
 {
     int remapped = z_remapped(pointer), stale = remapped ^ z_remapped(peek64(heap->z.good_mask));
-    uintptr_t address = remapped < 0 ? 0 : pointer >> (Z_REMAPPED_SHIFT + 1 + remapped);
+    uintptr_t address =
+        remapped < 0 ? 0 : pointer >> (Z_FIXED_SHIFT ? Z_FIXED_SHIFT : Z_REMAPPED_SHIFT + 1 + remapped);
     if (!address || !stale)
         return address;
     bool old =

@@ -12,7 +12,12 @@
 /* 0 during a collector's pause, when a reference may lead to where its object has yet to be moved. */
 static inline uint64_t heap_epoch(const struct heap_layout *heap)
 {
-    return peek8(heap->pause_flag) ? 0 : (uint64_t)peek32(heap->collections) + 1;
+    arch_order_loads();
+    bool in_pause = peek8(heap->pause_flag);
+    arch_order_loads();
+    uint64_t epoch = in_pause ? 0 : (uint64_t)peek32(heap->collections) + 1;
+    arch_order_loads();
+    return epoch;
 }
 
 static inline bool heap_unmoved(const struct heap_layout *heap, uint64_t epoch)

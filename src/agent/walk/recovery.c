@@ -41,7 +41,7 @@ static bool try_caller(struct search *search, struct frame caller, bool gap)
 static bool try_slot(struct search *search, uintptr_t slot, bool gap)
 {
     const struct frame *frame = &search->doubt->frame;
-    struct frame caller = {peek64(slot), slot + WORD, peek64(slot - FP_RETURN_PC), PC_RETURN};
+    struct frame caller = {peek_pc(slot), slot + WORD, peek64(slot - FP_RETURN_PC), PC_RETURN};
     if (!in_code_cache(search->walk->walker->layout, caller.pc))
         return false;
     if (slot > frame->sp && try_caller(search, caller, gap))
@@ -61,6 +61,22 @@ static bool calls_here(const struct search *search, uintptr_t pc)
     return blob && target >= blob;
 }
 
+/* Code that has not saved its link register has no frame. Code that has, has a frame pointer. */
+static bool try_link(struct search *search)
+{
+    const struct frame *frame = &search->doubt->frame;
+    const struct machine *machine = search->walk->request->machine;
+    struct frame caller = {arch_code_address(machine->registers[REG_LINK]), frame->sp, frame->fp,
+                           PC_FROM_HELPER};
+    bool is_top = frame->pc == machine->pc && in_code_cache(search->walk->walker->layout, caller.pc);
+    bool has_fp = search->doubt->site->kind == SITE_STUB && frame->fp >= frame->sp;
+    bool is_saved = has_fp && peek_pc(frame->fp + FP_RETURN_PC) == caller.pc;
+    return (is_saved && try_slot(search, frame->fp + FP_RETURN_PC, false)) ||
+           (is_top && try_caller(search, caller, false)) ||
+           (has_fp && calls_here(search, peek_pc(frame->fp + FP_RETURN_PC)) &&
+            try_slot(search, frame->fp + FP_RETURN_PC, false));
+}
+
 static bool try_shapes(struct search *search)
 {
     const struct walk *walk = search->walk;
@@ -69,12 +85,13 @@ static bool try_shapes(struct search *search)
     uintptr_t end = min_u64(walk->stack_end, sp + size + (uintptr_t)SEARCH_WORDS * WORD);
     if (size && doubt->site->flags & SITE_HAS_RULE && try_slot(search, sp + size - WORD, false))
         return true;
-    if (try_slot(search, sp, false) || try_slot(search, sp + WORD, false))
+    if ((ARCH_HAS_LINK ? try_link(search) : try_slot(search, sp, false)) ||
+        try_slot(search, sp + WORD, false))
         return true;
     /* Above the whole of a known frame, what is on the stack is live. */
     uintptr_t first = doubt->site->kind == SITE_COMPILED ? sp + size : sp;
     for (uintptr_t slot = first; slot < end; slot += WORD)
-        if (calls_here(search, peek64(slot)) && try_slot(search, slot, false))
+        if (calls_here(search, peek_pc(slot)) && try_slot(search, slot, false))
             return true;
     if (doubt->after.anchor.sp && try_caller(search, doubt->after.anchor, doubt->site->kind != SITE_STUB))
         return true;

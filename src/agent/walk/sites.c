@@ -217,8 +217,15 @@ static enum walk_stop decode_native(const struct walker *walker, struct draft *d
     struct cfi_extent extent = {0};
     site->kind = SITE_NATIVE;
     site->flags = flags[cfi_find(native->library, pc, &site->rule, &native->function, &extent)];
+    if (infer_signal_return(site_pc(site), &site->rule))
+        site->flags = flags[CFI_SIGNAL];
     if (!site->flags && pc - getauxval(AT_ENTRY) < START_SIZE) /* an old C library's _start does not say so */
         site->flags = SITE_OUTERMOST;
+    /* On aarch64 neither a linkage table nor the vDSO has unwind information, and a frame pointer does not
+     * tell the size of its frame. */
+    if (!site->flags && ARCH_HAS_LINK)
+        infer(&(struct code){.kind = CODE_STUB, .begin = native->library->begin, .end = native->library->end},
+              site_pc(site), site);
     if (is_fp_frame(site))
         site->flags |= SITE_FP_FRAME;
     if (holds(native->library, walker->layout->libjvm) || holds(native->library, (uintptr_t)getauxval))

@@ -40,14 +40,14 @@ static uintptr_t evaluate(const struct walk *walk, const struct frame *frame, st
 static void leave_by_rule(const struct walk *walk, const struct unwind_rule *rule, struct frame *frame)
 {
     uintptr_t sp = evaluate(walk, frame, rule->sp, 0);
-    *frame = (struct frame){evaluate(walk, frame, rule->pc, sp), sp, evaluate(walk, frame, rule->fp, sp),
-                            PC_RETURN};
+    *frame = (struct frame){arch_code_address(evaluate(walk, frame, rule->pc, sp)), sp,
+                            evaluate(walk, frame, rule->fp, sp), PC_RETURN};
 }
 
 static inline void leave_by_size(uint32_t size, struct frame *frame)
 {
     uintptr_t sp = frame->sp + size, fp = sp - FP_CALLER_SP;
-    *frame = (struct frame){peek64(fp + FP_RETURN_PC), sp, peek64(fp + FP_SAVED_FP), PC_RETURN};
+    *frame = (struct frame){peek_pc(fp + FP_RETURN_PC), sp, peek64(fp + FP_SAVED_FP), PC_RETURN};
 }
 
 static void leave_by_fp(struct frame *frame)
@@ -65,12 +65,12 @@ static bool has_fp(const struct walk *walk, const struct frame *frame)
 static struct frame read_anchor(const struct walk *walk, uintptr_t anchor, uintptr_t sp)
 {
     const struct layout *layout = walk->walker->layout;
-    struct frame frame = {peek64(anchor + layout->anchor.pc), peek64(anchor + layout->anchor.sp),
+    struct frame frame = {peek_pc(anchor + layout->anchor.pc), peek64(anchor + layout->anchor.sp),
                           peek64(anchor + layout->anchor.fp), PC_ANCHOR};
     if (!frame.sp || frame.sp < sp || !in_stack(walk, frame.sp))
         return (struct frame){0};
     if (!frame.pc) /* the call that left Java code pushed it */
-        frame.pc = peek64(frame.sp - WORD);
+        frame.pc = peek_pc(frame.sp - WORD);
     return frame;
 }
 
@@ -136,8 +136,11 @@ static enum walk_stop step_interpreter(struct walk *walk, const struct site *sit
     if (absent) {
         leave_by_rule(walk, &site->rule, &caller);
         /* Only a method's entry still has the method in its register. */
-        if (site->rule.sp.base != REG_SENDER_SP)
+        if (!arch_holds_sender_sp(site->rule.sp.base))
             address = 0;
+        /* On aarch64 a frame begins in the spare room of its interpreted caller's. */
+        if (ARCH_HAS_LINK)
+            caller.sp = max_u64(caller.sp, frame->sp);
     } else {
         leave_interpreted(walk, &caller);
         if (frame->sp == frame->fp)
@@ -190,7 +193,7 @@ static uintptr_t find_fp(const struct walk *walk, const struct site *site, uintp
     };
     uintptr_t fp = sp + infer_locals_size(site_native(site)->function);
     for (unsigned i = 0; i < FURTHEST && in_stack(walk, fp); i++, fp += WORD) {
-        uintptr_t pc = peek64(fp + FP_RETURN_PC), target;
+        uintptr_t pc = peek_pc(fp + FP_RETURN_PC), target;
         bool is_code = in_code_cache(walk->walker->layout, pc) || libraries_find(walk->walker->libraries, pc);
         if (is_code && infer_call_before(pc, &target))
             return fp;
@@ -211,6 +214,8 @@ static enum walk_stop leave_native(const struct walk *walk, const struct site *s
     if (site->rule.sp.base == REG_FP && !frame->fp)
         frame->fp = find_fp(walk, site, frame->sp);
     leave_by_rule(walk, &site->rule, frame);
+    if (ARCH_HAS_LINK && !frame->pc && site->rule.pc.base == REG_LINK)
+        frame->pc = walk_find_link(walk, site_native(site)->function, frame->sp);
     if (site->flags & SITE_SIGNAL)
         frame->origin = PC_INTERRUPTED;
     return WALK_ON;
@@ -236,7 +241,8 @@ static enum walk_stop step_native(struct walk *walk, const struct site *site, st
         return take_anchor(walk, frame);
     if (shows_native(walk) && !walk_append(walk, walk_site_entry(walk, site)))
         return WALK_TRUNCATED;
-    uintptr_t sp = frame->sp;
+    /* With a link register, a function that calls nothing need take no room. */
+    uintptr_t sp = frame->sp - (ARCH_HAS_LINK && frame->origin == PC_INTERRUPTED);
     enum walk_stop stop = leave_native(walk, site, frame);
     if (!has_anchor)
         return stop;
@@ -321,7 +327,7 @@ static void run_compiled(struct walk *walk, struct frame *frame)
         *next++ = entry_make(ENTRY_SITE, slot_id(slot), 0);
         room -= site->frame_count;
         sp += size;
-        pc = peek64(sp - FP_CALLER_SP + FP_RETURN_PC);
+        pc = peek_pc(sp - FP_CALLER_SP + FP_RETURN_PC);
     }
     if (sp != frame->sp)
         *frame = (struct frame){pc, sp, peek64(sp - FP_CALLER_SP + FP_SAVED_FP), PC_RETURN};
@@ -362,7 +368,7 @@ static enum walk_stop step(struct walk *walk, struct frame *frame)
     enum walk_stop stop;
     const struct site *site = site_find(walker, frame->pc, frame->origin, &stop);
     if (site && site->kind == SITE_DEOPTIMIZED)
-        site = site_find(walker, peek64(frame->sp + site->frame_size), PC_ANCHOR, &stop);
+        site = site_find(walker, peek_pc(frame->sp + site->frame_size), PC_ANCHOR, &stop);
     if (!site)
         return walk->doubt_count ? stop : skip_to_anchor(walk, frame, stop);
 

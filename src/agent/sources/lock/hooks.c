@@ -54,7 +54,7 @@ static bool begin(JNIEnv *env, uint64_t key, struct lock_class *class, struct lo
     if (waits) {
         struct sampled_thread stranger, *thread = caller(waits, env, &stranger);
         lock->class_name = waits_name_class(waits, class->name, class->length);
-        const struct wait *wait = waits_begin(waits, key, thread, wait_walk_self, lock, start_ns);
+        const struct lock_wait *wait = waits_begin(waits, key, thread, wait_walk_self, lock, start_ns);
         lacks_thread = wait && !wait->thread;
         gate_leave(&gate);
     }
@@ -65,7 +65,7 @@ static bool begin(JNIEnv *env, uint64_t key, struct lock_class *class, struct lo
 /* The thread may have the lock now, so this is all: not even the gate, which every thread writes to. */
 static void end(uint64_t key)
 {
-    struct wait *wait = waits_find(table, key);
+    struct lock_wait *wait = waits_find(table, key);
     if (wait)
         wait_end(wait, monotonic_ns());
 }
@@ -93,7 +93,7 @@ static void lend_thread(JNIEnv *env, uint64_t key, jthread thread)
 {
     jthread lasting = (*env)->NewGlobalRef(env, thread);
     struct waits *waits = gate_enter(&gate);
-    struct wait *wait = waits ? waits_find(waits, key) : NULL;
+    struct lock_wait *wait = waits ? waits_find(waits, key) : NULL;
     if (wait)
         wait->thread = lasting;
     if (waits)

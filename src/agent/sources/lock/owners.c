@@ -17,7 +17,7 @@ enum request_state {
 struct sighting {
     uintptr_t lock;
     uint64_t group;
-    struct wait *parked; /* NULL for a monitor */
+    struct lock_wait *parked; /* NULL for a monitor */
 };
 
 static size_t record_size(const struct owner_record *record)
@@ -158,7 +158,7 @@ static struct thread *thread_at(struct threads *threads, uintptr_t java_thread)
     return NULL;
 }
 
-static void find_parked_owner(const struct owners *owners, JNIEnv *env, struct wait *wait,
+static void find_parked_owner(const struct owners *owners, JNIEnv *env, struct lock_wait *wait,
                               struct owner_request *request)
 {
     if ((*env)->PushLocalFrame(env, 8) != JNI_OK) {
@@ -203,7 +203,7 @@ static size_t look_at_waits(struct owners *owners)
 {
     uint32_t index = 0;
     owners->sightings.size = 0;
-    for (struct wait *wait; (wait = waits_next(owners->waits, &index));) {
+    for (struct lock_wait *wait; (wait = waits_next(owners->waits, &index));) {
         if (wait->end_ns || !wait_try_hold(wait))
             continue;
         bool going = wait->pending && !wait->end_ns;

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 
 struct watched {
-    struct wait *wait;
+    struct lock_wait *wait;
     uint64_t java_id;
     uintptr_t java_thread, monitor, sp;
     uintptr_t waiter; /* as monitor_find_waiter gives it */
@@ -31,7 +31,7 @@ static struct watched *watch(struct unhooked *unhooked, struct thread *thread, u
     struct waits *waits = unhooked->waits;
     if (waits_find(waits, java_id) || !buffer_reserve(&unhooked->watched, sizeof(struct watched)))
         return NULL;
-    struct wait *wait =
+    struct lock_wait *wait =
         waits_begin(waits, java_id | KEY_UNHOOKED, &thread->sampled, wait_walk_other, lock, start_ns);
     if (!wait)
         return NULL;

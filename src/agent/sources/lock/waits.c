@@ -69,13 +69,13 @@ bool wait_walk_other(struct shot *shot, const struct source_host *host, struct s
     return shot_take_sleeper(shot, host->sampler, thread, &java, EVENT_LOCK);
 }
 
-void wait_hold(struct wait *wait)
+void wait_hold(struct lock_wait *wait)
 {
     while (!wait_try_hold(wait))
         usleep(50);
 }
 
-struct wait *waits_next(struct waits *waits, uint32_t *index)
+struct lock_wait *waits_next(struct waits *waits, uint32_t *index)
 {
     for (; *index < MOST_WAITS; *index = (*index | 63) + 1) {
         uint64_t bits = waits->used[*index / 64] >> *index % 64;
@@ -87,7 +87,7 @@ struct wait *waits_next(struct waits *waits, uint32_t *index)
     return NULL;
 }
 
-struct wait *waits_find(struct waits *waits, uint64_t key)
+struct lock_wait *waits_find(struct waits *waits, uint64_t key)
 {
     for (uint32_t probe = 0; probe < PROBES; probe++) {
         uint32_t place = place_of(key, probe);
@@ -106,7 +106,7 @@ uint64_t wait_group(const uint64_t *entries, uint32_t count, const char *class_n
     return hash_bytes((uintptr_t)class_name, entries, count * sizeof *entries);
 }
 
-static struct sample sample_of(const struct waits *waits, const struct wait *wait, uint32_t count)
+static struct sample sample_of(const struct waits *waits, const struct lock_wait *wait, uint32_t count)
 {
     return (struct sample){.time_ns = wait->start_ns,
                            .virtual_thread = wait->virtual_thread,
@@ -125,7 +125,8 @@ static uint64_t since(uint64_t begin_ns, uint64_t end_ns)
 
 /* Takes the wait up to `end_ns`. Of the short ones, one is kept each time that they add up to the threshold.
  * False if there is nothing to record. */
-static bool take(const struct waits *waits, struct wait *wait, uint64_t end_ns, struct wait_record *record)
+static bool take(const struct waits *waits, struct lock_wait *wait, uint64_t end_ns,
+                 struct wait_record *record)
 {
     uint64_t threshold_ns = waits->host->options->lock.interval;
     bool whole = wait->end_ns == end_ns && !wait->continued && wait->settled_ns == wait->start_ns;
@@ -142,11 +143,11 @@ static bool take(const struct waits *waits, struct wait *wait, uint64_t end_ns, 
 }
 
 /* Returns the place held. One that is busy is passed over, so that no thread waits for the profiler. */
-static struct wait *claim(struct waits *waits, uint64_t key, uint32_t *probe, uint64_t now_ns)
+static struct lock_wait *claim(struct waits *waits, uint64_t key, uint32_t *probe, uint64_t now_ns)
 {
     while (*probe < PROBES) {
         uint32_t place = place_of(key, (*probe)++);
-        struct wait *wait = &waits->all[place];
+        struct lock_wait *wait = &waits->all[place];
         if ((waits->keys[place] && waits->keys[place] != key) || !wait_try_hold(wait))
             continue;
         if (waits->keys[place] == key)
@@ -164,7 +165,7 @@ static struct wait *claim(struct waits *waits, uint64_t key, uint32_t *probe, ui
     return NULL;
 }
 
-static bool keep_stack(struct wait *wait, const struct shot *shot)
+static bool keep_stack(struct lock_wait *wait, const struct shot *shot)
 {
     uint32_t count = shot->trace.count;
     if (count > wait->capacity || !wait->entries) {
@@ -183,7 +184,7 @@ static bool keep_stack(struct wait *wait, const struct shot *shot)
 }
 
 /* Makes way for the stack in `shot`. False during a rotation: the last wait's is then the collector's. */
-static bool record_last(struct waits *waits, struct wait *wait, const struct shot *shot)
+static bool record_last(struct waits *waits, struct lock_wait *wait, const struct shot *shot)
 {
     struct wait_record record;
     if (wait->pending && wait->cache != shot->lane->walker.cache)
@@ -198,11 +199,11 @@ static bool record_last(struct waits *waits, struct wait *wait, const struct sho
 
 /* The place is held from before the walk, so a rotation that has been through the lanes finds every stack
  * of the old cache. */
-struct wait *waits_begin(struct waits *waits, uint64_t key, struct sampled_thread *thread, wait_walker *walk,
-                         const struct lock_facts *lock, uint64_t start_ns)
+struct lock_wait *waits_begin(struct waits *waits, uint64_t key, struct sampled_thread *thread,
+                              wait_walker *walk, const struct lock_facts *lock, uint64_t start_ns)
 {
     uint32_t probe = 0;
-    for (struct wait *wait; (wait = claim(waits, key, &probe, start_ns));) {
+    for (struct lock_wait *wait; (wait = claim(waits, key, &probe, start_ns));) {
         struct shot shot;
         bool begun = walk(&shot, waits->host, thread);
         if (begun) {
@@ -227,7 +228,7 @@ struct wait *waits_begin(struct waits *waits, uint64_t key, struct sampled_threa
     return NULL;
 }
 
-static void write_now(const struct waits *waits, struct wait *wait, const struct wait_record *record)
+static void write_now(const struct waits *waits, struct lock_wait *wait, const struct wait_record *record)
 {
     const struct source_host *host = waits->host;
     const struct thread *thread = threads_find(host->threads, wait->tid);
@@ -239,7 +240,7 @@ static void write_now(const struct waits *waits, struct wait *wait, const struct
 }
 
 /* Writes it to its end, or as far as it has come. */
-static void write_so_far(const struct waits *waits, struct wait *wait)
+static void write_so_far(const struct waits *waits, struct lock_wait *wait)
 {
     uint64_t now_ns = waits->stopped_ns ? waits->stopped_ns : monotonic_ns(), end_ns = wait->end_ns,
              until_ns = end_ns ? end_ns : now_ns;
@@ -251,7 +252,7 @@ static void write_so_far(const struct waits *waits, struct wait *wait)
     wait->start_ns = wait->settled_ns = max_u64(until_ns, wait->start_ns);
 }
 
-static void write_progress(const struct waits *waits, struct wait *wait)
+static void write_progress(const struct waits *waits, struct lock_wait *wait)
 {
     uint64_t now_ns = monotonic_ns();
     if (wait->end_ns)
@@ -262,7 +263,7 @@ static void write_progress(const struct waits *waits, struct wait *wait)
 }
 
 /* Returns the reference that it had. */
-static jthread vacate(struct waits *waits, struct wait *wait)
+static jthread vacate(struct waits *waits, struct lock_wait *wait)
 {
     size_t place = (size_t)(wait - waits->all);
     jthread thread = wait->thread;
@@ -280,7 +281,7 @@ void waits_collect(struct waits *waits, enum round round)
     JNIEnv *env = jvm_env(waits->host->jvm);
     uint64_t now_ns = monotonic_ns();
     uint32_t index = 0;
-    for (struct wait *wait; (wait = waits_next(waits, &index));) {
+    for (struct lock_wait *wait; (wait = waits_next(waits, &index));) {
         wait_hold(wait);
         if (wait->end_ns || round >= ROUND_COPY)
             write_so_far(waits, wait);
@@ -296,7 +297,7 @@ void waits_collect(struct waits *waits, enum round round)
 }
 
 /* AsyncGetCallTrace's entries are in no cache. */
-static bool outlasts_cache(const struct wait *wait)
+static bool outlasts_cache(const struct lock_wait *wait)
 {
     for (uint32_t i = 0; i < wait->entry_count; i++)
         if (entry_kind(wait->entries[i]) == ENTRY_SITE || entry_kind(wait->entries[i]) == ENTRY_INTERPRETED)
@@ -306,7 +307,7 @@ static bool outlasts_cache(const struct wait *wait)
 
 /* A virtual thread may have left its carrier. But its frames keep their code and methods where they are for
  * as long as it waits, so those can be looked up again. */
-static bool renew_stack(const struct source_host *host, struct wait *wait)
+static bool renew_stack(const struct source_host *host, struct lock_wait *wait)
 {
     struct walker walker = host->sampler->lanes[0].walker;
     for (uint32_t i = 0; i < wait->entry_count; i++) {
@@ -327,14 +328,14 @@ static bool renew_stack(const struct source_host *host, struct wait *wait)
     return true;
 }
 
-static bool is_on_its_thread(const struct layout *layout, const struct wait *wait)
+static bool is_on_its_thread(const struct layout *layout, const struct lock_wait *wait)
 {
     return wait->lock.parked ||
            peek64(wait->java_thread + layout->thread.waiting_monitor) == wait->lock.address ||
            peek64(wait->java_thread + layout->thread.pending_monitor) == wait->lock.address;
 }
 
-static void rotate_wait(struct waits *waits, struct wait *wait, struct site_cache *cache)
+static void rotate_wait(struct waits *waits, struct lock_wait *wait, struct site_cache *cache)
 {
     const struct source_host *host = waits->host;
     struct sampled_thread thread = {.tid = wait->tid,
@@ -364,7 +365,7 @@ void waits_rotate(struct waits *waits)
 {
     struct site_cache *cache = waits->host->sampler->lanes[0].walker.cache;
     uint32_t index = 0;
-    for (struct wait *wait; (wait = waits_next(waits, &index));) {
+    for (struct lock_wait *wait; (wait = waits_next(waits, &index));) {
         wait_hold(wait);
         if (wait->pending && wait->cache != cache)
             rotate_wait(waits, wait, cache);
@@ -378,7 +379,7 @@ void waits_leave(struct waits *waits, const struct thread *thread)
     uint64_t key = identity ? (uint64_t)identity->java_id : 0;
     for (uint32_t probe = 0; key && probe < PROBES; probe++) {
         uint32_t place = place_of(key, probe);
-        struct wait *wait = &waits->all[place];
+        struct lock_wait *wait = &waits->all[place];
         struct wait_record record;
         if ((waits->keys[place] & ~KEY_UNHOOKED) != key)
             continue;
@@ -410,7 +411,7 @@ struct waits *waits_open(const struct source_host *host)
 void waits_close(struct waits *waits, JNIEnv *env)
 {
     uint32_t index = 0;
-    for (struct wait *wait; (wait = waits_next(waits, &index));) {
+    for (struct lock_wait *wait; (wait = waits_next(waits, &index));) {
         jthread thread = vacate(waits, wait);
         if (thread && env)
             (*env)->DeleteGlobalRef(env, thread);

@@ -38,7 +38,7 @@ struct wait_record {
     uint64_t unsettled_ns; /* the part that the owners' account has not had yet */
 };
 
-struct wait {
+struct lock_wait {
     _Alignas(64) _Atomic uint64_t end_ns; /* 0 while it goes on; its thread sets it without `held` */
     atomic_bool held;                     /* guards the rest */
     bool pending;                         /* it has not been recorded to its end */
@@ -62,7 +62,7 @@ struct waits {
     uint64_t stopped_ns; /* from when no end is told any more, or 0 */
     _Atomic uint64_t used[MOST_WAITS / 64];
     _Atomic uint64_t keys[MOST_WAITS];
-    struct wait all[MOST_WAITS];
+    struct lock_wait all[MOST_WAITS];
     char *_Atomic classes[MOST_LOCK_CLASSES];
     _Atomic uint32_t
         thread_hints[THREAD_HINTS]; /* by a JavaThread's hash: its index in the table of threads */
@@ -87,31 +87,31 @@ typedef bool wait_walker(struct shot *shot, const struct source_host *host, stru
 wait_walker wait_walk_self, wait_walk_other;
 
 /* NULL, and counted as lost, when there is no room. The wait stays its thread's until wait_end. */
-struct wait *waits_begin(struct waits *waits, uint64_t key, struct sampled_thread *thread, wait_walker *walk,
-                         const struct lock_facts *lock, uint64_t start_ns);
+struct lock_wait *waits_begin(struct waits *waits, uint64_t key, struct sampled_thread *thread,
+                              wait_walker *walk, const struct lock_facts *lock, uint64_t start_ns);
 /* The wait that goes on under this key, or NULL. */
-struct wait *waits_find(struct waits *waits, uint64_t key);
+struct lock_wait *waits_find(struct waits *waits, uint64_t key);
 
-static inline void wait_end(struct wait *wait, uint64_t end_ns)
+static inline void wait_end(struct lock_wait *wait, uint64_t end_ns)
 {
     atomic_store_explicit(&wait->end_ns, end_ns, memory_order_release);
 }
 
-static inline bool wait_try_hold(struct wait *wait)
+static inline bool wait_try_hold(struct lock_wait *wait)
 {
     return !atomic_exchange_explicit(&wait->held, true, memory_order_acquire);
 }
 
 /* Not for the application's threads. */
-void wait_hold(struct wait *wait);
+void wait_hold(struct lock_wait *wait);
 
-static inline void wait_release(struct wait *wait)
+static inline void wait_release(struct lock_wait *wait)
 {
     atomic_store_explicit(&wait->held, false, memory_order_release);
 }
 
 /* The first place in use from `*index` on, or NULL; moves `*index` past it. */
-struct wait *waits_next(struct waits *waits, uint32_t *index);
+struct lock_wait *waits_next(struct waits *waits, uint32_t *index);
 
 /* Waits with one stack for one class of lock have one group. */
 uint64_t wait_group(const uint64_t *entries, uint32_t count, const char *class_name);

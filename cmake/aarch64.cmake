@@ -1,0 +1,9 @@
+# The toolchain file for building on another processor, with Debian's arm64 libraries in KILN_LIBRARY_ROOT.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_C_FLAGS_INIT -idirafter${KILN_LIBRARY_ROOT}/usr/include)
+set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES KILN_LIBRARY_ROOT)
+set(CMAKE_FIND_ROOT_PATH ${KILN_LIBRARY_ROOT})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
