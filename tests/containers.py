@@ -42,6 +42,15 @@ def showing(*paths):
     return [word for path in paths if os.path.exists(path) for word in ("-r", f"{path}={path}")]
 
 
+def with_tracefs():
+    """The words that run a command where only it sees tracefs."""
+    script = 'test -d /sys/kernel/tracing/events || mount -t tracefs none /sys/kernel/tracing && exec "$@"'
+    words = ["unshare", "--mount", "--propagation", "private", "sh", "-c", script, "sh"]
+    if (result := run(*words, "true", status=None)).returncode:
+        pytest.skip(f"tracefs cannot be mounted in a private namespace here ({result.stderr.strip()})")
+    return words
+
+
 class Containers:
     def __init__(self, jdk, spawn, folder):
         self.jdk, self.spawn = jdk, spawn

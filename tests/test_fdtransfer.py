@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from commands import fails, processes_naming
-from containers import PRIVATE_TMP, as_user, in_user_namespace
-from harness import KILN, agentpath, collapsed, deny_perf, kiln, metrics, require_perf, wait_until
+from commands import fails, idle_samples, processes_naming
+from containers import PRIVATE_TMP, as_user, in_user_namespace, with_tracefs
+from harness import KILN, agentpath, deny_perf, kiln, metrics, require_perf, run, wait_until
 from measured import in_thread, profile
 
 pytestmark = pytest.mark.jdks("default")
@@ -72,11 +72,23 @@ def test_other_events_are_lent_too(containers):
         def has_sample():
             jvm.send("echo")
             jvm.expect("echo")
-            return collapsed(kiln("dump", "-o", "collapsed", jvm.pid).stdout).having("Idle.main").total()
+            return idle_samples(kiln("dump", "-o", "collapsed", jvm.pid).stdout)
 
         wait_until(has_sample, f"a sample of {event}")
         kiln("stop", jvm.pid)
     assert_nothing_is_lent(jvm)
+
+
+def test_tracepoints_are_looked_up_where_kiln_runs(containers):
+    require_perf(kernel=True)
+    wrapper = with_tracefs()
+    if run(*wrapper, "test", "-d", "/sys/kernel/tracing/events/syscalls", status=None).returncode:
+        pytest.skip("this kernel has no system-call tracepoints")
+    jvm = containers.start(*as_user(), *PRIVATE_TMP)
+    run(*wrapper, KILN, "start", "-e", "syscalls:sys_enter_write", "--fdtransfer", jvm.pid)
+    jvm.send("echo")
+    jvm.expect("echo")
+    wait_until(lambda: idle_samples(kiln("dump", "-o", "collapsed", jvm.pid).stdout), "a write")
 
 
 def test_a_stalled_lender_holds_up_no_thread_and_ends_with_the_jvm(start_jvm, tmp_path):

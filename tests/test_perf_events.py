@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import builds
+from containers import with_tracefs
 from harness import agentpath, collapsed, deny_perf, kiln, require_perf, run
 
 DEVICES = Path("/sys/bus/event_source/devices")
@@ -36,15 +37,6 @@ def require_listed(jvm, form):
     listing = kiln("list", jvm.pid).stdout
     if f"\n  {form}" not in listing:
         pytest.skip("; ".join(re.findall(r"^No .*", listing, re.MULTILINE)))
-
-
-def with_tracefs():
-    """The words that run a command where only it sees tracefs."""
-    script = 'test -d /sys/kernel/tracing/events || mount -t tracefs none /sys/kernel/tracing && exec "$@"'
-    words = ["unshare", "--mount", "--propagation", "private", "sh", "-c", script, "sh"]
-    if (result := run(*words, "true", status=None)).returncode:
-        pytest.skip(f"tracefs cannot be mounted in a private namespace here ({result.stderr.strip()})")
-    return words
 
 
 @pytest.fixture
