@@ -83,7 +83,7 @@ void loans_begin(int socket)
     claim_descriptor(socket);
     loans.socket = socket;
     loans.starter = pthread_self();
-    loans.awaited = loans.lapsed = false;
+    loans.awaited = false;
     loans.symbols = ask(CONTROL_WANT_SYMBOLS, &(struct perf_want){0}, &loans.event);
     if (loans.symbols >= 0)
         claim_descriptor(loans.symbols);
