@@ -1,5 +1,6 @@
 """Profiling a JVM in a container: from the host, from inside, and from a sidecar."""
 
+import contextlib
 import os
 import re
 import signal
@@ -23,6 +24,11 @@ from measured import thread_of
 pytestmark = pytest.mark.jdks("ends")
 
 BRIEFLY = [*WALL, "-d", "200ms", "-o", "collapsed"]
+
+
+def name_of(task):
+    with contextlib.suppress(OSError):
+        return (task / "comm").read_text().strip()
 
 
 def only_copy(jvm):
@@ -153,7 +159,8 @@ def test_a_jvm_that_sees_the_hosts_proc_has_each_thread_once(containers):
     jvm = containers.start(*as_user(), *PRIVATE_TMP, "-r", "/proc=/proc")
     stacks = collapsed(kiln(*BRIEFLY, "-t", jvm.pid).stdout)
     threads = {thread_of(stack) for stack in stacks}
-    statuses = [path.read_text() for path in Path(f"/proc/{jvm.pid}/task").glob("*/status")]
-    inner = {int(re.search(r"^NSpid:.*\t(\d+)$", status, re.MULTILINE)[1]) for status in statuses}
-    assert {tid for name, tid in threads if not name.startswith("kiln")} <= inner
-    assert [name for name, _ in threads].count("VM Thread") == 1
+    tasks = Path(f"/proc/{jvm.pid}/task")
+    for name in ("VM Thread", "Finalizer"):  # a native thread, and a Java thread
+        (task,) = (task for task in tasks.iterdir() if name_of(task) == name)
+        inner = re.search(r"^NSpid:.*\t(\d+)$", (task / "status").read_text(), re.MULTILINE)[1]
+        assert [tid for other, tid in threads if other == name] == [int(inner)]
