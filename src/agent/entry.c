@@ -63,6 +63,7 @@ static enum exit_code enter(JavaVM *vm, const char *text, bool starting)
         client_close(client);
         return EXIT_USAGE;
     }
+    client->way_in = starting ? "-agentpath" : "jcmd, or another tool that attached";
     if ((starting && early_count == MOST_EARLY_CLIENTS) || !join_jvm(vm, starting, &error)) {
         client_finish(client, EXIT_COMMAND_FAILED, &error);
         client_close(client);

@@ -5,19 +5,38 @@
 #include "base/units.h"
 #include "cli/messages.h"
 #include "cli/signals.h"
+#include "cli/users.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
     SHOWN_MAX = 1 << 20
 };
 
+/* A command with an action is gone before anyone asks for the status, so it gives no pid. */
+static void introduce(struct buffer *keys, const struct options *options)
+{
+    const char *sudoer = getenv("SUDO_USER");
+    if (options->action)
+        buffer_printf(keys, "owner=kiln %s", options_action_name(options->action));
+    else
+        buffer_printf(keys, "waits%cowner=kiln, process %d", 0, getpid());
+    buffer_printf(keys, ", run by %s", user_name(geteuid()).text);
+    if (sudoer && *sudoer)
+        buffer_printf(keys, " (sudo from %.*s)", (int)min_u64(strcspn(sudoer, "\n"), 32), sudoer);
+    buffer_append_byte(keys, 0);
+}
+
 bool exchange_send(struct exchange *exchange, enum control_kind kind, const struct options *options,
                    enum action action, const char *file, int fd)
 {
     struct buffer keys = {0};
     options_write_request(&keys, options, action, file);
+    if (action == ACTION_START || action == ACTION_RESUME)
+        introduce(&keys, options);
     errno = ENOMEM;
     bool sent = !keys.failed && control_send(exchange->socket, kind, keys.data, keys.size, fd);
     if (!sent) {

@@ -11,6 +11,9 @@
  * the user's output, with a mark if that is outside the JVM's file system. The agent never opens it: it shows
  * it in `status`, and compares it for CONTROL_SAME_FILE.
  *
+ * A start's `owner` key names the command for `status`. With `waits`, the profile is that command's, and no
+ * other client gets it unasked.
+ *
  * A session started by CONTROL_REQUEST_OWNED keeps the connection. It ends at CONTROL_STOP, when the
  * connection closes, at its deadline, at another client's stop, or with the JVM; the agent then finishes the
  * recording and sends a second CONTROL_RESULT. If the JVM dies, the file is valid up to its last flush.

@@ -212,6 +212,8 @@ struct options {
     const char *file;    /* with %p, %t and the like still in it; NULL: none given */
     const char *format;  /* as given to -o, as "traces=5,flat"; NULL: by the file's extension */
     const char *control; /* agent only: the command's one-time socket */
+    const char *owner;   /* agent only: how the command that starts a session names itself, */
+    bool waits;          /* and whether it waits for the profile */
     const char *log;     /* agent only: a file for messages, in place of stderr */
     enum log_level log_level;
     struct text_list warnings; /* options that were understood and changed, or cannot take effect */

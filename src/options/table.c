@@ -391,6 +391,8 @@ const struct option option_table[] = {
     {"help", .flag = 'h', .convert_flag = 'h', .places = IN_COMMAND | IN_CONVERT | IN_REPORT, .group = GROUP_GENERAL,
      .set = set_on, AT(help), .help = "this text"},
     {"control", AGENT_ONLY, .value = "PATH", .set = set_path, AT(control)},
+    {"owner", AGENT_ONLY, .value = "TEXT", .set = set_text, AT(owner)},
+    {"waits", AGENT_ONLY, .set = set_on, AT(waits)},
     {"log", AGENT_ONLY, .value = "PATH", .set = set_path, AT(log)},
     {"quiet", AGENT_ONLY, .set = set_on, AT(quiet)},
     {"mcache", AGENT_ONLY, .value = "AGE", .value_optional = true, .set = set_method_cache},

@@ -87,8 +87,10 @@ static void start_now(const char *command)
     if (client && client->socket < 0 && !client->options.control && !client->has_output)
         client_notify(client, LOG_WARN,
                       "The command names no file, so none is written at exit; add file=PATH");
-    if (client)
+    if (client) {
+        client->way_in = "LD_PRELOAD";
         commands_run(jvm_none(), client);
+    }
     descriptors_free_low(&low);
 }
 

@@ -172,6 +172,13 @@ void client_close(struct client *client)
     free(client);
 }
 
+const char *client_name(const struct client *client)
+{
+    if (client->socket >= 0)
+        return client->options.owner ? client->options.owner : "kiln";
+    return client->way_in ? client->way_in : "the program itself";
+}
+
 const char *client_path(const struct client *client)
 {
     return client->has_output ? client->output.path : client->options.file;

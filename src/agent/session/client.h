@@ -25,6 +25,8 @@ struct client {
 
     struct reply *reply; /* NULL unless the program is waiting for its answer */
 
+    const char *way_in; /* as "-agentpath"; NULL for the program itself */
+
     int log;
     bool has_output;
     struct output_file output;
@@ -55,6 +57,8 @@ void client_hang_up(struct client *client);
 /* The file that its options name, by its present `sequence`. */
 bool client_open_output(const struct client *client, struct output_file *output, struct error *error);
 
+/* Who it is, for status. */
+const char *client_name(const struct client *client);
 /* The absolute path of its output, or NULL. */
 const char *client_path(const struct client *client);
 

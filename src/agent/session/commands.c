@@ -5,6 +5,7 @@
 #include "agent/session/reports.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,8 +15,8 @@ static struct {
     bool shut_down;
     struct session *session;
     struct client *starter; /* the session's thread uses it until that has ended */
-    char *path;             /* of the starter's output, or NULL */
-    bool path_is_live;      /* the session records straight into it */
+    struct ownership whose;
+    bool path_is_live;      /* the session records straight into the owner's output */
     bool delivered;         /* the session has been asked to stop */
 } current = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -36,10 +37,12 @@ static void replace_session(struct session *session, struct client *starter)
         session_destroy(current.session);
         client_close(current.starter);
     }
-    free(current.path);
+    free(current.whose.path);
     current.session = session;
     current.starter = starter;
-    current.path = client_path(starter) ? strdup(client_path(starter)) : NULL;
+    current.whose.path = client_path(starter) ? strdup(client_path(starter)) : NULL;
+    current.whose.waits = starter->owns && starter->options.waits;
+    snprintf(current.whose.owner, sizeof current.whose.owner, "%s", client_name(starter));
     current.delivered = false;
 }
 
@@ -118,13 +121,17 @@ static enum exit_code dump(struct client *client, struct error *error)
         return fail(error, "Profiler has not started");
     const char *path = client_path(client);
     struct session_status status = session_status(current.session, true);
-    if (status.running && current.path_is_live && path && current.path && !strcmp(path, current.path)) {
+    if (status.running && current.path_is_live && path && current.whose.path && !strcmp(path, current.whose.path)) {
         error_set(error, "%s is being recorded into, and can be read as it is; name another file for a copy",
                   path);
         return EXIT_USAGE;
     }
     if (!deliver(client, error))
         return EXIT_USAGE;
+    if (current.whose.waits) {
+        error_set(error, "This is a copy of another command's profile: %s", current.whose.owner);
+        client_notify(client, LOG_WARN, error->text);
+    }
     if (status.failed) {
         error_set(&status.failure, "The session ended early: %s", status.failure.text);
         client_notify(client, LOG_WARN, status.failure.text);
@@ -136,10 +143,11 @@ static enum exit_code stop(struct client *client, struct error *error)
 {
     const char *path = client_path(client);
     bool wants_output = path || client->options.format;
-    if (!current.session || (current.delivered && !wants_output))
+    /* A command that waited has had its profile, and nobody else was promised it. */
+    if (!current.session || (current.delivered && !wants_output) || (current.whose.waits && !is_running()))
         return fail(error, "Profiler has not started");
-    bool same = path && current.path && !strcmp(path, current.path);
-    bool has_own = current.path && !current.delivered && (!wants_output || (same && current.path_is_live));
+    bool same = path && current.whose.path && !strcmp(path, current.whose.path);
+    bool has_own = (current.whose.path || current.whose.waits) && !current.delivered && (!wants_output || (same && current.path_is_live));
     current.starter->superseded = same && !has_own;
     current.delivered = true;
     session_stop(current.session);
@@ -149,7 +157,7 @@ static enum exit_code stop(struct client *client, struct error *error)
         return fail(error, current.starter->failure.text);
     if (client->socket >= 0)
         control_send(client->socket, CONTROL_SAME_FILE, NULL, 0, -1);
-    error_set(error, "Profiling stopped; the profile goes to %s", current.path);
+    error_set(error, "Profiling stopped; the profile goes to %s", report_output(&current.whose));
     client_notify(client, LOG_INFO, error->text);
     return EXIT_OK;
 }
@@ -161,7 +169,7 @@ static enum exit_code report(struct client *client, struct error *error)
         current.session ? session_status(current.session, true) : (struct session_status){0};
     struct buffer text = {0};
     if (action == ACTION_STATUS)
-        report_status(&text, &status, current.path);
+        report_status(&text, &status, &current.whose);
     else if (action == ACTION_METRICS)
         report_metrics(&text, &status.tally);
     else if (action == ACTION_LIST)
@@ -177,8 +185,8 @@ static void follow_loop(void)
 {
     char *path = current.starter ? atomic_exchange(&current.starter->new_path, NULL) : NULL;
     if (path) {
-        free(current.path);
-        current.path = path;
+        free(current.whose.path);
+        current.whose.path = path;
     }
 }
 

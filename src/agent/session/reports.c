@@ -11,7 +11,12 @@ static void report_event(struct buffer *text, const char *event, const char *eng
                   units_format_time(interval_ns).text, samples);
 }
 
-void report_status(struct buffer *text, const struct session_status *status, const char *path)
+const char *report_output(const struct ownership *whose)
+{
+    return whose->path ? whose->path : whose->waits ? "the owner's stdout" : "none until dump or stop";
+}
+
+void report_status(struct buffer *text, const struct session_status *status, const struct ownership *whose)
 {
     const struct sampling_options *options = &status->options;
     const uint64_t *counters = status->tally.counters;
@@ -34,13 +39,14 @@ void report_status(struct buffer *text, const struct session_status *status, con
         if (source_types[i]->write && !source_types[i]->has_no_samples && source_types[i]->wanted(options))
             buffer_printf(text, "  %s: %" PRIu64 " samples\n", source_types[i]->name,
                           status->tally.samples_of[i]);
-    if (path)
-        buffer_printf(text, "  output: %s\n", path);
+    buffer_printf(text, "  owner: %s\n  output: %s\n", whose->owner, report_output(whose));
     if (options->loop.length_ns)
         buffer_printf(text, "  a new file every %s\n", units_format_time(options->loop.length_ns).text);
-    if (options->timeout_ns > status->elapsed_ns)
-        buffer_printf(text, "  ends in %" PRIu64 " seconds\n",
-                      (options->timeout_ns - status->elapsed_ns + NS_PER_S - 1) / NS_PER_S);
+    uint64_t left_ns = options->timeout_ns - min_u64(status->elapsed_ns, options->timeout_ns);
+    if (options->timeout_ns)
+        buffer_printf(text, "  ends in %" PRIu64 " seconds\n", (left_ns + NS_PER_S - 1) / NS_PER_S);
+    else
+        buffer_append_text(text, "  no time limit\n");
 }
 
 void report_metrics(struct buffer *text, const struct tally *tally)

@@ -3,7 +3,14 @@
 
 #include "agent/session/session.h"
 
-/* `path` is the session's output, or NULL. */
-void report_status(struct buffer *text, const struct session_status *status, const char *path);
+/* Whose a session is, and where its profile goes. */
+struct ownership {
+    char owner[160];
+    bool waits; /* the owner is a command that waits for the profile */
+    char *path; /* of the owner's output, or NULL */
+};
+
+void report_status(struct buffer *text, const struct session_status *status, const struct ownership *whose);
+const char *report_output(const struct ownership *whose);
 void report_metrics(struct buffer *text, const struct tally *tally);
 void report_events(struct buffer *text);

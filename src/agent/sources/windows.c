@@ -164,6 +164,7 @@ const struct source_type windows_source = {
     .name = "window",
     .size = sizeof(struct windows),
     .place = ANYWHERE,
+    .has_no_samples = true,
     .wanted = wanted,
     .start = start,
     .write = write_window,
