@@ -1,6 +1,7 @@
 #include "cli/attach/attach.h"
 
 #include "base/clock.h"
+#include "cli/attach/diagnosis.h"
 #include "cli/attach/listener.h"
 #include "cli/signals.h"
 #include "cli/staging.h"
@@ -62,10 +63,7 @@ static enum exit_code load(struct process *process, struct staging *staging, int
     }
     /* The JVM may yet get to the request, so nobody else must be able to put a library at that path. */
     staging_remove(staging, *staging->library ? KEEP_FOLDER : KEEP_NOTHING);
-    error_set(
-        error,
-        "JVM %d did not answer the attach request; it may be paused or busy with another tool, so try again",
-        process->pid);
+    diagnose_no_answer(process, error);
     return EXIT_USAGE;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/attach/listener.h"
 
 #include "base/clock.h"
+#include "cli/attach/diagnosis.h"
 #include "cli/signals.h"
 
 #include <errno.h>
@@ -80,10 +81,7 @@ static int await_listener(const struct rendezvous *place, uint64_t deadline_ns, 
         if (!process_refresh(process, error))
             return -1;
     }
-    error_set(error,
-              "JVM %d did not open its attach socket; try again if it was paused, and restart it if /tmp/%s "
-              "was deleted",
-              process->pid, place->socket);
+    diagnose_no_socket(process, error);
     return -1;
 }
 

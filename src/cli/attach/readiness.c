@@ -1,10 +1,10 @@
 #include "cli/attach/readiness.h"
 
 #include "base/clock.h"
+#include "cli/attach/diagnosis.h"
+#include "cli/attach/flags.h"
 #include "cli/attach/perfdata.h"
 #include "cli/signals.h"
-
-#include <string.h>
 
 /* In `java ... & kiln $!` the shell's child may not have become java yet. */
 #define EXEC_GRACE_NS (250 * NS_PER_MS)
@@ -17,58 +17,11 @@ enum verdict {
     REFUSED, /* with an error */
 };
 
-struct flags {
-    bool attach_disabled, reduced_signals;
-};
-
-/* Later words win. HotSpot's .hotspotrc spells them without "-XX:". */
-static void note_flags(struct flags *flags, const char *words)
-{
-    for (size_t length; *(words += strspn(words, " \t\n\"'")); words += length) {
-        length = strcspn(words, " \t\n\"'");
-        char word[32] = "";
-        if (length < sizeof word)
-            memcpy(word, words, length);
-        const char *flag = strncmp(word, "-XX:", 4) ? word : word + 4;
-        if (!strcmp(word, "-Xrs"))
-            flags->reduced_signals = true;
-        else if (!strcmp(flag + 1, "ReduceSignalUsage"))
-            flags->reduced_signals = *flag == '+';
-        else if (!strcmp(flag + 1, "DisableAttachMechanism"))
-            flags->attach_disabled = *flag == '+';
-    }
-}
-
-/* Takes what follows `start` in each entry of /proc/PID/environ or cmdline. */
-static void note_entries(struct flags *flags, struct buffer *entries, const char *start)
-{
-    const char *text = buffer_text(entries);
-    for (size_t at = 0; !entries->failed && at < entries->size; at += strlen(text + at) + 1)
-        if (!strncmp(text + at, start, strlen(start)))
-            note_flags(flags, text + at + strlen(start));
-}
-
-/* For a JVM without counters. In the order in which HotSpot reads them. */
-static struct flags flags_from_proc(const struct process *process)
-{
-    struct flags flags = {0};
-    struct buffer environment = {0}, words = {0};
-    process_read(process, "environ", &environment);
-    process_read(process, "cmdline", &words);
-    note_entries(&flags, &environment, "JAVA_TOOL_OPTIONS=");
-    note_entries(&flags, &environment, "JDK_JAVA_OPTIONS=");
-    note_entries(&flags, &words, "");
-    note_entries(&flags, &environment, "_JAVA_OPTIONS=");
-    buffer_free(&environment);
-    buffer_free(&words);
-    return flags;
-}
-
 /* For a JVM without counters. Newer ones catch SIGQUIT, and drop it, before the thread that answers it
  * exists, and that thread exists before agents may load. From JDK 14 on, one thread starts after both. JDK 8
  * gives its threads no names, and catches SIGQUIT only once it answers. */
 static bool seems_started(const struct process *process, const struct process_maps *maps,
-                          const struct flags *flags)
+                          const struct jvm_flags *flags)
 {
     if (process_has_thread(process, "Notification Th"))
         return true;
@@ -80,17 +33,15 @@ static bool seems_started(const struct process *process, const struct process_ma
 }
 
 /* Gives whether the JVM has finished starting. */
-static bool inspect_jvm(const struct process *process, const struct process_maps *maps, struct flags *flags)
+static bool inspect_jvm(const struct process *process, const struct process_maps *maps,
+                        struct jvm_flags *flags)
 {
     struct buffer data = {0};
     int64_t started_at = 0;
     perfdata_read(process, maps, &data);
     bool counters = data.size;
     perfdata_number(&data, "sun.rt.createVmEndTime", &started_at);
-    *flags = counters ? (struct flags){0} : flags_from_proc(process);
-    note_flags(flags, perfdata_text(&data, "java.rt.vmFlags"));
-    note_flags(flags, perfdata_text(&data, "java.rt.vmArgs"));
-    flags->attach_disabled |= *perfdata_text(&data, "sun.rt.jvmCapabilities") == '0';
+    *flags = jvm_flags_read(process, &data);
     buffer_free(&data);
     return counters ? started_at : seems_started(process, maps, flags);
 }
@@ -101,16 +52,16 @@ static enum verdict judge(struct process *process, struct readiness *readiness, 
     if (!process_refresh(process, error) || !process_read_maps(process, maps, error))
         return REFUSED;
     if (maps->openj9) {
-        error_set(error, "process %d is an OpenJ9 JVM; kiln profiles HotSpot only", process->pid);
+        error_set(error,
+                  "process %d is an OpenJ9 JVM, and kiln profiles HotSpot only; run the program on OpenJDK",
+                  process->pid);
         return REFUSED;
     }
     if (!maps->hotspot)
         return maps->launcher ? STARTING : NOT_A_JVM;
-    if (process->state == 'T') {
-        error_set(error, "JVM %d is stopped; continue it with kill -CONT %d", process->pid, process->pid);
+    if (diagnose_unable(process, error))
         return REFUSED;
-    }
-    struct flags flags;
+    struct jvm_flags flags;
     bool started = inspect_jvm(process, maps, &flags);
     readiness->reduced_signals = flags.reduced_signals;
     if (flags.attach_disabled) {
@@ -131,12 +82,11 @@ bool readiness_await(struct process *process, uint64_t deadline_ns, struct readi
         if (verdict == READY || verdict == REFUSED)
             return verdict == READY;
         if (verdict == NOT_A_JVM && monotonic_ns() - since > EXEC_GRACE_NS)
-            return error_set(
-                error, "process %d (%s) is not a JVM; give the pid of the java process, as jps shows it",
-                process->pid, process->name);
+            return diagnose_not_a_jvm(process, error);
         if (monotonic_ns() > deadline_ns)
             return error_set(
-                error, "JVM %d is still starting; try again, or launch it with kiln [OPTIONS] -- java ...",
+                error,
+                "JVM %d is still starting; wait and try again, or launch it with kiln [OPTIONS] -- java ...",
                 process->pid);
         if (!pause_briefly(since))
             return error_set(error, "interrupted before process %d was ready", process->pid);

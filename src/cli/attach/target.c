@@ -1,10 +1,12 @@
 #include "cli/attach/target.h"
 
 #include "base/units.h"
+#include "cli/attach/diagnosis.h"
 #include "cli/attach/perfdata.h"
 
 #include <dirent.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,6 +24,12 @@ static struct name short_name(const char *command)
         if (*at == '/' || (*at == '.' && !archive))
             start = at + 1;
     return (struct name){start, (size_t)(end - start)};
+}
+
+void target_short_name(const char *command, char *into, size_t size)
+{
+    struct name name = short_name(command);
+    snprintf(into, size, "%.*s", (int)name.length, name.text);
 }
 
 bool target_matches(const char *command, const char *word)
@@ -76,10 +84,8 @@ static bool find_by_name(struct process *found, const char *word, struct error *
     closedir(folder);
     if (count > 1)
         error_set(error, "'%.100s' fits %d JVMs; give the pid of one: %s", word, count, buffer_text(&listed));
-    else if (!count && !strcmp(word, "jps"))
-        error_set(error, "jps shows no JVM for this user; give a pid");
     else if (!count)
-        error_set(error, "no JVM runs '%.100s'; give a pid, or a name that jps shows", word);
+        diagnose_no_such_name(word, error);
     buffer_free(&listed);
     return count == 1;
 }
@@ -111,7 +117,6 @@ bool target_find(struct process *process, const char *word, struct error *error)
         return error_set(error, "%d is a thread; give the pid of its process, %d", process->pid,
                          process->group_leader);
     if (geteuid() && process->uid != geteuid())
-        return error_set(error, "process %d belongs to user %u; run kiln as that user or as root",
-                         process->pid, process->uid);
+        return diagnose_wrong_user(process, error);
     return true;
 }

@@ -1,0 +1,15 @@
+/* The few of a JVM's flags that matter from outside it. */
+#pragma once
+
+#include "cli/attach/process.h"
+
+/* Zero is HotSpot's default. */
+struct jvm_flags {
+    bool attach_disabled, reduced_signals;
+    bool agents_forbidden, agents_allowed; /* EnableDynamicAgentLoading */
+    bool debug_info_on, debug_info_off;    /* DebugNonSafepoints */
+    bool agentpath;                        /* it names kiln's agent */
+};
+
+/* From its counters (perfdata.h), or where those are empty from its command line and environment. */
+struct jvm_flags jvm_flags_read(const struct process *process, const struct buffer *counters);
