@@ -7,6 +7,7 @@ import pytest
 import harness
 import jdks
 import maven
+import ordinary
 import pages
 from cache import Unavailable
 
@@ -76,6 +77,13 @@ def run_jvm(start_jvm):
         return jvm
 
     return run
+
+
+@pytest.fixture
+def ordinary_user(jdk):
+    """An ordinary.OrdinaryUser."""
+    with ordinary.ordinary_user(jdk) as found:
+        yield found
 
 
 def _fetched(fetch):

@@ -1,12 +1,10 @@
-#include "base/io.h"
-#include "base/util.h"
 #include "cli/actions.h"
 #include "cli/convert.h"
 #include "cli/launch.h"
 #include "cli/messages.h"
 #include "cli/old_flags.h"
-#include "cli/report_command.h"
 #include "cli/signals.h"
+#include "cli/subcommands.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,40 +12,30 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char usage[] =
-    "Usage: kiln [ACTION] [OPTIONS] TARGET\n"
-    "       kiln [OPTIONS] -- COMMAND...\n"
-    "       kiln convert [OPTIONS] INPUT... [OUTPUT]\n"
-    "       kiln analyze [OPTIONS] INPUT...\n"
-    "       kiln diff [OPTIONS] BASE NEW\n"
-    "       kiln trend [OPTIONS] FIRST SECOND...\n"
+static const char about[] =
     "\n"
     "Profiles a JVM. TARGET is a pid, a main class or jar as jps shows it, or the word jps for\n"
     "the only JVM. After -- comes a command to launch and profile to its end.\n"
     "\n"
     "  kiln -d 30 -f profile.html 1234\n"
-    "  kiln -e wall -t -f profile.html -- java -jar app.jar\n"
-    "\n"
-    "Actions (with none: start, wait for -d, stop):\n"
-    "  start                   start profiling and return\n"
-    "  resume                  the same, keeping the last session's samples\n"
-    "  dump                    write the profile so far and go on\n"
-    "  stop                    stop and write the profile\n"
-    "  status                  say whether the profiler runs\n"
-    "  metrics                 print the profiler's own counters\n"
-    "  list                    list the events that can be sampled\n";
+    "  kiln -e wall -t -f profile.html -- java -jar app.jar\n";
 
-static int print(const char *text, bool with_options)
+static int print_help(void)
 {
-    struct buffer whole = {0};
-    buffer_append_text(&whole, text);
-    if (with_options)
-        options_help_command(&whole);
-    int code = EXIT_OK;
-    if (whole.failed || !write_all(STDOUT_FILENO, whole.data, whole.size))
-        code = message_failf(EXIT_USAGE, "cannot write to stdout: %s", strerror(errno));
-    buffer_free(&whole);
-    return code;
+    struct buffer text = {0};
+    buffer_append_text(&text, "Usage: kiln [ACTION] [OPTIONS] TARGET\n       kiln [OPTIONS] -- COMMAND...\n");
+    for (const struct subcommand *row = subcommands; row->name; row++)
+        buffer_printf(&text, "       kiln %s%s%s\n", row->name, *row->synopsis ? " " : "", row->synopsis);
+    buffer_append_text(&text, about);
+    options_help_command(&text);
+    return message_print(&text);
+}
+
+static int print_version(void)
+{
+    struct buffer text = {0};
+    buffer_append_text(&text, "kiln " KILN_VERSION "\n");
+    return message_print(&text);
 }
 
 static bool check_operands(const struct options *options, struct error *error)
@@ -86,9 +74,9 @@ static int run(struct options *options)
     if (!signals_hold(options->launch))
         return message_failf(EXIT_USAGE, "cannot take signals: %s", strerror(errno));
     if (options->help)
-        return print(usage, true);
+        return print_help();
     if (options->action == ACTION_VERSION && !options->operands.count && !options->launch)
-        return print("kiln " KILN_VERSION "\n", false);
+        return print_version();
     if (!check_operands(options, &error))
         return message_fail(EXIT_USAGE, &error);
     messages_set_level(options->log_level);
@@ -101,16 +89,6 @@ static int run(struct options *options)
     buffer_free(&library);
     return code;
 }
-
-static const struct {
-    const char *name;
-    int (*main)(int argc, char **argv);
-} subcommands[] = {
-    {"convert", convert_main},
-    {"analyze", analyze_main},
-    {"diff", diff_main},
-    {"trend", trend_main},
-};
 
 static int run_subcommand(int (*subcommand)(int argc, char **argv), int argc, char **argv)
 {
@@ -132,9 +110,9 @@ int main(int argc, char **argv)
         argc = old_flags_translate(argc, argv);
     if (!strcmp(name, "jfrconv"))
         return run_subcommand(jfrconv_main, argc, argv);
-    for (size_t i = 0; argc > 1 && i < COUNT_OF(subcommands); i++)
-        if (!strcmp(argv[1], subcommands[i].name))
-            return run_subcommand(subcommands[i].main, argc - 1, argv + 1);
+    for (const struct subcommand *row = subcommands; argc > 1 && row->name; row++)
+        if (!strcmp(argv[1], row->name))
+            return run_subcommand(row->main, argc - 1, argv + 1);
     struct options options;
     struct error error;
     int code = options_parse_command(&options, argc, argv, &error) ? run(&options)

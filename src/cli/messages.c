@@ -1,7 +1,9 @@
 #include "cli/messages.h"
 
+#include "base/io.h"
 #include "base/util.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -51,6 +53,16 @@ int message_failf(enum exit_code code, const char *format, ...)
     vsnprintf(error.text, sizeof error.text, format, arguments);
     va_end(arguments);
     return message_fail(code, &error);
+}
+
+int message_print(struct buffer *text)
+{
+    int code = EXIT_OK;
+    errno = ENOMEM;
+    if (text->failed || !write_all(STDOUT_FILENO, text->data, text->size))
+        code = message_failf(EXIT_USAGE, "cannot write to stdout: %s", strerror(errno));
+    buffer_free(text);
+    return code;
 }
 
 void message_notice(const char *prefix, const char *lines)

@@ -13,6 +13,8 @@ void message_clean(char *text, size_t size, const char *kept);
 /* Both print one line and return `code`. */
 int message_fail(enum exit_code code, const struct error *error);
 __attribute__((format(printf, 2, 3))) int message_failf(enum exit_code code, const char *format, ...);
+/* Writes a result to stdout and frees it. Gives the exit code, and has told any failure. */
+int message_print(struct buffer *text);
 /* Prints each line of `lines` after `prefix`. */
 void message_notice(const char *prefix, const char *lines);
 

@@ -7,6 +7,26 @@ static const char *const headings[OPTION_GROUPS] = {
     [GROUP_PICTURE] = "Flame graphs",    [GROUP_EVENT] = "Which event", [GROUP_GENERAL] = "General",
 };
 
+static const char *const actions[ACTION_VERSION + 1] = {
+    [ACTION_START] = "start profiling and return",
+    [ACTION_RESUME] = "the same as start, keeping the last session's samples",
+    [ACTION_STOP] = "stop and write the profile",
+    [ACTION_DUMP] = "write the profile so far and go on",
+    [ACTION_STATUS] = "say what is being recorded, for whom, where to and until when",
+    [ACTION_METRICS] = "print the profiler's own counters",
+    [ACTION_LIST] = "list the events that can be sampled",
+};
+
+const char *option_action_help(enum action action)
+{
+    return actions[action];
+}
+
+const char *option_heading(enum option_group group)
+{
+    return headings[group];
+}
+
 static void append_help(struct buffer *text, enum option_place place)
 {
     enum option_group group = OPTION_GROUPS;
@@ -16,7 +36,7 @@ static void append_help(struct buffer *text, enum option_place place)
         if (option->group != group)
             buffer_printf(text, "\n%s:\n", headings[option->group]);
         group = option->group;
-        int flag = place == IN_CONVERT ? option->convert_flag : option->flag;
+        char flag = option_flag(option, place);
         char usage[48];
         snprintf(usage, sizeof usage, "%c%c%c --%s %s", flag ? '-' : ' ', flag ? flag : ' ', flag ? ',' : ' ',
                  option->name, option->value ? option->value : "");
@@ -26,6 +46,9 @@ static void append_help(struct buffer *text, enum option_place place)
 
 void options_help_command(struct buffer *text)
 {
+    buffer_append_text(text, "\nActions (with none: start, wait for -d, stop):\n");
+    for (enum action action = ACTION_START; actions[action]; action++)
+        buffer_printf(text, "  %-23s %s\n", options_action_name(action), actions[action]);
     append_help(text, IN_COMMAND);
 }
 
@@ -37,4 +60,9 @@ void options_help_convert(struct buffer *text)
 void options_help_report(struct buffer *text)
 {
     append_help(text, IN_REPORT);
+}
+
+void options_help_doctor(struct buffer *text)
+{
+    append_help(text, IN_DOCTOR);
 }

@@ -1,4 +1,4 @@
-/* One table (options/table.c) gives the flags, the agent string and the help. */
+/* One table (options/table.c) gives the flags, the agent string, the help, the man page and completion. */
 #pragma once
 
 #include "base/buffer.h"
@@ -25,6 +25,17 @@ enum {
     OPTIONS_CHUNK_BYTES_MIN = 256 << 10, /* well above the metadata and facts that each chunk repeats */
     OPTIONS_CHUNK_S = 3600,
     OPTIONS_MEMORY_MIN = 10 << 20,
+};
+
+/* Where an option may stand. */
+enum option_place {
+    IN_AGENT = 1,
+    IN_COMMAND = 2,
+    IN_CONVERT = 4,
+    IN_REPORT = 8, /* analyze, diff and trend */
+    IN_DOCTOR = 16,
+    IN_PROFILING = IN_AGENT | IN_COMMAND,
+    IN_ALL = IN_PROFILING | IN_CONVERT,
 };
 
 enum action {
@@ -241,8 +252,9 @@ bool options_parse_request(struct options *options, const char *keys, size_t siz
 bool options_parse_command(struct options *options, int argc, char **argv, struct error *error);
 /* The same for `convert [OPTIONS] OPERAND...`, where argv[0] is "convert". Operands are not checked. */
 bool options_parse_convert(struct options *options, int argc, char **argv, struct error *error);
-/* The same for `analyze`, `diff` and `trend`. */
+/* The same for `analyze`, `diff` and `trend`, and for `doctor`. */
 bool options_parse_report(struct options *options, int argc, char **argv, struct error *error);
+bool options_parse_doctor(struct options *options, int argc, char **argv, struct error *error);
 /* Whether the next word of a profiling command is the value of this one. */
 bool options_takes_value(const char *word);
 void options_free(struct options *options);
@@ -252,10 +264,11 @@ void options_free(struct options *options);
 void options_write_request(struct buffer *keys, const struct options *options, enum action action,
                            const char *file);
 
-/* Each appends its part of --help: the options, a line each. */
+/* Each appends its part of --help: the options, a line each, and for the first the actions. */
 void options_help_command(struct buffer *text);
 void options_help_convert(struct buffer *text);
 void options_help_report(struct buffer *text);
+void options_help_doctor(struct buffer *text);
 
 /* "start", "stop" and so on; "" for ACTION_NONE. */
 const char *options_action_name(enum action action);

@@ -19,8 +19,7 @@ static const char *const actions[] = {
     [ACTION_METRICS] = "metrics", [ACTION_LIST] = "list",   [ACTION_VERSION] = "version",
 };
 
-/* The words that an agent string takes for a format; render_check says which of them can be written. */
-static const char *const formats[] = {"flat",  "traces", "collapsed", "flamegraph", "html",
+const char *const option_formats[] = {"flat",  "traces", "collapsed", "flamegraph", "html",
                                       "jfr",   "tree",   "svg",       "heatmap",    "pprof",
                                       "pb.gz", "otlp",   "speedscope"};
 
@@ -103,8 +102,7 @@ static bool is_spelled(const struct option *option, enum option_place place, con
         return !strcmp(spelling, option_key(option));
     if (spelling[1] == '-')
         return !strcmp(spelling + 2, option->name);
-    return spelling[1] && !spelling[2] &&
-           spelling[1] == (place == IN_CONVERT ? option->convert_flag : option->flag);
+    return spelling[1] && !spelling[2] && spelling[1] == option_flag(option, place);
 }
 
 static const struct option *find_option(enum option_place place, const char *spelling)
@@ -154,8 +152,8 @@ static bool apply(struct parser *parser, const struct option *option, const char
 
 static bool is_format(const char *key)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (!strcmp(key, formats[i]))
+    for (size_t i = 0; i < COUNT_OF(option_formats); i++)
+        if (!strcmp(key, option_formats[i]))
             return true;
     return false;
 }
@@ -301,6 +299,7 @@ static bool parse_flag(struct parser *parser, int argc, char **argv, int *index)
         return error_set(parser->error, "unknown option '%.100s'; kiln %s--help lists them", spelling,
                          parser->place == IN_CONVERT  ? "convert "
                          : parser->place == IN_REPORT ? "analyze "
+                         : parser->place == IN_DOCTOR ? "doctor "
                                                       : "");
     if (option->bare && !value &&
         (*index + 1 == argc ||
@@ -345,4 +344,9 @@ bool options_parse_convert(struct options *options, int argc, char **argv, struc
 bool options_parse_report(struct options *options, int argc, char **argv, struct error *error)
 {
     return parse_words(options, IN_REPORT, argc, argv, error);
+}
+
+bool options_parse_doctor(struct options *options, int argc, char **argv, struct error *error)
+{
+    return parse_words(options, IN_DOCTOR, argc, argv, error);
 }

@@ -18,6 +18,12 @@ static const char *const levels[] = {[LOG_DEBUG] = "debug",
                                      [LOG_NONE] = "none"};
 /* In the order of the bits of enum feature. */
 static const char *const features[] = {"stats", "agct", "vtable", "comptask", "pcaddr"};
+/* These only feed completion. */
+static const char *const usual_events[] = {"cpu",       "wall",       "alloc",        "lock",
+                                           "nativemem", "nativelock", "ttsp",         "cpu-clock",
+                                           "ctimer",    "itimer",     "cache-misses", "cycles"};
+static const char *const report_formats[] = {"text", "markdown", "json", "prompt", "html"};
+static const char *const doctor_formats[] = {"text", "json"};
 
 static bool set_on(struct parser *parser, const char *value)
 {
@@ -210,6 +216,7 @@ static bool set_version(struct parser *parser, const char *value)
 }
 
 #define AT(member) .field = offsetof(struct options, member)
+#define CHOICES(words) .choices = (words), .choice_count = COUNT_OF(words)
 #define SAMPLING .places = IN_PROFILING, .group = GROUP_SAMPLING
 #define MEASURED(event, unit) \
     SAMPLING, .value = (unit), .value_optional = true, .set = option_set_measured, AT(sampling.event)
@@ -224,7 +231,7 @@ static bool set_version(struct parser *parser, const char *value)
 
 /* clang-format off */
 const struct option option_table[] = {
-    {"event", .flag = 'e', SAMPLING, .value = "EVENT", .set = option_set_event,
+    {"event", .flag = 'e', SAMPLING, .value = "EVENT", .set = option_set_event, CHOICES(usual_events),
      .help = "cpu (default), wall, alloc, lock, several as cpu,alloc, or any that kiln list shows"},
     {"interval", .flag = 'i', SAMPLING, .value = "TIME", .set = option_set_interval,
      .help = "time between samples of the main event (cpu 10ms, wall 50ms); for a perf event, a count"},
@@ -278,9 +285,9 @@ const struct option option_table[] = {
      .help = "most of the JVM's memory for stacks and samples; at least 10m"},
     {"jstackdepth", .flag = 'j', SAMPLING, .value = "N", .set = set_depth,
      .help = "most frames in a stack, up to 16384 (2048)"},
-    {"cstack", SAMPLING, .value = "MODE", .set = set_cstack,
+    {"cstack", SAMPLING, .value = "MODE", .set = set_cstack, CHOICES(cstacks),
      .help = "native frames: vm (default), vmx, dwarf, fp or no"},
-    {"features", .flag = 'F', SAMPLING, .value = "LIST", .set = set_features,
+    {"features", .flag = 'F', SAMPLING, .value = "LIST", .set = set_features, CHOICES(features),
      .help = "more frames: vtable, comptask, pcaddr; stats times the walks; agct is the JVM's walker"},
     {"all-user", "alluser", SAMPLING, .set = set_on, AT(sampling.all_user),
      .help = "perf events count user mode only"},
@@ -302,10 +309,12 @@ const struct option option_table[] = {
     {"file", .flag = 'f', .places = IN_PROFILING, .group = GROUP_OUTPUT, .value = "PATH", .set = set_path, AT(file),
      .help = "write here, not to stdout; %p is the pid, %t the time, %{NAME} a variable"},
     {"output", .flag = 'o', .convert_flag = 'o', .places = IN_COMMAND | IN_CONVERT, .group = GROUP_OUTPUT,
-     .value = "FORMAT", .set = set_text, AT(format),
+     .value = "FORMAT", .set = set_text, AT(format), CHOICES(option_formats),
      .help = "html, svg, tree, collapsed, flat[=N], traces[=N], jfr, pprof, pb.gz, otlp, speedscope"},
     {"output", .flag = 'o', .places = IN_REPORT, .group = GROUP_OUTPUT, .value = "FORMAT", .set = set_text, AT(format),
-     .help = "text (default), markdown, json, prompt or html"},
+     CHOICES(report_formats), .help = "text (default), markdown, json, prompt or html"},
+    {"output", .flag = 'o', .places = IN_DOCTOR, .group = GROUP_OUTPUT, .value = "FORMAT", .set = set_text, AT(format),
+     CHOICES(doctor_formats), .help = "text (default) or json"},
     {"file", .flag = 'f', .places = IN_REPORT, .group = GROUP_OUTPUT, .value = "PATH", .set = set_path, AT(file),
      .help = "write here, not to stdout; its extension gives the format"},
     {"explain", .places = IN_REPORT, .group = GROUP_OUTPUT, .value = "COMMAND", .set = set_text, AT(explain),
@@ -385,11 +394,11 @@ const struct option option_table[] = {
     {"libpath", .places = IN_COMMAND, .group = GROUP_GENERAL, .value = "PATH", .set = set_path, AT(library),
      .help = "load this libkiln.so, by the path that the JVM sees"},
     {"loglevel", .flag = 'L', .places = IN_PROFILING, .group = GROUP_GENERAL, .value = "LEVEL",
-     .set = set_log_level, .help = "debug, info (default), warn, error or none"},
+     .set = set_log_level, CHOICES(levels), .help = "debug, info (default), warn, error or none"},
     {"version", .flag = 'v', .places = IN_COMMAND, .group = GROUP_GENERAL, .set = set_version,
      .help = "kiln's version, or with a target that of the agent in it"},
-    {"help", .flag = 'h', .convert_flag = 'h', .places = IN_COMMAND | IN_CONVERT | IN_REPORT, .group = GROUP_GENERAL,
-     .set = set_on, AT(help), .help = "this text"},
+    {"help", .flag = 'h', .convert_flag = 'h', .places = IN_COMMAND | IN_CONVERT | IN_REPORT | IN_DOCTOR,
+     .group = GROUP_GENERAL, .set = set_on, AT(help), .help = "this text"},
     {"control", AGENT_ONLY, .value = "PATH", .set = set_path, AT(control)},
     {"owner", AGENT_ONLY, .value = "TEXT", .set = set_text, AT(owner)},
     {"waits", AGENT_ONLY, .set = set_on, AT(waits)},

@@ -3,16 +3,6 @@
 
 #include "options/options.h"
 
-/* Where an option may stand. */
-enum option_place {
-    IN_AGENT = 1,
-    IN_COMMAND = 2,
-    IN_CONVERT = 4,
-    IN_REPORT = 8, /* analyze, diff and trend */
-    IN_PROFILING = IN_AGENT | IN_COMMAND,
-    IN_ALL = IN_PROFILING | IN_CONVERT,
-};
-
 /* What an option acts on: its heading in the help, and when it can take effect. */
 enum option_group {
     GROUP_SAMPLING,
@@ -39,10 +29,22 @@ struct option {
     bool (*set)(struct parser *parser, const char *value);
     size_t field; /* within struct options, for the setters that serve many rows */
     const char *help;
+    const char *const *choices; /* values for the shell to offer */
+    size_t choice_count;
 };
 
 extern const struct option option_table[];
 extern const size_t option_count;
+
+/* What the help says of an action, or NULL; and a group's heading. */
+const char *option_action_help(enum action action);
+const char *option_heading(enum option_group group);
+
+enum {
+    OPTION_FORMATS = 13
+};
+/* The words that an agent string takes for a format; render_check says which of them can be written. */
+extern const char *const option_formats[OPTION_FORMATS];
 
 struct parser {
     struct options *options;
@@ -64,6 +66,12 @@ struct parser {
 static inline const char *option_key(const struct option *option)
 {
     return option->key ? option->key : option->name;
+}
+
+/* Its one-letter flag there, or 0. */
+static inline char option_flag(const struct option *option, enum option_place place)
+{
+    return place == IN_CONVERT ? option->convert_flag : option->flag;
 }
 
 /* A copy that lives as long as the options. Like the next two, it sets the error when memory runs out. */

@@ -16,8 +16,8 @@ static struct {
     struct session *session;
     struct client *starter; /* the session's thread uses it until that has ended */
     struct ownership whose;
-    bool path_is_live;      /* the session records straight into the owner's output */
-    bool delivered;         /* the session has been asked to stop */
+    bool path_is_live; /* the session records straight into the owner's output */
+    bool delivered;    /* the session has been asked to stop */
 } current = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static enum exit_code fail(struct error *error, const char *text)
@@ -121,7 +121,8 @@ static enum exit_code dump(struct client *client, struct error *error)
         return fail(error, "Profiler has not started");
     const char *path = client_path(client);
     struct session_status status = session_status(current.session, true);
-    if (status.running && current.path_is_live && path && current.whose.path && !strcmp(path, current.whose.path)) {
+    if (status.running && current.path_is_live && path && current.whose.path &&
+        !strcmp(path, current.whose.path)) {
         error_set(error, "%s is being recorded into, and can be read as it is; name another file for a copy",
                   path);
         return EXIT_USAGE;
@@ -147,7 +148,8 @@ static enum exit_code stop(struct client *client, struct error *error)
     if (!current.session || (current.delivered && !wants_output) || (current.whose.waits && !is_running()))
         return fail(error, "Profiler has not started");
     bool same = path && current.whose.path && !strcmp(path, current.whose.path);
-    bool has_own = (current.whose.path || current.whose.waits) && !current.delivered && (!wants_output || (same && current.path_is_live));
+    bool has_own = (current.whose.path || current.whose.waits) && !current.delivered &&
+                   (!wants_output || (same && current.path_is_live));
     current.starter->superseded = same && !has_own;
     current.delivered = true;
     session_stop(current.session);

@@ -1,0 +1,26 @@
+#include "cli/subcommands.h"
+
+#include "cli/convert.h"
+#include "cli/describe.h"
+#include "cli/doctor/doctor.h"
+#include "cli/report_command.h"
+
+/* clang-format off */
+const struct subcommand subcommands[] = {
+    {"convert", convert_main, IN_CONVERT, OPERAND_FILE, "[OPTIONS] INPUT... [OUTPUT]",
+     "merge profiles and write them in another format"},
+    {"analyze", analyze_main, IN_REPORT, OPERAND_FILE, "[OPTIONS] INPUT...",
+     "say what is wrong with a recording and with the program"},
+    {"diff", diff_main, IN_REPORT, OPERAND_FILE, "[OPTIONS] BASE NEW",
+     "say what changed between two recordings"},
+    {"trend", trend_main, IN_REPORT, OPERAND_FILE, "[OPTIONS] FIRST SECOND...",
+     "compare each recording with the next"},
+    {"doctor", doctor_main, IN_DOCTOR, OPERAND_TARGET, "[OPTIONS] [TARGET]",
+     "say what will work here, and how to fix what will not"},
+    {"completion", completion_main, 0, OPERAND_SHELL, "bash|zsh|fish",
+     "print the script that completes kiln's words in a shell"},
+    {"manual", manual_main, 0, OPERAND_NONE, "",
+     "print the man page, for man -l -"},
+    {0},
+};
+/* clang-format on */
