@@ -2,6 +2,9 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
+# The build that is installed or packaged, and where the packages go.
+FROM ?= $(BUILD)
+PACKAGES ?= $(BUILD)/packages
 SUITE ?= all
 # Debian's packages are for Debian's Python, which need not be the first on PATH.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
@@ -12,6 +15,7 @@ export KILN_BUILD := $(BUILD)
 export PYTHON
 
 .PHONY: all demo units test downloads test-all sanitize lint format fuzz bench release install clean
+.PHONY: uninstall package package-sources test-clone
 .NOTPARALLEL:
 
 all:
@@ -67,12 +71,22 @@ release:
 	@scripts/release $(ARCH)
 
 install: all
-	install -D -m 755 $(BUILD)/bin/kiln $(DESTDIR)$(PREFIX)/bin/kiln
-	install -D -m 644 $(BUILD)/lib/libkiln.so $(DESTDIR)$(PREFIX)/lib/libkiln.so
-	install -D -m 644 $(BUILD)/include/kiln.h $(DESTDIR)$(PREFIX)/include/kiln.h
-	scripts/compat-links $(DESTDIR)$(PREFIX)/lib/kiln/compat ../../..
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/java $(BUILD)/jar/kiln.jar $(BUILD)/jar/kiln.pom
-	install -D -m 644 LICENSE $(DESTDIR)$(PREFIX)/share/doc/kiln/LICENSE
+	@scripts/install "$(DESTDIR)$(PREFIX)" $(FROM)
+
+uninstall:
+	@scripts/install --remove "$(DESTDIR)$(PREFIX)"
+
+package: all
+	@scripts/need package
+	@scripts/package $(FROM) $(PACKAGES)
+
+package-sources:
+	@scripts/package-sources $(FROM) $(PACKAGES)
+
+# It builds everything once more, so CI leaves it out.
+test-clone: all
+	@scripts/need test package
+	$(PYTHON) -m pytest tests/from_clone.py
 
 clean:
 	rm -rf $(BUILD) $(addprefix $(BUILD)-,asan tsan fuzz release-*) .pytest_cache .mypy_cache .ruff_cache
