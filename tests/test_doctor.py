@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from commands import WALL, agent_copies, fails, is_active
+from containers import ALL_NOEXEC, PRIVATE_TMP, as_root, as_user
 from harness import KILN, agentpath, collapsed, deny_perf, kiln, perf_denial, run
 
 pytestmark = [pytest.mark.sanitized, pytest.mark.jdks("default")]
@@ -101,6 +102,8 @@ def test_a_seccomp_filter_is_tried_from_inside_and_not_guessed_from_outside(star
     assert inside["seccomp"]["status"] == "limited" and "denies" in inside["seccomp"]["found"]
     assert_forecast_holds(inside, jvm)
 
+    assert "kills" in doctor(command=[*deny_perf(), "--kill", KILN])["seccomp"]["found"]
+
     # A filter around the doctor alone says nothing of the JVM.
     free = start_jvm("Idle")
     assert_forecast_holds(doctor(free.pid, command=[*deny_perf(), KILN]), free)
@@ -142,3 +145,18 @@ def test_limits_and_states_and_the_fixes_for_them(start_jvm):
 
     os.unlink(f"/tmp/.java_pid{jvm.pid}")
     assert doctor(jvm.pid)["attach-socket"]["status"] == "blocked"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "mounts", [PRIVATE_TMP, ALL_NOEXEC, ["-t", "/dev/shm"]], ids=["usual", "noexec", "no tmp"]
+)
+def test_from_the_host_and_a_sidecar_it_foretells_whether_attaching_works(containers, mounts):
+    jvm = containers.start(*mounts, *as_user())
+    for command, pid in ((containers.beside(jvm, *as_root()), 1), ([KILN], jvm.pid)):
+        checks = doctor(pid, command=command)
+        jvm.assert_untouched()
+        assert checks["libjvm-symbols"]["status"] != "unknown"
+        blocked = any(check["status"] == "blocked" for check in checks.values())
+        assert blocked == bool(run(*command, "status", pid, status=None).returncode), checks
+        assert blocked or "listens" in doctor(pid, command=command)["attach-socket"]["found"]

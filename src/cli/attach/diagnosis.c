@@ -17,7 +17,7 @@ static bool lacks_descriptors(const struct process *process, uint64_t needed, st
 {
     uint64_t limit = evidence_descriptor_limit(process);
     /* The size of its table says at once, for nearly every JVM, that there is no need to count. */
-    if (!limit || evidence_number(process, "status", "\nFDSize:", 10) + needed <= limit ||
+    if (!limit || evidence_number(process, "status", "\nFDSize:") + needed <= limit ||
         evidence_descriptors_used(process) + needed <= limit)
         return false;
     error_set(error,
@@ -33,7 +33,7 @@ bool diagnose_unable(const struct process *process, struct error *error)
         error_set(error, "JVM %d is stopped; continue it with kill -CONT %d", process->pid, process->pid);
     else if (process->state == 't')
         error_set(error, "JVM %d is held by a debugger, process %" PRIu64 "; continue it there, or detach",
-                  process->pid, evidence_number(process, "status", "\nTracerPid:", 10));
+                  process->pid, evidence_number(process, "status", "\nTracerPid:"));
     else
         return lacks_descriptors(process, 1, error);
     return true;

@@ -1,6 +1,7 @@
 #include "cli/attach/evidence.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -9,19 +10,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-uint64_t evidence_number(const struct process *process, const char *file, const char *label, int base)
+uint64_t evidence_number(const struct process *process, const char *file, const char *label)
 {
     struct buffer text = {0};
     const char *at = process_read(process, file, &text) ? strstr(buffer_text(&text), label) : NULL;
     at = at ? at + strlen(label) + strspn(at + strlen(label), " \t") : "";
-    uint64_t number = *at == 'u' ? UINT64_MAX : strtoull(at, NULL, base);
+    uint64_t number = *at == 'u' ? UINT64_MAX : strtoull(at, NULL, 10);
     buffer_free(&text);
     return number;
 }
 
 static DIR *open_list(const struct process *process, const char *name)
 {
-    int fd = openat(process->folder, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int fd = process_open_entry(process, name, O_RDONLY | O_DIRECTORY);
     DIR *list = fd < 0 ? NULL : fdopendir(fd);
     if (!list && fd >= 0)
         close(fd);
@@ -41,7 +42,7 @@ static const char *next_name(DIR *list)
 
 uint64_t evidence_descriptor_limit(const struct process *process)
 {
-    return evidence_number(process, "limits", "\nMax open files", 10);
+    return evidence_number(process, "limits", "\nMax open files");
 }
 
 uint64_t evidence_descriptors_used(const struct process *process)
@@ -57,10 +58,16 @@ static bool holds_socket(const struct process *process, const char *inode)
     char wanted[48], link[48];
     int length = snprintf(wanted, sizeof wanted, "socket:[%.24s]", inode);
     bool holds = false;
+    struct error ignored;
     DIR *list = open_list(process, "fd");
-    for (const char *name; (name = next_name(list));)
-        holds = holds || (readlinkat(dirfd(list), name, link, sizeof link) == length &&
-                          !memcmp(link, wanted, (size_t)length));
+    for (const char *name; (name = next_name(list));) {
+        ssize_t size = holds ? 0 : readlinkat(dirfd(list), name, link, sizeof link);
+        /* Root in a sidecar may look only as the JVM's user. */
+        if (size < 0 && errno == EACCES && process_become_user(process, &ignored))
+            size = readlinkat(dirfd(list), name, link, sizeof link);
+        holds |= size == length && !memcmp(link, wanted, (size_t)length);
+    }
+    process_leave_user();
     return holds;
 }
 

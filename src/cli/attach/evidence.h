@@ -4,7 +4,7 @@
 #include "cli/attach/process.h"
 
 /* The first number after `label` in a file of its /proc folder; UINT64_MAX for "unlimited", 0 for none. */
-uint64_t evidence_number(const struct process *process, const char *file, const char *label, int base);
+uint64_t evidence_number(const struct process *process, const char *file, const char *label);
 
 uint64_t evidence_descriptor_limit(const struct process *process);
 uint64_t evidence_descriptors_used(const struct process *process);

@@ -2,7 +2,6 @@
 
 #include "base/io.h"
 #include "base/util.h"
-#include "cli/attach/evidence.h"
 #include "cli/messages.h"
 
 #include <stdarg.h>
@@ -42,7 +41,7 @@ uint64_t checkup_capabilities(const struct process *process)
     struct buffer map = {0};
     bool is_first = !process_read(process, "uid_map", &map) || strstr(buffer_text(&map), " 4294967295\n");
     buffer_free(&map);
-    return is_first ? evidence_number(process, "status", "\nCapEff:", 16) : 0;
+    return is_first ? process->capabilities : 0;
 }
 
 long checkup_setting(const char *name, long otherwise)

@@ -6,6 +6,8 @@
 #include "cli/attach/readiness.h"
 #include "cli/attach/target.h"
 #include "cli/doctor/checkup.h"
+#include "cli/signals.h"
+#include "cli/staging.h"
 #include "cli/users.h"
 
 #include <errno.h>
@@ -141,11 +143,29 @@ static void check_agents(struct checkup *checkup)
     }
 }
 
+/* There are too many ways in to foretell, so it makes the folder as an attach would, and removes it. */
+static void check_staging(struct checkup *checkup)
+{
+    const char *name = "agent-folder";
+    struct staging staging;
+    struct error error;
+    signals_hold(false);
+    if (staging_create(&staging, checkup->subject, !checkup->maps.agent, false, &error))
+        checkup_note(checkup, name, HEALTH_OK, "%s can be put in %.*s",
+                     checkup->maps.agent ? "kiln's socket" : "the agent",
+                     (int)(strstr(staging.control, staging.name) - 1 - staging.control), staging.control);
+    else
+        note_error(checkup, name, &error);
+    staging_remove(&staging, KEEP_NOTHING);
+    signals_release();
+}
+
 void check_attach(struct checkup *checkup)
 {
     if (checkup->flags.attach_disabled)
         return;
     check_socket(checkup);
+    check_staging(checkup);
     if (checkup_has_jvm(checkup))
         check_agents(checkup);
 }

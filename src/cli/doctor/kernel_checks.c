@@ -28,7 +28,7 @@ struct rights {
 
 static bool is_filtered(const struct process *process)
 {
-    return evidence_number(process, "status", "\nSeccomp:", 10);
+    return evidence_number(process, "status", "\nSeccomp:");
 }
 
 static bool read_rights(const struct checkup *checkup, struct rights *rights)
@@ -81,22 +81,20 @@ static void check_perf(struct checkup *checkup, const struct rights *rights)
 
 static void check_seccomp(struct checkup *checkup, const struct rights *rights)
 {
-    const char *name = "seccomp", *likely = checkup_has_jvm(checkup) ? ", and the JVM has one too" : "";
+    const char *name = "seccomp";
     if (!rights->filtered) {
         checkup_note(checkup, name, HEALTH_OK, "no filter");
-    } else if (rights->filter_error == PROBE_KILLED) {
-        checkup_note(checkup, name, HEALTH_LIMITED, "a filter here kills whoever calls perf_event_open%s",
-                     likely);
-        checkup_fix(checkup, "sample CPU only with -e ctimer; or " ALLOW_CALL);
     } else if (rights->filter_error) {
-        checkup_note(checkup, name, HEALTH_LIMITED, "a filter here denies perf_event_open%s", likely);
+        checkup_note(checkup, name, HEALTH_LIMITED, "a filter here %s perf_event_open%s",
+                     rights->filter_error == PROBE_KILLED ? "kills whoever calls" : "denies",
+                     checkup_has_jvm(checkup) ? ", and the JVM has one too" : "");
         checkup_fix(checkup, ALLOW_CALL);
     } else if (checkup_has_jvm(checkup)) {
-        checkup_note(checkup, name, HEALTH_UNKNOWN,
-                     "the JVM has a filter, which cannot be read from outside; if it denies perf_event_open, "
-                     "kiln says so at the start and samples by timers");
-        checkup_fix(checkup,
-                    ALLOW_CALL "; under one that kills, as systemd's does by default, use -e ctimer");
+        checkup_note(
+            checkup, name, HEALTH_UNKNOWN,
+            "the JVM has a filter, which cannot be read from outside; kiln list %d asks the JVM itself",
+            checkup->jvm.pid);
+        checkup_fix(checkup, "if it has no perf events, " ALLOW_CALL);
     } else {
         checkup_note(checkup, name, HEALTH_OK, "a filter here allows perf_event_open");
     }

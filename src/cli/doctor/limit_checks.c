@@ -55,7 +55,7 @@ static void check_descriptors(struct checkup *checkup)
 static void check_locked_memory(struct checkup *checkup)
 {
     const char *name = "locked-memory";
-    uint64_t limit = evidence_number(checkup->subject, "limits", "\nMax locked memory", 10);
+    uint64_t limit = evidence_number(checkup->subject, "limits", "\nMax locked memory");
     if (limit == UINT64_MAX || checkup_capabilities(checkup->subject) >> CAP_IPC_LOCK & 1 ||
         checkup_setting("perf_event_paranoid", 2) < 0) {
         checkup_note(checkup, name, HEALTH_OK, "no limit applies");

@@ -1,5 +1,7 @@
 #include "cli/doctor/probe.h"
 
+#include "cli/child.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -9,7 +11,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static void keep_capabilities(uint64_t kept)
@@ -53,7 +54,7 @@ bool probe_kernel(struct probe *probe, uint64_t capabilities)
     if (shared == MAP_FAILED)
         return false;
     *shared = (struct probe){.perf = PROBE_KILLED, .user_perf = PROBE_KILLED};
-    pid_t child = fork();
+    pid_t child = child_start();
     if (!child) {
         prctl(PR_SET_DUMPABLE, 0); /* no core, if it is killed */
         keep_capabilities(capabilities);
@@ -63,8 +64,8 @@ bool probe_kernel(struct probe *probe, uint64_t capabilities)
         _exit(0);
     }
     int cause = errno;
-    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    if (child > 0)
+        child_finish(child);
     *probe = *shared;
     munmap(shared, sizeof *shared);
     errno = cause;
