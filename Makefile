@@ -2,8 +2,8 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
-# The build that is installed or packaged, and where the packages go.
-FROM ?= $(BUILD)
+# FROM names another build folder to install or package. Without it, packages are of the release build.
+PACKAGED = $(or $(FROM),build-release-$(or $(ARCH),$(shell uname -m)))
 PACKAGES ?= $(BUILD)/packages
 SUITE ?= all
 # Debian's packages are for Debian's Python, which need not be the first on PATH.
@@ -76,12 +76,12 @@ install: all
 uninstall:
 	@scripts/install --remove "$(DESTDIR)$(PREFIX)"
 
-package: all
+package: $(if $(FROM)$(ARCH),all) $(if $(FROM),,release)
 	@scripts/need package
-	@scripts/package $(FROM) $(PACKAGES)
+	@scripts/package $(PACKAGED) $(PACKAGES)
 
 package-sources:
-	@scripts/package-sources $(FROM) $(PACKAGES)
+	@scripts/package-sources $(PACKAGED) $(PACKAGES)
 
 # It builds everything once more, so CI leaves it out.
 test-clone: all

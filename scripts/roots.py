@@ -89,6 +89,9 @@ def debian(name: str, packages: str, suite: str | None = None, *, only: Sequence
             for package in (path for pattern in only for path in archives.glob(f"{pattern}.deb")):
                 unpack = 'dpkg-deb --fsys-tarfile "$0" | tar -x --keep-directory-symlink -C "$1"'
                 _run("bash", "-o", "pipefail", "-c", unpack, package, root)
+                with (root / ".sources").open("a") as sources:  # for scripts/notices
+                    line = "${Package} ${source:Package}=${source:Version}\n"
+                    sources.write(_run("dpkg-deb", "--show", f"--showformat={line}", package))
         for link in [path for path in root.rglob("*") if path.is_symlink()]:
             if (target := link.readlink()).is_absolute():
                 link.unlink()

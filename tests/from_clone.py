@@ -1,4 +1,4 @@
-"""For `make test-clone`: the last commit, cloned by its URL, built, installed, and used with the clone gone."""
+"""For `make test-clone`: the last commit, cloned by its URL, installed, and used with the clone gone."""
 
 import shutil
 

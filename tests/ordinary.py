@@ -15,7 +15,7 @@ NOBODY = 65534
 
 
 class OrdinaryUser:
-    """`home` is a folder outside the checkout that the user owns, with Idle in it. `how` is for run and spawn."""
+    """`home` is the user's own folder outside the checkout, with Idle in it. `how` is for run and spawn."""
 
     def __init__(self, home, jdk):
         self.home = home

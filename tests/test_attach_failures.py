@@ -1,4 +1,4 @@
-"""Each reason for which an attach fails has a message of its own. test_attach.py has those of flags and users."""
+"""Each failure of an attach has its own message. test_attach.py has those of flags and users."""
 
 import os
 import re
@@ -29,7 +29,7 @@ sys.stdin.read()"""
 
 @pytest.fixture
 def hold(spawn):
-    """hold(jvm, thread) gives the debugger. Each lets go before the JVMs are killed, or their ends would wait."""
+    """hold(jvm, thread) gives the debugger. It must let go before a killed JVM can end."""
     debuggers = []
 
     def start(jvm, thread=None):

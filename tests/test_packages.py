@@ -44,9 +44,9 @@ def unpack_and_move(archive, user):
 
 
 def dpkg_in(root):
-    """A dpkg with a database and a log of its own, which knows of this machine's libc6 and what that needs."""
+    """A dpkg with a database and a log of its own, which knows of this machine's libc6 alone."""
     (root / "var/lib/dpkg/updates").mkdir(parents=True)
-    fields = "Package Status Version Architecture Maintainer".split()
+    fields = ["Package", "Status", "Version", "Architecture", "Maintainer"]
     stanza = "".join(f"{field}: ${{{field}}}\\n" for field in fields) + "Description: libc\\n\\n"
     native = run("dpkg", "--print-architecture").stdout.strip()
     (root / "var/lib/dpkg/status").write_text(run("dpkg-query", "-W", "-f", stanza, f"libc6:{native}").stdout)
