@@ -1,9 +1,12 @@
 #include "base/io.h"
 
+#include "base/clock.h"
 #include "base/util.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -24,6 +27,29 @@ bool pwrite_all(int fd, const void *data, size_t size, off_t offset)
 bool write_all(int fd, const void *data, size_t size)
 {
     return pwrite_all(fd, data, size, -1);
+}
+
+static bool await_room(int fd, int patience_ms)
+{
+    uint64_t deadline_ns = monotonic_ns() + (uint64_t)patience_ms * NS_PER_MS;
+    for (uint64_t now_ns; (now_ns = monotonic_ns()) < deadline_ns;) {
+        int ready = poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1,
+                         (int)((deadline_ns - now_ns) / NS_PER_MS) + 1);
+        if (ready > 0 || (ready < 0 && errno != EINTR))
+            return ready > 0;
+    }
+    errno = ETIMEDOUT;
+    return false;
+}
+
+/* O_NONBLOCK would change the descriptor for all who share it. A pipe with room takes PIPE_BUF at once. */
+bool write_patiently(int fd, const void *data, size_t size, int patience_ms)
+{
+    for (size_t done = 0; done < size; done += PIPE_BUF)
+        if (!await_room(fd, patience_ms) ||
+            !write_all(fd, (const char *)data + done, min_u64(size - done, PIPE_BUF)))
+            return false;
+    return true;
 }
 
 bool pread_all(int fd, void *data, size_t size, off_t offset)

@@ -7,6 +7,8 @@
 
 bool write_all(int fd, const void *data, size_t size);
 bool pwrite_all(int fd, const void *data, size_t size, off_t offset);
+/* For a pipe, a socket or a terminal: fails with ETIMEDOUT when its reader takes nothing for that long. */
+bool write_patiently(int fd, const void *data, size_t size, int patience_ms);
 /* Fails with EIO where the file ends first. */
 bool pread_all(int fd, void *data, size_t size, off_t offset);
 /* Writes the first `size` bytes of `from` at the position of `to`, which may be a pipe. */

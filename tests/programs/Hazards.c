@@ -2,9 +2,11 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <jni.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -36,6 +38,46 @@ NATIVE(jboolean, callPlugin, jstring path)
     (*env)->ReleaseStringUTFChars(env, path, text);
     int (*work)(int) = plugin ? dlsym(plugin, "plugin_work") : NULL;
     return work && work(ROUNDS) == ROUNDS && !dlclose(plugin);
+}
+
+/* Returns its argument, which is the JVM to join meanwhile, or NULL. */
+static void *live_briefly(void *argument)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    JavaVM *vm = argument;
+    void *env;
+    if (vm && (*vm)->AttachCurrentThreadAsDaemon(vm, &env, NULL))
+        return NULL;
+    for (size_t size = 1; size < 1 << 16; size *= 4) {
+        void *volatile block = malloc(size);
+        pthread_mutex_lock(&lock);
+        spin(10000);
+        pthread_mutex_unlock(&lock);
+        free(block);
+    }
+    return vm && (*vm)->DetachCurrentThread(vm) ? NULL : argument;
+}
+
+NATIVE(jboolean, runNativeThreads)
+{
+    enum {
+        THREADS = 4
+    };
+    JavaVM *vm;
+    pthread_t threads[THREADS];
+    int started = 0, right = 0;
+    (*env)->GetJavaVM(env, &vm);
+    while (started < THREADS &&
+           !pthread_create(&threads[started], NULL, live_briefly, started % 2 ? vm : NULL))
+        started++;
+    for (void *result; started--;)
+        right += !pthread_join(threads[started], &result) && result == (started % 2 ? vm : NULL);
+    return right == THREADS;
+}
+
+NATIVE(void, trim)
+{
+    malloc_trim(0);
 }
 
 NATIVE(jboolean, errnoHolds)

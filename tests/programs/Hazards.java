@@ -1,12 +1,16 @@
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
 
 /**
  * Things that profilers have broken. Each argument names a method, which a thread of that name calls again and
  * again while main serves {@link Agents}. The first wrong result ends the JVM with status 1.
  */
 public class Hazards {
+    static final Map<String, Integer> ROUNDS = new ConcurrentHashMap<>();
     static volatile boolean ending;
     static volatile long sink;
     static volatile Object garbage;
@@ -18,6 +22,8 @@ public class Hazards {
     static native boolean runOnSmallSignalStack();
     static native boolean forks();
     static native String inherited();
+    static native boolean runNativeThreads();
+    static native void trim();
 
     static void check(boolean holds, Object otherwise) {
         if (!holds) {
@@ -48,6 +54,23 @@ public class Hazards {
             thread.join();
         }
         check(ran.get() == threads.length, ran);
+    }
+
+    static void contend() throws Exception {
+        Thread waiter = new Thread(() -> {
+            synchronized (Hazards.class) {
+                spin();
+            }
+        });
+        synchronized (Hazards.class) {
+            waiter.start();
+            Thread.sleep(1);
+        }
+        waiter.join();
+    }
+
+    static void nativeThreads() {
+        check(runNativeThreads(), "a native thread failed");
     }
 
     static void plugins() {
@@ -116,11 +139,21 @@ public class Hazards {
         try {
             do {
                 Hazards.class.getDeclaredMethod(name).invoke(null);
+                ROUNDS.merge(name, 1, Integer::sum);
             } while (++rounds < Integer.getInteger("rounds", 1) || !ending);
         } catch (ReflectiveOperationException failure) {
             failure.printStackTrace();
             Runtime.getRuntime().halt(1);
         }
+    }
+
+    /** Until each of so many hazards has done 50 more. */
+    static long awaitRounds(int hazards) {
+        ROUNDS.clear();
+        while (ROUNDS.values().stream().filter(rounds -> rounds > 50).count() < hazards) {
+            LockSupport.parkNanos(10_000_000);
+        }
+        return 0;
     }
 
     public static void main(String[] names) throws Exception {
@@ -130,7 +163,7 @@ public class Hazards {
             threads.add(new Thread(() -> repeat(name), name));
         }
         threads.forEach(Thread::start);
-        Agents.serve();
+        Agents.serve(word -> word.equals("rounds") ? awaitRounds(names.length) : Agents.allocated());
         ending = true;
         for (Thread thread : threads) {
             thread.join();

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,9 +15,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* A command that has stalled must not hold up the JVM's attach thread, or its exit, for long. */
+/* A command or a pipe's reader that has stalled must not hold up the thread that gave the command, or the
+ * JVM's exit, for long. */
 enum {
-    PATIENCE_S = 5
+    PATIENCE_S = 5,
+    LOG_PATIENCE_MS = 200
 };
 
 static bool connect_to(struct client *client, const char *path)
@@ -88,8 +91,8 @@ static enum exit_code open_outputs(struct client *client, struct error *error)
 {
     static unsigned sequence;
     const struct options *options = &client->options;
-    if (options->log &&
-        (client->log = open(options->log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) < 0) {
+    int flags = O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC; /* it may be a pipe */
+    if (options->log && (client->log = open(options->log, flags, 0666)) < 0) {
         client->log = STDERR_FILENO;
         error_errno(error, "cannot write the log %s", options->log);
         return EXIT_USAGE;
@@ -184,6 +187,16 @@ const char *client_path(const struct client *client)
     return client->has_output ? client->output.path : client->options.file;
 }
 
+static bool write_out(int fd, const void *data, size_t size, const char *what, struct error *error)
+{
+    if (write_patiently(fd, data, size, PATIENCE_S * 1000))
+        return true;
+    if (errno != ETIMEDOUT)
+        return error_errno(error, "cannot write %s", what);
+    return error_set(error, "cannot write %s: its reader has taken nothing for %d s; write to a file instead",
+                     what, PATIENCE_S);
+}
+
 bool client_print(struct client *client, const char *text, struct error *error)
 {
     if (client->socket >= 0)
@@ -193,20 +206,24 @@ bool client_print(struct client *client, const char *text, struct error *error)
         buffer_append_text(client->reply->answer, text);
         return true;
     }
-    if (!write_all(client->has_output ? client->output.fd : client->log, text, strlen(text)))
-        return error_errno(error, "cannot write the answer");
+    if (!write_out(client->has_output ? client->output.fd : client->log, text, strlen(text), "the answer",
+                   error))
+        return false;
     return !client->has_output || output_file_publish(&client->output, error);
 }
 
 void client_notify(struct client *client, enum log_level level, const char *lines)
 {
+    struct buffer text = {0};
     for (size_t length; *lines; lines += length + !!lines[length]) {
         length = strcspn(lines, "\n");
         if (client->socket >= 0)
             control_send(client->socket, CONTROL_NOTICE, lines, length, -1);
         else if (level >= client->options.log_level && !(client->options.quiet && level < LOG_WARN))
-            dprintf(client->log, "kiln: %.*s\n", (int)length, lines);
+            buffer_printf(&text, "kiln: %.*s\n", (int)length, lines);
     }
+    write_patiently(client->log, text.data, text.size, LOG_PATIENCE_MS);
+    buffer_free(&text);
 }
 
 enum exit_code client_finish(struct client *client, enum exit_code code, const struct error *error)
@@ -222,16 +239,35 @@ enum exit_code client_finish(struct client *client, enum exit_code code, const s
     return code;
 }
 
-static bool render_to_reply(struct client *client, int recording, struct buffer *caveats, struct error *error)
+static bool copy_to_reply(struct client *client, int file, off_t size, struct error *error)
+{
+    void *into = size > 0 ? buffer_extend(client->reply->answer, (size_t)size) : NULL;
+    return !size || (into && pread_all(file, into, (size_t)size, 0)) ||
+           error_set(error, "the profile is too large to return; name a file for it");
+}
+
+static bool copy_to_pipe(struct client *client, int file, off_t size, struct error *error)
+{
+    char block[PIPE_BUF];
+    for (off_t at = 0; at < size; at += PIPE_BUF) {
+        size_t count = min_u64(PIPE_BUF, (uint64_t)(size - at));
+        if (!pread_all(file, block, count, at))
+            return error_errno(error, "cannot read the profile back");
+        if (!write_out(client->output.fd, block, count, "the profile", error))
+            return false;
+    }
+    return true;
+}
+
+static bool render_in_memory(struct client *client, int recording, struct buffer *caveats,
+                             struct error *error)
 {
     int file = pages_file();
     if (file < 0)
         return error_errno(error, "cannot make a file in memory for the profile");
-    bool done = render_recording(recording, file, &client->options, caveats, error);
-    off_t size = done ? lseek(file, 0, SEEK_END) : 0;
-    void *into = size > 0 ? buffer_extend(client->reply->answer, (size_t)size) : NULL;
-    if (size && !(into && pread(file, into, (size_t)size, 0) == size))
-        done = error_set(error, "the profile is too large to return; name a file for it");
+    bool done =
+        render_recording(recording, file, &client->options, caveats, error) &&
+        (client->has_output ? copy_to_pipe : copy_to_reply)(client, file, lseek(file, 0, SEEK_END), error);
     close(file);
     return done;
 }
@@ -240,8 +276,8 @@ bool client_render(struct client *client, int recording, struct error *error)
 {
     struct buffer caveats = {0};
     /* A JFR file that the session recorded into is whole already, and may be too large to read back here. */
-    bool written = !client->has_output
-                       ? render_to_reply(client, recording, &caveats, error)
+    bool written = !client->has_output || !client->output.regular
+                       ? render_in_memory(client, recording, &caveats, error)
                        : client->output.published || (render_recording(recording, client->output.fd,
                                                                        &client->options, &caveats, error) &&
                                                       output_file_publish(&client->output, error));
