@@ -142,7 +142,7 @@ TEST(what_does_not_fit_is_counted_as_lost)
     create_lanes(NULL);
     uint64_t offered = 2 * (uint64_t)sampler.lane_count * LANE_BUFFER_SIZE / sizeof entries, drained = 0;
     for (uint64_t i = 0; i < offered; i++)
-        sampler_record(&sampler, &(struct sampled_thread){0},
+        sampler_record(&sampler, &(struct sampled_thread){.tid = 0},
                        (struct sample){.count = 3, .entry_count = COUNT_OF(entries)}, entries);
     lanes_drain(&sampler, add_count, &drained, NULL);
     assert_in_range(drained, offered, 2 * offered);

@@ -59,14 +59,20 @@ static struct thread *find(const struct threads *threads, int tid)
     return place ? &threads->all[place - 1] : NULL;
 }
 
+/* The slot may change hands meanwhile, and has its next tid before it is present again. */
+static bool is_of(const struct thread *thread, int tid)
+{
+    return thread && thread->sampled.tid == tid && thread->present;
+}
+
 struct thread *threads_find(struct threads *threads, int tid)
 {
     _Atomic uint32_t *hint = &threads->hints[(uint32_t)tid % THREAD_HINTS];
     struct thread *thread = threads_at(threads, *hint);
-    if (thread && thread->sampled.tid == tid)
+    if (is_of(thread, tid))
         return thread;
     for (uint32_t i = 0; i < threads->slots_used; i++) {
-        if ((thread = threads_at(threads, i)) && thread->sampled.tid == tid) {
+        if (is_of(thread = threads_at(threads, i), tid)) {
             *hint = i;
             return thread;
         }
@@ -119,8 +125,11 @@ static struct thread *add(struct threads *threads, int tid, uintptr_t java_threa
         return NULL;
     }
     struct thread *thread = &threads->all[index];
-    /* `present` is being read meanwhile, and is false already. */
-    memset((void *)&thread->ours, 0, sizeof *thread - offsetof(struct thread, ours));
+    /* `present`, which is false already, and `sampled` are being read meanwhile. */
+    memset(&thread->wall, 0, sizeof thread->wall);
+    memset(&thread->cpu, 0, sizeof *thread - offsetof(struct thread, cpu));
+    thread->ours = thread->sampled.ran = false;
+    thread->sampled.rest_until_ns = 0;
     thread->index = index;
     thread->seen = threads->scans;
     thread->sampled.tid = tid;

@@ -55,7 +55,7 @@ struct sampler {
 
 /* What the sampler keeps of each thread. */
 struct sampled_thread {
-    int tid;
+    _Atomic int tid;
     atomic_bool ran; /* since its name was last looked at */
     struct identity *_Atomic identity;
     _Atomic uintptr_t java_thread;
