@@ -7,7 +7,7 @@ import pytest
 
 import builds
 from guests import ALL, FAST, assert_unharmed, await_counter, await_stacks, command, stacks_in, stacks_so_far
-from harness import AGENT, agentpath, run, wait_until
+from harness import AGENT, ROOT, agentpath, run, wait_until
 
 BRISK = "event=cpu,interval=1ms,wall=1ms"
 SESSIONS = {
@@ -51,6 +51,13 @@ def test_libraries_come_and_go_across_sessions(hazards):
         await_stacks(jvm, "callPlugin")
         command(jvm, "stop,file=stop.collapsed")
     assert_unharmed(jvm)
+
+
+def test_no_perf_event_is_refreshed():
+    """That freezes Linux 6.16 and 6.17, so it is looked for and never tried."""
+    code = "".join(path.read_text() for path in (ROOT / "src").rglob("*.[ch]"))
+    requests = set(re.findall(r"PERF_EVENT_IOC_(\w+)", re.sub(r"/\*.*?\*/", "", code, flags=re.DOTALL)))
+    assert requests and "REFRESH" not in requests
 
 
 @each_session("best", "itimer", "agct")

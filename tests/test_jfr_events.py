@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 import pytest
 
 import builds
-from harness import ROOT, collapsed, kiln, run
-from jfr_chunks import START_MS, checkpoint, chunk, metadata, setting
+from harness import KILN, ROOT, SANITIZED, collapsed, kiln, run
+from jfr_chunks import IDS, START_MS, checkpoint, chunk, encode, metadata, setting
 
 pytestmark = pytest.mark.sanitized
 
@@ -35,6 +35,34 @@ def show(tmp_path):
 
     convert.path = tmp_path / "in.jfr"
     return convert
+
+
+def resized(content, size):
+    return content[:8] + size.to_bytes(8, "big") + content[16:]
+
+
+def test_an_event_of_size_zero_is_an_error_and_no_loop(tmp_path):
+    content = chunk([(CPU, 5, 1, "a")])
+    (tmp_path / "in.jfr").write_bytes(resized(content, len(content) + 4) + b"\0\1\2\3")
+    assert str(len(content)) in kiln("convert", "-o", "collapsed", tmp_path / "in.jfr", status=1).stderr
+
+
+@pytest.mark.slow
+def test_offsets_pass_4_gb_in_little_memory(tmp_path):
+    """Each chunk ends in one event of 900 MB, which nothing reads and which takes no room on the disk."""
+    with open(tmp_path / "in.jfr", "wb") as file:
+        for number, frame in enumerate("abcdef"):
+            content, size = (
+                chunk([(CPU, 1000 * number, 1, frame)], 1000 * number, 1000 * number + 999),
+                9 * 10**8,
+            )
+            end = file.tell() + len(content) + size
+            file.write(resized(content, len(content) + size) + encode(size, IDS["shop.Order"]))
+            file.truncate(file.seek(end))
+    limit = [] if SANITIZED else ["prlimit", f"--as={500 << 20}"]
+    result = run(*limit, KILN, "convert", "-o", "collapsed", tmp_path / "in.jfr")
+    (tmp_path / "in.jfr").unlink()
+    assert collapsed(result.stdout) == {(frame,): 1 for frame in "abcdef"}
 
 
 def test_classes_are_spelled_as_in_source(show):

@@ -200,6 +200,16 @@ def test_unloaded_classes_keep_their_names(whole_run, flag):
     assert len({frame for frame in generated.frames() if ".burn" in frame}) >= 50
 
 
+@pytest.mark.slow
+def test_dumps_name_classes_that_go_meanwhile(run_jvm, tmp_path):
+    agent = agentpath("start,quiet,interval=500us,cstack=no,loop=100ms,file=%n.collapsed")
+    run_jvm("Fleeting", "unload", "60", options=[agent, "-XX:ReservedCodeCacheSize=4m", "-Xmx32m"])
+    files = list(tmp_path.glob("*.collapsed"))
+    stacks = collapsed("".join(path.read_text() for path in files)).having("Fleeting.odd")
+    assert len(files) >= 5
+    assert_mostly(stacks, lambda stack: re.search(r"odd;Gen(\d+[13579])\.run;Gen\1\.burn\1", ";".join(stack)))
+
+
 def test_running_frames_of_a_redefined_class(whole_run, tmp_path):
     with zipfile.ZipFile(tmp_path / "agent.jar", "w") as jar:
         jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: Fleeting\nCan-Redefine-Classes: true\n")
