@@ -14,7 +14,7 @@ export WORKERS
 export KILN_BUILD := $(BUILD)
 export PYTHON
 
-.PHONY: all demo units test downloads test-all sanitize lint format fuzz bench release install clean
+.PHONY: all demo units test downloads test-all sanitize lint format fuzz soak bench release install clean
 .PHONY: uninstall package package-sources test-clone
 .NOTPARALLEL:
 
@@ -61,6 +61,10 @@ format:
 fuzz:
 	@scripts/need build fuzz
 	@scripts/fuzz $(FUZZERS)
+
+soak: all
+	@scripts/need test
+	@PYTHONPATH=scripts:tests $(PYTHON) -m soak $(SOAK)
 
 bench: all
 	@scripts/need bench
