@@ -2,6 +2,9 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
+# FROM names another build folder to install or package. Without it, packages are of the release build.
+PACKAGED = $(or $(FROM),build-release-$(or $(ARCH),$(shell uname -m)))
+PACKAGES ?= $(BUILD)/packages
 SUITE ?= all
 # Debian's packages are for Debian's Python, which need not be the first on PATH.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
@@ -11,7 +14,8 @@ export WORKERS
 export KILN_BUILD := $(BUILD)
 export PYTHON
 
-.PHONY: all demo units test downloads test-all test-long sanitize lint format fuzz bench install clean
+.PHONY: all demo units test downloads test-all sanitize lint format fuzz soak bench release install clean
+.PHONY: uninstall package package-sources test-clone test-long
 .NOTPARALLEL:
 
 all:
@@ -62,18 +66,35 @@ fuzz:
 	@scripts/need build fuzz
 	@scripts/fuzz $(FUZZERS)
 
+soak: all
+	@scripts/need test
+	@PYTHONPATH=scripts:tests $(PYTHON) -m soak $(SOAK)
+
 bench: all
 	@scripts/need bench
 	@scripts/build $(BUILD) bench_tools
 	@PYTHONPATH=scripts $(PYTHON) -m bench $(if $(ROWS),--rows $(ROWS)) $(if $(ROUNDS),--rounds $(ROUNDS))
 
+release:
+	@scripts/release $(ARCH)
+
 install: all
-	install -D -m 755 $(BUILD)/bin/kiln $(DESTDIR)$(PREFIX)/bin/kiln
-	install -D -m 644 $(BUILD)/lib/libkiln.so $(DESTDIR)$(PREFIX)/lib/libkiln.so
-	install -D -m 644 $(BUILD)/include/kiln.h $(DESTDIR)$(PREFIX)/include/kiln.h
-	scripts/compat-links $(DESTDIR)$(PREFIX)/lib/kiln/compat ../../..
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/java $(BUILD)/jar/kiln.jar $(BUILD)/jar/kiln.pom
-	install -D -m 644 LICENSE $(DESTDIR)$(PREFIX)/share/doc/kiln/LICENSE
+	@scripts/install "$(DESTDIR)$(PREFIX)" $(FROM)
+
+uninstall:
+	@scripts/install --remove "$(DESTDIR)$(PREFIX)"
+
+package: $(if $(FROM)$(ARCH),all) $(if $(FROM),,release)
+	@scripts/need package
+	@scripts/package $(PACKAGED) $(PACKAGES)
+
+package-sources:
+	@scripts/package-sources $(PACKAGED) $(PACKAGES)
+
+# It builds everything once more, so CI leaves it out.
+test-clone: all
+	@scripts/need test package
+	$(PYTHON) -m pytest tests/from_clone.py
 
 clean:
-	rm -rf $(BUILD) $(addprefix $(BUILD)-,asan tsan fuzz) .pytest_cache .mypy_cache .ruff_cache
+	rm -rf $(BUILD) $(addprefix $(BUILD)-,asan tsan fuzz release-*) .pytest_cache .mypy_cache .ruff_cache

@@ -7,10 +7,11 @@ import pytest
 import harness
 import jdks
 import maven
+import ordinary
 import pages
 from cache import Unavailable
 
-pytest_plugins = ["suites"]
+pytest_plugins = ["suites", "containers"]
 
 
 @pytest.fixture(scope="session")
@@ -76,6 +77,13 @@ def run_jvm(start_jvm):
         return jvm
 
     return run
+
+
+@pytest.fixture
+def ordinary_user(jdk):
+    """An ordinary.OrdinaryUser."""
+    with ordinary.ordinary_user(jdk) as found:
+        yield found
 
 
 def _fetched(fetch):

@@ -8,8 +8,11 @@
  * A request for start or resume may carry a descriptor: an empty regular file, open for reading and writing,
  * that the agent records into. Without one the agent records in memory. A request for dump or stop may carry
  * such a file too, and gets a copy of the recording in it. The request's `file` key is the absolute path of
- * the user's output. The agent never opens it: it shows it in `status`, and compares it for
- * CONTROL_SAME_FILE.
+ * the user's output, with a mark if that is outside the JVM's file system. The agent never opens it: it shows
+ * it in `status`, and compares it for CONTROL_SAME_FILE.
+ *
+ * A start's `owner` key names the command for `status`. With `waits`, the profile is that command's, and no
+ * other client gets it unasked.
  *
  * A session started by CONTROL_REQUEST_OWNED keeps the connection. It ends at CONTROL_STOP, when the
  * connection closes, at its deadline, at another client's stop, or with the JVM; the agent then finishes the
@@ -17,6 +20,9 @@
  *
  * The owner of a loop keeps its time. At the end of a period it sends CONTROL_NEXT with a new file, and that
  * file's path. The agent goes on there with no gap, and answers CONTROL_PERIOD when the last one is finished.
+ *
+ * Under --fdtransfer, CONTROL_LENDER comes before the request, with a socket that the session keeps. There
+ * the agent asks for one descriptor at a time, and gets a CONTROL_LOAN for each; see perf_request.h.
  */
 #pragma once
 
@@ -36,7 +42,11 @@ enum control_kind {
     CONTROL_REQUEST_OWNED = 'O', /* the same */
     CONTROL_STOP = 'S',
     CONTROL_NEXT = 'X',
+    CONTROL_LENDER = 'L',
+    CONTROL_LOAN = 'G',
     /* From the agent. */
+    CONTROL_WANT_EVENT = 'W',
+    CONTROL_WANT_SYMBOLS = 'K',
     CONTROL_TEXT = 'T',     /* for stdout, with its newlines */
     CONTROL_NOTICE = 'N',   /* one line for stderr, without a newline */
     CONTROL_PROGRESS = 'P', /* the samples so far, in decimal; dropped when the owner is slow */
