@@ -2,6 +2,7 @@
 
 import json
 import time
+from itertools import pairwise
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -16,11 +17,15 @@ FAULTS = {
     ("lock-contention", "Shop.save"),
 }
 PAIRS, SAMPLES, INTERVAL_US, MANY_SAMPLES = 40, 3000, 400, 2_000_000
+DEBUG_INFO = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
 MISSED = Line("The example's three faults: not found", "faults", limit=0)
 UNRESOLVED = Line("After its fix: not reported as resolved", "faults", limit=0)
 INVENTED = Line("Other findings, before and after", "findings", limit=0)
 FALSE = Line(f"Of {PAIRS} pairs of unchanged runs: reported as changed", "pairs", limit=2)
 UNCAUGHT = Line(f"Of {PAIRS} rises from 10% to 15%: missed", "pairs", limit=4)
+BLURRED = Line(
+    f"Of {PAIRS // 2} unchanged pairs without debug information: reported as changed", "pairs", limit=1
+)
 BEFORE, AFTER = (Line(f"The planted method's mean share {when}", "%") for when in ("before", "after"))
 SIZE = Line("Two million samples: the recording", "MB")
 SPEED = Line("Two million samples: analysis", "s")
@@ -93,10 +98,10 @@ def _record(lab: Lab, jvm: Jvm, recording: Path, samples: int, interval_us: int)
     run(lab.kiln, "stop", str(jvm.pid))
 
 
-def _steady(lab: Lab, name: str, steps: int) -> tuple[Path, float]:
+def _steady(lab: Lab, name: str, steps: int, flags: tuple[str, ...] = DEBUG_INFO) -> tuple[Path, float]:
     """The recording, and the planted method's share of it."""
     recording = lab.fresh(f"steady-{name}.jfr")
-    with lab.jvm("steady", "-Xmx64m", "Steady", str(steps), "0") as jvm:
+    with lab.jvm("steady", "-Xmx64m", *flags, "Steady", str(steps), "0") as jvm:
         _record(lab, jvm, recording, SAMPLES, INTERVAL_US)
     report = _report(lab, "analyze", recording)
     samples = report["recording"]["events"]["cpu"]["samples"]
@@ -124,7 +129,10 @@ def diff_round(lab: Lab, _order: list[str]) -> dict[str, Figures]:
         uncaught += not any(
             frame["site"] == "Steady.planted" and frame["change"] == "grew" for frame in frames
         )
-    return {KILN: {FALSE: false, UNCAUGHT: uncaught, BEFORE: 100 * mean(before), AFTER: 100 * mean(after)}}
+    plain = [_steady(lab, f"{i}plain", usual, ())[0] for i in range(PAIRS // 2 + 1)]
+    blurred = sum(_report(lab, "diff", *pair)["verdict"] == "changed" for pair in pairwise(plain))
+    shares = {BEFORE: 100 * mean(before), AFTER: 100 * mean(after)}
+    return {KILN: {FALSE: false, UNCAUGHT: uncaught, BLURRED: blurred, **shares}}
 
 
 def _large_recording(lab: Lab) -> Path:

@@ -7,7 +7,7 @@ import pytest
 
 from commands import fails
 from harness import kiln
-from recordings import cpu, record, wall
+from recordings import cpu, java, record, wall
 
 COMPILE = "java/util/regex/Pattern.compile"
 USUAL = {"App.planted": 10, "App.a": 30, "App.b": 25, "App.c": 20, "App.d": 15}
@@ -61,6 +61,22 @@ def test_a_compilers_whims_are_no_change_however_many_samples(sampled):
     first = {"App.a;java/lang/String.charAt": 10, "App.a": 20, "App.b": 70}
     second = {"App.a;java/lang/String.charAt": 14, "App.a": 18, "App.b": 68}
     assert diff(sampled(first, 100_000), sampled(second, 100_000))["verdict"] == "unchanged"
+
+
+@pytest.mark.parametrize(
+    ("type", "flag", "verdict"),
+    [("inlined", "-", "insufficient"), ("inlined", "+", "changed"), ("compiled", "-", "changed")],
+)
+def test_without_debug_information_inlined_methods_trade_time(tmp_path, type, flag, verdict):
+    def recording(share):
+        methods = [java("App.a" if i % 100 < share else "App.b", type) for i in range(3000)]
+        samples = [cpu(1, "App.serve", method, tid=i + 1) for i, method in enumerate(methods)]
+        return record(tmp_path / f"{share}.jfr", *samples, ["no-debug-info", 3000 * (flag == "-")])
+
+    report = diff(recording(5), recording(40))
+    assert report["verdict"] == verdict and ("DebugNonSafepoints" in report["reason"]) == (
+        not report["frames"]
+    )
 
 
 def test_too_few_samples_say_how_much_longer(tmp_path):

@@ -42,6 +42,7 @@ struct analysis {
  * analysis_free whatever the result. */
 bool analysis_run(struct analysis *analysis, const struct profile *profile, const struct text_list *app);
 void analysis_free(struct analysis *analysis);
+bool analysis_warns_of(const struct analysis *analysis, const char *id);
 
 /* "kiln 0.1.0", "the JDK's Flight Recorder" or "an unknown recorder". */
 const char *analysis_recorder(const struct analysis *analysis);

@@ -17,22 +17,32 @@
 #define SAME_RATIO 1.15
 
 enum {
-    FEWEST_OBSERVATIONS = 10
+    FEWEST_OBSERVATIONS = 10,
+    NEAR_HOSTS = 3, /* another run may inline a method in any of so many physical frames above it */
 };
 
 struct entry {
     uint32_t name, activity; /* the key */
     struct sum sums[SIDES];
     double own[SIDES];
+    /* Of the last physical frame of running Java code: what has this method inlined there, what has this
+     * method there, and what has any method there that this one could be inlined in. */
+    double inlined[SIDES], hosted[SIDES], room[SIDES];
     const char *text;
     uint32_t seen_in; /* the last row that counted it */
     uint8_t origin;
     bool is_entrance; /* something calls it from another package */
 };
 
+struct inlining {
+    uint32_t guest, host; /* entries */
+};
+
 struct table {
     enum lens_kind lens;
     struct interner names, entries;
+    struct interner inlinings; /* struct inlining */
+    bool blurred[SIDES];       /* there, any method that is inlined may get the time of another */
     struct sum totals[SIDES];
     uint32_t rows;
     double reference; /* the ratio of the shares of code that did not change */
@@ -69,13 +79,52 @@ static bool in_one_package(const char *a, const char *b)
     return end && !strncmp(a, b, (size_t)(end - a) + 1);
 }
 
+static bool has_code(const struct code *code, struct profile_stack stack)
+{
+    for (uint32_t i = 0; i < stack.depth; i++)
+        if (code_of(code, stack.frames[i])->origin != ORIGIN_NONE)
+            return true;
+    return false;
+}
+
+static void count_inlinings(struct table *table, const struct analysis *analysis, enum side side,
+                            const struct row *row, const uint32_t *names)
+{
+    struct profile_stack stack = profile_stack(analysis->profile, row->stack);
+    uint32_t last = 0; /* the frame */
+    while (last < stack.depth &&
+           (code_of(&analysis->code, stack.frames[last])->origin <= ORIGIN_NATIVE ||
+            profile_frame(analysis->profile, stack.frames[last])->type == FRAME_INLINED))
+        last++;
+    uint32_t hosts[NEAR_HOSTS], host_count = 0;
+    table->rows++;
+    for (uint32_t i = stack.depth; i--;) {
+        const struct method_facts *method = code_of(&analysis->code, stack.frames[i]);
+        struct entry *entry = method->origin > ORIGIN_NATIVE
+                                  ? entry_of(table, code_name(&analysis->code, method->name),
+                                             names[method->name], DOING_RUN, method->origin)
+                                  : NULL;
+        if (!entry)
+            continue;
+        uint32_t index = (uint32_t)(entry - (struct entry *)table->entries.items.data);
+        for (uint32_t j = 0; j < min_u64(host_count, NEAR_HOSTS); j++)
+            interner_add(&table->inlinings, &(struct inlining){index, hosts[j]}, sizeof(struct inlining), 0);
+        if (profile_frame(analysis->profile, stack.frames[i])->type != FRAME_INLINED)
+            hosts[host_count++ % NEAR_HOSTS] = index;
+        bool is_compiled = profile_frame(analysis->profile, stack.frames[i])->type != FRAME_INTERPRETED;
+        entry->hosted[side] += i == last && is_compiled ? row->sum.value : 0;
+        entry->inlined[side] += i < last && entry->seen_in != table->rows ? row->sum.value : 0;
+        entry->seen_in = table->rows;
+    }
+}
+
 static void count_row(struct table *table, const struct analysis *analysis, enum side side,
                       const struct row *row, const uint32_t *names)
 {
     const struct code *code = &analysis->code;
     struct profile_stack stack = profile_stack(analysis->profile, row->stack);
     unsigned clues = analysis->lenses.stack_clues[row->stack].all;
-    if (clues & (CLUE_JIT | CLUE_OURS))
+    if (clues & (CLUE_JIT | CLUE_OURS) || !has_code(code, stack))
         return;
     table->rows++;
     sum_add(&table->totals[side], &row->sum);
@@ -103,10 +152,14 @@ static bool count_side(struct table *table, const struct analysis *analysis, enu
     for (uint32_t i = 0; names && i < analysis->code.names.count; i++)
         names[i] = interner_add(&table->names, code_name(&analysis->code, i),
                                 strlen(code_name(&analysis->code, i)), 0);
-    for (uint32_t i = 0; names && i < lens->rows.count; i++)
+    for (uint32_t i = 0; names && i < lens->rows.count; i++) {
         count_row(table, analysis, side, lens_row(lens, i), names);
+        if ((table->blurred[SIDE_BASE] || table->blurred[SIDE_NEW]) &&
+            lens_row(lens, i)->activity == DOING_RUN)
+            count_inlinings(table, analysis, side, lens_row(lens, i), names);
+    }
     free(names);
-    return names && !table->names.failed && !table->entries.failed;
+    return names && !table->names.failed && !table->entries.failed && !table->inlinings.failed;
 }
 
 static double share_in(const struct table *table, enum side side, double value)
@@ -203,6 +256,29 @@ static bool is_large(const struct table *table, const struct entry *entry)
            factor_between(new, base * table->reference) >= square_root(factor);
 }
 
+static void find_room(struct table *table)
+{
+    struct entry *entries = (struct entry *)table->entries.items.data;
+    FOR_EACH_IN (const struct inlining, inlining, &table->inlinings.items)
+        for (enum side side = 0; side < SIDES; side++)
+            entries[inlining->guest].room[side] += entries[inlining->host].hosted[side];
+}
+
+/* Whether half of the change stands however the time of the last physical frames is really shared out. */
+static bool survives_blur(const struct table *table, const struct entry *entry)
+{
+    double least[SIDES], most[SIDES];
+    for (enum side side = 0; side < SIDES; side++) {
+        double sure = entry->sums[side].value - (table->blurred[side] ? entry->inlined[side] : 0);
+        least[side] = share_in(table, side, sure);
+        most[side] = share_in(table, side, sure + (table->blurred[side] ? entry->room[side] : 0));
+    }
+    double rise = share_in(table, SIDE_NEW, entry->sums[SIDE_NEW].value) -
+                  share_in(table, SIDE_BASE, entry->sums[SIDE_BASE].value);
+    return rise > 0 ? least[SIDE_NEW] - most[SIDE_BASE] > rise / 2
+                    : least[SIDE_BASE] - most[SIDE_NEW] > -rise / 2;
+}
+
 static double weight_of(const struct table *table, const struct entry *entry)
 {
     double mean = (share_in(table, SIDE_BASE, entry->sums[SIDE_BASE].value) +
@@ -232,7 +308,10 @@ static void add_change(struct comparison *comparison, const struct table *table,
         change.rates[side] = lens_rate(comparison->sides[side], table->lens, entry->sums[side].value);
     }
     change.grew = change.shares[SIDE_NEW] > change.shares[SIDE_BASE];
-    buffer_append(&comparison->methods, &change, sizeof change);
+    if (survives_blur(table, entry))
+        buffer_append(&comparison->methods, &change, sizeof change);
+    else if (!comparison->doubtful.name || change.is_app > comparison->doubtful.is_app)
+        comparison->doubtful = change;
 }
 
 /* Bonferroni's rule. Half of the allowance is shared out evenly, and half by size. */
@@ -297,6 +376,14 @@ static void mark_echoes(struct buffer *methods)
     }
 }
 
+static bool is_blurred(const struct analysis *analysis, enum lens_kind kind)
+{
+    const struct profile_facts *facts = &analysis->profile->facts;
+    return (kind == LENS_CPU || kind == LENS_WORK) && analysis_warns_of(analysis, "debug-info") &&
+           (!facts->has_counters ||
+            facts->counters[COUNTER_samples_no_debug_info] > analysis->running_samples / 20);
+}
+
 bool compare_methods(struct comparison *comparison)
 {
     unsigned lenses = 0;
@@ -304,11 +391,15 @@ bool compare_methods(struct comparison *comparison)
     for (enum lens_kind kind = 0; kind < LENS_KINDS; kind++)
         lenses += comparison->compared[kind];
     for (enum lens_kind kind = 0; done && kind < LENS_KINDS; kind++) {
-        struct table table = {.lens = kind};
         if (!comparison->compared[kind])
             continue;
+        struct table table = {.lens = kind,
+                              .blurred = {is_blurred(comparison->sides[SIDE_BASE], kind),
+                                          is_blurred(comparison->sides[SIDE_NEW], kind)}};
         done = count_side(&table, comparison->sides[SIDE_BASE], SIDE_BASE) &&
                count_side(&table, comparison->sides[SIDE_NEW], SIDE_NEW);
+        if (done)
+            find_room(&table);
         double base = lens_rate(comparison->sides[SIDE_BASE], kind, table.totals[SIDE_BASE].value),
                new = lens_rate(comparison->sides[SIDE_NEW], kind, table.totals[SIDE_NEW].value);
         if (done && table.totals[SIDE_BASE].value > 0 && table.totals[SIDE_NEW].value > 0)
@@ -316,6 +407,7 @@ bool compare_methods(struct comparison *comparison)
                    test_entries(comparison, &table, FALSE_ALARMS / lenses);
         interner_free(&table.names);
         interner_free(&table.entries);
+        interner_free(&table.inlinings);
     }
     if (comparison->methods.size) {
         qsort(comparison->methods.data, comparison->methods.size / sizeof(struct method_change),

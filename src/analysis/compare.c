@@ -65,14 +65,6 @@ static const struct finding *find_same(const struct analysis *in, const struct b
     return NULL;
 }
 
-static bool warns_of(const struct analysis *analysis, const char *id)
-{
-    FOR_EACH_IN (const struct warning, warning, &analysis->warnings)
-        if (!strcmp(warning->id, id))
-            return true;
-    return false;
-}
-
 /* Whether the recording would have shown the finding, and shows much less. `seen` is what it has of it, or
  * NULL. */
 static bool is_surely_less(const struct analysis *analysis, const struct finding *seen,
@@ -85,7 +77,7 @@ static bool is_surely_less(const struct analysis *analysis, const struct finding
     if (is_sampled(kind) && total->observations < FEWEST_TO_COMPARE && total->samples < FEWEST_FOR_UNCHANGED)
         return false;
     if (kind != finding->lens || !is_sampled(kind) || finding->rule->find)
-        return !warns_of(analysis, "no-load") && (seen ? seen->gain : 0) < finding->gain / 3;
+        return !analysis_warns_of(analysis, "no-load") && (seen ? seen->gain : 0) < finding->gain / 3;
     struct share share = seen ? seen->share : sum_share(&(struct sum){0}, total);
     return (share.high < finding->share.low || kind == LENS_WORK) && share.value < finding->share.value / 3;
 }
@@ -160,6 +152,19 @@ static void find_insufficient(struct comparison *comparison, uint64_t fewest)
               comparison->longer_s ? ")" : "");
 }
 
+static void find_doubtful(struct comparison *comparison)
+{
+    const struct method_change *change = &comparison->doubtful;
+    comparison->verdict = VERDICT_INSUFFICIENT;
+    error_set(
+        &comparison->reason,
+        "%.300s went from %s to %s, but it is inlined in code without debug information, where two runs "
+        "of one program differ as much. Start both JVMs with -XX:+UnlockDiagnosticVMOptions "
+        "-XX:+DebugNonSafepoints.",
+        change->name, words_percent(change->shares[SIDE_BASE]).text,
+        words_percent(change->shares[SIDE_NEW]).text);
+}
+
 static void conclude(struct comparison *comparison, uint64_t fewest)
 {
     double ratio = rate_ratio(comparison);
@@ -179,6 +184,8 @@ static void conclude(struct comparison *comparison, uint64_t fewest)
                   words_decimal(ratio, 2).text);
     else if (fewest < FEWEST_FOR_UNCHANGED && is_sampled(comparison->main_lens))
         find_insufficient(comparison, fewest);
+    else if (comparison->doubtful.name)
+        find_doubtful(comparison);
     else
         comparison->verdict = VERDICT_UNCHANGED,
         error_set(&comparison->reason, "No difference is larger than two runs of one program show.");

@@ -345,3 +345,11 @@ void quality_judge(struct analysis *analysis)
     check_names(analysis);
     add_caveats(analysis);
 }
+
+bool analysis_warns_of(const struct analysis *analysis, const char *id)
+{
+    FOR_EACH_IN (const struct warning, warning, &analysis->warnings)
+        if (!strcmp(warning->id, id))
+            return true;
+    return false;
+}

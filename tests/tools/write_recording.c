@@ -75,6 +75,8 @@ int main(void)
             now = start + (uint64_t)number() * NS_PER_MS;
         } else if (!strcmp(kind, "notice")) {
             jfr_write_notice(writer, now, word());
+        } else if (!strcmp(kind, "no-debug-info")) {
+            jfr_write_counter(writer, now, COUNTER_samples_no_debug_info, strtoull(word(), NULL, 10));
         } else if (!strcmp(kind, "program")) {
             jfr_write_jvm(writer, "Test VM", "21", word(), 4242);
         } else {
