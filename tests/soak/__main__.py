@@ -7,6 +7,7 @@ import json
 import os
 import random
 import shutil
+import signal
 import sys
 import time
 from collections import Counter
@@ -18,6 +19,8 @@ import jdks
 from cache import Unavailable
 from soak import legs, report
 from soak.guest import Harm, Kit
+
+INTERRUPTED = "interrupted before its end"
 
 
 def parse():
@@ -55,11 +58,14 @@ def run_leg(name, jdk, leg, kit, options):
         shutil.rmtree(folder)
     except Harm as harm:
         facts["harm"] = f"{harm}; see {folder}"
+    except KeyboardInterrupt:
+        facts["harm"] = INTERRUPTED
     return {**facts, "seconds": time.monotonic() - began, "cpu_seconds": sum(os.times()[2:4]) - cpu}
 
 
 def main():
     options = parse()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     kit, results = Kit(options.folder.resolve() / "kit"), options.folder / "results.json"
     earlier = json.loads(results.read_text()) if options.resume and results.exists() else []
     done = [facts for facts in earlier if "harm" not in facts]
@@ -70,6 +76,8 @@ def main():
             done.append(run_leg(name, jdk, leg, kit, options))
             results.write_text(json.dumps(done, indent=1))
             print(report.line(done[-1]), flush=True)
+            if done[-1].get("harm") == INTERRUPTED:
+                break
     if not done:
         sys.exit(f"no leg is called {' or '.join(options.legs)}; try 25-g1, '*-cycles' or '*-kills'")
     print(report.summary(done))

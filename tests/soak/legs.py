@@ -135,7 +135,7 @@ def kills(kit, jdk, folder, facts, chance, *, count, reader):
     for number in range(count):
         recording.unlink(missing_ok=True)
         agent = f"-agentpath:{kit.agent}=start,loglevel=error,{chance.choice(VARIANTS)},file=run.jfr"
-        with Guest(kit, jdk, [agent], folder) as guest:
+        with Guest(kit, jdk, [agent, "-XX:-AlwaysPreTouch"], folder) as guest:
             if not comes_in_time(lambda _: time.sleep(0.01) or recording.exists(), [guest.pid], 30):
                 raise Harm("hang: no recording began")
             time.sleep(chance.uniform(0, 3))

@@ -210,7 +210,8 @@ static void make_virtual_thread(void)
     jvm.thread = (struct fake_object){.next = &jvm.continuation, .name = &jvm.name};
     jvm.continuation.next = jvm.chunks;
     jvm.name.next = &jvm.letters;
-    jvm.letters.length = (uint32_t)strlen(strcpy((char *)jvm.letters.words, "task-7"));
+    jvm.letters.length = sizeof "task-7" - 1;
+    memcpy(jvm.letters.words, "task-7", jvm.letters.length);
     struct fake_object *young = &jvm.chunks[0], *old = &jvm.chunks[1];
     *old = (struct fake_object){.class = (uintptr_t)jvm.chunks, .sp = TOP, .bottom = FP + 3};
     *young = *old;
