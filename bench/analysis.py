@@ -17,6 +17,8 @@ FAULTS = {
     ("lock-contention", "Shop.save"),
 }
 PAIRS, SAMPLES, INTERVAL_US, MANY_SAMPLES = 40, 3000, 400, 2_000_000
+# Once C2 inlines that loop of arithmetic, the JVM's tables give all its time to a neighbour, for any profiler.
+STEADY = ("-Xmx64m", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Steady::planted")
 DEBUG_INFO = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
 MISSED = Line("The example's three faults: not found", "faults", limit=0)
 UNRESOLVED = Line("After its fix: not reported as resolved", "faults", limit=0)
@@ -101,7 +103,7 @@ def _record(lab: Lab, jvm: Jvm, recording: Path, samples: int, interval_us: int)
 def _steady(lab: Lab, name: str, steps: int, flags: tuple[str, ...] = DEBUG_INFO) -> tuple[Path, float]:
     """The recording, and the planted method's share of it."""
     recording = lab.fresh(f"steady-{name}.jfr")
-    with lab.jvm("steady", "-Xmx64m", *flags, "Steady", str(steps), "0") as jvm:
+    with lab.jvm("steady", *STEADY, *flags, "Steady", str(steps), "0") as jvm:
         _record(lab, jvm, recording, SAMPLES, INTERVAL_US)
     report = _report(lab, "analyze", recording)
     samples = report["recording"]["events"]["cpu"]["samples"]
@@ -110,7 +112,7 @@ def _steady(lab: Lab, name: str, steps: int, flags: tuple[str, ...] = DEBUG_INFO
 
 
 def diff_round(lab: Lab, _order: list[str]) -> dict[str, Figures]:
-    probe = 20_000
+    probe = 2000
     share = mean(_steady(lab, "probe", probe)[1] for _ in range(3))
     check(share > 0.01, "the planted method is not in the profile")
     usual, raised = (round(probe * (1 - share) / share * wanted / (1 - wanted)) for wanted in (0.10, 0.15))
@@ -139,7 +141,7 @@ def _large_recording(lab: Lab) -> Path:
     path = CACHE / "bench/two-million.jfr"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        with lab.jvm("large", "-Xmx64m", "Steady", "20000", "9") as jvm:
+        with lab.jvm("large", *STEADY, "Steady", "2000", "9") as jvm:
             _record(lab, jvm, path.with_stem("unfinished"), MANY_SAMPLES, 50)
         path.with_stem("unfinished").rename(path)
     return path

@@ -16,15 +16,15 @@ public final class Steady {
 
     private static void index() {
         Map<String, Integer> counts = new HashMap<>();
-        for (int i = 0; i < 1500; i++) {
-            counts.merge(Integer.toString(RANDOM.nextInt(600)), 1, Integer::sum);
+        for (int i = 0; i < 150; i++) {
+            counts.merge(Integer.toString(RANDOM.nextInt(60)), 1, Integer::sum);
         }
         sink += counts.size();
     }
 
     private static void rank() {
         List<Integer> scores = new ArrayList<>();
-        for (int i = 0; i < 600; i++) {
+        for (int i = 0; i < 60; i++) {
             scores.add(RANDOM.nextInt());
         }
         Collections.sort(scores);
@@ -33,7 +33,7 @@ public final class Steady {
 
     private static void render() {
         StringBuilder text = new StringBuilder();
-        for (int i = 0; i < 800; i++) {
+        for (int i = 0; i < 80; i++) {
             text.append("<td>").append(RANDOM.nextLong()).append("</td>");
         }
         sink += text.toString().hashCode();
@@ -41,7 +41,7 @@ public final class Steady {
 
     private static void schedule() {
         TreeMap<Integer, Integer> slots = new TreeMap<>();
-        for (int i = 0; i < 500; i++) {
+        for (int i = 0; i < 50; i++) {
             slots.put(RANDOM.nextInt(1000), i);
         }
         sink += slots.firstKey();
@@ -82,7 +82,7 @@ public final class Steady {
         int depth = Integer.parseInt(arguments[1]);
         for (long round = 0; ; round++) {
             serve(depth);
-            if (round == 5000) {
+            if (round == 30_000) { // by now `serve` too has been compiled for good
                 System.out.println("ready");
             }
         }
