@@ -15,7 +15,7 @@ export KILN_BUILD := $(BUILD)
 export PYTHON
 
 .PHONY: all demo units test downloads test-all sanitize lint format fuzz soak bench release install clean
-.PHONY: uninstall package package-sources test-clone test-long
+.PHONY: uninstall package package-sources test-clone test-long test-platforms
 .NOTPARALLEL:
 
 all:
@@ -49,6 +49,10 @@ test-all: $(if $(filter rest,$(SUITE)),all,units) sanitize downloads
 test-long: all downloads
 	@scripts/build $(BUILD) unit_tests
 	scripts/venv test python -m pytest -n $(WORKERS) --dist loadgroup --suite long
+
+test-platforms: all
+	@scripts/need test cross platforms
+	$(PYTHON) -m pytest tests/platforms -k "$(SYSTEMS)"
 
 sanitize: all
 	@scripts/need test

@@ -27,8 +27,7 @@ bool infer_rule(const struct code *code, uintptr_t pc, struct unwind_rule *rule)
 /* Whether a call ends just before `pc`. Sets `target` to where it goes, or to 0 if the code does not tell. */
 bool infer_call_before(uintptr_t pc, uintptr_t *target);
 
-/* Whether `pc` is the code by which a signal's handler returns, on a processor where that has no unwind
- * information. */
+/* Whether `pc` is the code by which a signal's handler returns. */
 bool infer_signal_return(uintptr_t pc, struct unwind_rule *rule);
 
 /* How far below its frame pointer the prologue of a native function leaves the stack pointer, at least. */

@@ -297,8 +297,18 @@ bool infer_call_before(uintptr_t pc, uintptr_t *target)
 
 bool infer_signal_return(uintptr_t pc, struct unwind_rule *rule)
 {
-    (void)pc, (void)rule;
-    return false;
+    enum {
+        MOV_RAX = 0xc0c748,
+        RT_SIGRETURN = 15,
+        SYSCALL = 0x050f,
+        REGISTERS = 40 /* in a ucontext_t: r8 to r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip */
+    };
+    if (peek32(pc) != (MOV_RAX | RT_SIGRETURN << 24) || peek16(pc + 7) != SYSCALL)
+        return false;
+    *rule = (struct unwind_rule){{REGISTERS + 15 * WORD, REG_SP, true, 0},
+                                 {REGISTERS + 16 * WORD, REG_SP, true, 0},
+                                 {REGISTERS + 10 * WORD, REG_SP, true, 0}};
+    return true;
 }
 
 uint32_t infer_locals_size(uintptr_t function)

@@ -2,6 +2,8 @@
 
 #include "agent/native/image.h"
 #include "agent/native/library_list.h"
+#include "agent/os/libc.h"
+#include "agent/os/tasks.h"
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "base/map.h"
@@ -96,6 +98,22 @@ static uint64_t stamp_of(const char *path)
     return stat(path, &status) ? 0 : file_stamp(&status);
 }
 
+static void *tell_return_address(void *unused)
+{
+    (void)unused;
+    return __builtin_return_address(0);
+}
+
+/* musl has no unwind information that would say which frame is a thread's first. */
+static uintptr_t find_thread_root(void)
+{
+    pthread_t thread;
+    void *address = NULL;
+    if (task_start(&thread, "kiln probe", tell_return_address, NULL))
+        pthread_join(thread, &address);
+    return (uintptr_t)address;
+}
+
 static struct image *add_image(struct libraries *libraries, const void *model, const char *loader_path)
 {
     struct image described;
@@ -115,6 +133,11 @@ static struct image *add_image(struct libraries *libraries, const void *model, c
     image->path = memcpy(image + 1, path, size);
     const char *slash = strrchr(image->path, '/');
     image->library.name = slash ? slash + 1 : *path ? image->path : "unnamed";
+    if (!libc_is_glibc() &&
+        (uintptr_t)getauxval - image->library.begin < image->library.end - image->library.begin) {
+        image->library.thread_root = find_thread_root();
+        image->library.exit_function = (uintptr_t)exit;
+    }
     image->stamp = image->build_id.size ? 0 : stamp_of(path);
     image->older = libraries->newest_image;
     libraries->newest_image = image;

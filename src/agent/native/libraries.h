@@ -14,6 +14,8 @@ struct library {
     uintptr_t eh_frame_hdr; /* 0 if it has none */
     atomic_bool unloaded;
     const char *name; /* without its folder, as libc.so.6 */
+    /* Only in musl: where the function that a thread began with returns to, and what is called after main. */
+    uintptr_t thread_root, exit_function;
 };
 
 struct libraries;

@@ -202,6 +202,17 @@ static bool holds(const struct library *library, uintptr_t pc)
     return pc >= library->begin && pc < library->end;
 }
 
+static bool is_first_in_musl(const struct library *library, const struct site *site)
+{
+    enum {
+        TO_EXIT = 2 + 5 /* main's result is moved, and the call */
+    };
+    uintptr_t pc = site_pc(site), target;
+    return library->thread_root && is_return(site_origin(site)) &&
+           (pc == library->thread_root ||
+            (infer_call_before(pc + TO_EXIT, &target) && target == library->exit_function));
+}
+
 static enum walk_stop decode_native(const struct walker *walker, struct draft *draft)
 {
     struct site *site = &draft->site;
@@ -217,13 +228,16 @@ static enum walk_stop decode_native(const struct walker *walker, struct draft *d
     struct cfi_extent extent = {0};
     site->kind = SITE_NATIVE;
     site->flags = flags[cfi_find(native->library, pc, &site->rule, &native->function, &extent)];
-    if (infer_signal_return(site_pc(site), &site->rule))
+    /* Where aarch64 has unwind information for this, it leaves out the interrupted frame. */
+    if ((ARCH_HAS_LINK || !site->flags) && infer_signal_return(site_pc(site), &site->rule))
         site->flags = flags[CFI_SIGNAL];
     if (!site->flags && pc - getauxval(AT_ENTRY) < START_SIZE) /* an old C library's _start does not say so */
         site->flags = SITE_OUTERMOST;
-    /* On aarch64 neither a linkage table nor the vDSO has unwind information, and a frame pointer does not
-     * tell the size of its frame. */
-    if (!site->flags && ARCH_HAS_LINK)
+    if (is_first_in_musl(native->library, site))
+        site->flags = SITE_OUTERMOST;
+    /* musl has neither unwind information nor frame pointers. On aarch64 a linkage table and the vDSO lack
+     * the first, and a frame pointer does not tell the size of its frame. */
+    if (!site->flags && (ARCH_HAS_LINK || native->library->thread_root))
         infer(&(struct code){.kind = CODE_STUB, .begin = native->library->begin, .end = native->library->end},
               site_pc(site), site);
     if (is_fp_frame(site))

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cli/attach/diagnosis.h"
 #include "cli/attach/listener.h"
+#include "cli/attach/loaded.h"
 #include "cli/signals.h"
 #include "cli/staging.h"
 
@@ -11,11 +12,6 @@
 
 /* For each of: another kiln's turn and the JVM's start, its listener, and the load. */
 #define PATIENCE_NS (15 * NS_PER_S)
-
-/* The dynamic linker matches this with the SONAME of a copy that is loaded already, wherever that came from
- * and even if its file is gone. The JVM then knows the handle, and does not repeat its warning about agents.
- */
-#define LOADED_LIBRARY "libkiln.so"
 
 enum outcome {
     CONNECTED,
@@ -72,10 +68,11 @@ static enum exit_code attach_in_turn(struct process *process, const char *librar
 {
     struct readiness readiness;
     struct staging staging;
+    char loaded[LOADED_NAME_SIZE];
     if (!readiness_await(process, monotonic_ns() + PATIENCE_NS, &readiness, error))
         return EXIT_USAGE;
     if (!library && readiness.maps.agent)
-        library = LOADED_LIBRARY;
+        library = loaded_agent_name(process, &readiness.maps, loaded);
     int jvm = listener_connect(process, &readiness, monotonic_ns() + PATIENCE_NS, error);
     if (jvm < 0)
         return EXIT_USAGE;
