@@ -1,4 +1,4 @@
-"""check_release.py BUILD: fails if its agent needs more than an old glibc, or its command needs any library."""
+"""check_release.py BUILD: fails if its agent needs more than an old glibc, or its command any library."""
 
 import re
 import subprocess

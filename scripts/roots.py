@@ -1,4 +1,4 @@
-"""Unpacks other systems' files into the cache. As a command, prints the folder of `libc ARCH` or `libraries`."""
+"""Unpacks other systems' files into the cache. As a command, prints where `libc ARCH` or `libraries` is."""
 
 import os
 import re

@@ -104,7 +104,7 @@ def _aarch64(name, scratch):
     root = roots.debian(f"jdk{version}-aarch64", f"openjdk-{version}-jre-headless", SUITES[version])
     home = Path(f"/usr/lib/jvm/java-{version}-openjdk-arm64")
     build = release("aarch64")
-    builds.classpath("Virtual", jdks.install(21))  # the machine remembers what its folders lack
+    builds.classpath("PortableVirtual", jdks.install(21))  # the machine remembers what its folders lack
     shown = [build, builds.PLAIN_BUILD / "programs"]
     compile_libraries(scratch, ["aarch64-linux-gnu-gcc", "-mbranch-protection=standard"])
     with contextlib.closing(Machine(root, shown, scratch, MODERN if version == 25 else PLAIN)) as machine:

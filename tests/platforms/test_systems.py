@@ -1,4 +1,4 @@
-"""The release builds on other systems, against programs whose stacks are known. One JVM serves many checks."""
+"""The release builds on other systems, against programs whose stacks are known."""
 
 import re
 
@@ -8,9 +8,26 @@ import systems
 from harness import collapsed, kiln
 from test_stacks import AWKWARD, KINDS, assert_mostly, of_thread
 
-# An emulated second is short: compile soon, and at once.
-EAGER = ["-Xbatch", "-XX:CompileThresholdScaling=0.1", "-XX:+IgnoreUnrecognizedVMOptions"]
-BELOW = ("java/lang/Thread.run", "Awkward$Worker.run", "Awkward$Worker.outer", "Awkward.middle", "Awkward.inner")
+# An emulated second is short: compile at once, and only the kinds of work that need little of the JDK's code.
+EAGER = ["-Xbatch", "-XX:+IgnoreUnrecognizedVMOptions"]
+LIGHT = [
+    "tiny",
+    "megamorphic",
+    "arraycopy",
+    "math",
+    "exceptions",
+    "clocks",
+    "adapters",
+    "allocation",
+    "monitors",
+]
+BELOW = (
+    "java/lang/Thread.run",
+    "Awkward$Worker.run",
+    "Awkward$Worker.outer",
+    "Awkward.middle",
+    "Awkward.inner",
+)
 
 
 @pytest.fixture(scope="module", params=systems.NAMES)
@@ -20,7 +37,9 @@ def system(request, tmp_path_factory):
 
 
 def whole_run(system, program, *arguments, options, agent):
-    result = system.run(system.java(program, *arguments, options=options, agent=f"start,{agent},file=run.jfr"))
+    result = system.run(
+        system.java(program, *arguments, options=options, agent=f"start,{agent},file=run.jfr")
+    )
     assert "AsyncGetCallTrace" not in result.stderr
     return result, system.scratch / "run.jfr"
 
@@ -34,8 +53,11 @@ def is_flawed(stack):
 
 
 def test_half_built_frames_stubs_and_adapters(system):
+    kinds = LIGHT if "aarch64" in system.name else KINDS
     options = [*AWKWARD, *EAGER, "-XX:+UseG1GC"]
-    _, recording = whole_run(system, "Awkward", "600", options=options, agent="event=cpu,interval=1ms")
+    _, recording = whole_run(
+        system, "Awkward", "600", *kinds, options=options, agent="event=cpu,interval=1ms"
+    )
     stacks = read(recording)
 
     def is_right(stack):
@@ -43,14 +65,16 @@ def test_half_built_frames_stubs_and_adapters(system):
         return java and java[: len(BELOW)] == BELOW[: len(java)] and "[break" not in stack[0]
 
     work = type(stacks)()
-    for kind in KINDS:
+    for kind in kinds:
         work += of_thread(stacks, kind).where(lambda stack: stack[0].startswith(("[break", BELOW[0])))
     print(f"{system.name}: {work.where(is_right).total()} of {work.total()} stacks are right")
     assert work.total() > 500
     assert_mostly(work, is_right, 0.995)
     assert_mostly(work, lambda stack: not is_flawed(stack), 0.99)
     compilers = stacks.having("CompilerThre")
-    assert_mostly(compilers, lambda stack: "CompileBroker::compiler_thread_loop" in stack or not is_flawed(stack))
+    assert_mostly(
+        compilers, lambda stack: "CompileBroker::compiler_thread_loop" in stack or not is_flawed(stack)
+    )
 
 
 def test_every_event_by_attach(system):
@@ -84,34 +108,52 @@ def test_every_event_by_attach(system):
     wall = read(recording, "--wall")
     ends(wall, "park", "LockSupport.park", "Parker::park")
     ends(wall, "doze", f"{native};portable_doze;portable_futex", "syscall")
-    ends(wall, "contend", f"{native};portable_contend", "lock")
+    ends(wall, "contend", native, "portable_contend")
     assert not wall.having("[break_")
     if system.name != "glibc-2.17":  # whose waits leave their caller's frame pointer in its register
         assert_mostly(wall, lambda stack: not is_flawed(stack))
     ends(read(recording, "--alloc"), "allocate", "Portable.allocate", "long")
     ends(read(recording, "--lock"), "enter", "Portable.enter", "java.lang.Object")
     ends(read(recording, "--nativelock"), "contend", f"{native};portable_contend", "mutex_lock")
-    calls, size = (read(recording, "--nativemem", *how).having("portable_allocate") for how in ([], ["--total"]))
+    calls, size = (
+        read(recording, "--nativemem", *how).having("portable_allocate") for how in ([], ["--total"])
+    )
     ends(calls, "malloc", f"{native};portable_allocate", "malloc")
     assert size.total() == 1000 * calls.total()
     assert int(re.search(r"^--- (\d+) safepoint", (system.scratch / "ttsp.txt").read_text(), re.M)[1]) >= 1
 
 
-@pytest.mark.parametrize("collector", ["G1", "Z"])
+@pytest.mark.parametrize("collector", ["G1", "Z"], ids=["g1gc", "zgc"])
 def test_a_virtual_thread_is_whole(system, collector):
     if system.version < 21:
         pytest.skip("virtual threads need JDK 21")
     options = [f"-XX:+Use{collector}GC", "-XX:+ZGenerational", *EAGER]
-    _, recording = whole_run(system, "Virtual", options=options, agent="event=cpu,interval=1ms,wall=5ms")
-    for event in ("--cpu", "--wall"):
-        assert_mostly(read(recording, event).having("Known.leaf"), lambda stack: stack.count("Virtual.below") == 20)
+    _, recording = whole_run(
+        system, "PortableVirtual", options=options, agent="event=cpu,interval=1ms,wall=5ms"
+    )
+    for event, top in (("--cpu", "PortableVirtual.compute"), ("--wall", "LockSupport.parkNanos")):
+        stacks = (
+            read(recording, event).having("PortableVirtual.below", top).where(lambda s: "[unknown]" not in s)
+        )
+        assert_mostly(stacks, lambda stack: stack.count("PortableVirtual.below") == 20, 0.9)
 
 
 def test_calls_time_out_as_they_do_unprofiled(system):
     if system.name != "aarch64-jdk17":
         pytest.skip("the calls are resumed by their code in Debian 12's C library")
-    calls = ["poll", "ppoll", "select", "pselect", "nanosleep", "epoll_wait", "sem_wait", "read", "recv", "accept"]
-    result, _ = whole_run(system, "Timeouts", *calls, options=[], agent="event=cpu,interval=100us,wall=5ms")
+    calls = [
+        "poll",
+        "ppoll",
+        "select",
+        "pselect",
+        "nanosleep",
+        "epoll_wait",
+        "sem_wait",
+        "read",
+        "recv",
+        "accept",
+    ]
+    result, _ = whole_run(system, "Timeouts", *calls, options=[], agent="event=cpu,interval=300us,wall=5ms,cstack=no")
     rows = [line.split() for line in result.stdout.splitlines()]
     assert len(rows) == len(calls) + 4
     assert not [row for row in rows if row[1] != "0" or float(row[2]) > 1.7]

@@ -179,6 +179,7 @@ static const struct example {
     {CODE_ADAPTER, adapter_code, 0, 0, "x31+0 x30+0 x29+0"},
     {CODE_ADAPTER, adapter_code, 5, 0, "x13+0 x30+0 x29+0"},
     {CODE_UNWINDER, unwinder_code, 0, 0, "x31+16 [x31+8] [x31+0]"},
+    {CODE_UNWINDER, unwinder_code, 1, 0, "x31+0 x3+0 x29+0"},
     {CODE_INTERPRETER, entry_code, 0, 0, "x19+0 x30+0 x29+0"},
     {CODE_INTERPRETER, entry_code, 4, 0, "x19+0 [x31+88] [x31+80]"},
     {CODE_INTERPRETER, entry_code, 5, 0, "x19+0 [x29+8] [x29+0]"},

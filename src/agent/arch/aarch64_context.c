@@ -54,7 +54,8 @@ static bool find_first_argument(const struct machine *machine, uintptr_t call, u
     for (uintptr_t at = call - A64_SIZE; at >= call - (uintptr_t)SEARCH * A64_SIZE; at -= A64_SIZE) {
         struct a64_instruction in = a64_decode(peek32(at));
         bool loads = in.operation == A64_LOAD && in.base == REG_SP && !in.advance && in.size >= sizeof(int);
-        if (!loads && in.operation != A64_ADD && in.operation != A64_CONSTANT)
+        bool sets_another = in.operation == A64_OTHER && in.target && in.target != A64_NONE;
+        if (!loads && !sets_another && in.operation != A64_ADD && in.operation != A64_CONSTANT)
             return false;
         changed |= UINT64_C(1) << in.target | UINT64_C(1) << in.second;
         if (in.target && in.second)

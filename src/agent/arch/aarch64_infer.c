@@ -230,11 +230,11 @@ static bool adapter_exit(const struct run *run, struct unwind_rule *rule)
     return settle(run, rule);
 }
 
+/* A handler is told the pc at which the exception arrived. */
 static bool unwinder_exit(const struct run *run, struct unwind_rule *rule)
 {
-    struct place link = run->registers[REG_LINK];
-    bool has_popped = run->popped.base != REG_EXCEPTION_PC;
-    return leave_to(run, has_popped || link.base == BASE_UNKNOWN ? run->popped : link, rule);
+    struct place pc = run->registers[REG_EXCEPTION_PC];
+    return leave_to(run, pc.base == BASE_UNKNOWN ? run->popped : pc, rule);
 }
 
 static bool infer_stub(struct run *run, struct unwind_rule *rule)

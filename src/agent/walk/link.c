@@ -28,7 +28,7 @@ static bool returns_by(const struct walk *walk, uintptr_t pc, uintptr_t sp, uint
 uintptr_t walk_find_link(const struct walk *walk, uintptr_t function, uintptr_t sp)
 {
     uintptr_t end = min_u64(walk->stack_end, sp + (uintptr_t)SEARCHED_WORDS * WORD), caller, target;
-    for (uintptr_t slot = sp + FP_RETURN_PC; function && slot < end; slot += WORD) {
+    for (uintptr_t slot = sp; function && slot < end; slot += WORD) {
         if (!libraries_find(walk->walker->libraries, peek_pc(slot)) ||
             !infer_call_before(peek_pc(slot), &caller))
             continue;
