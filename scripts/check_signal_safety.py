@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 FOLDERS = ("/src/agent/walk/", "/src/agent/arch/")
+ATOMICS = ("__aarch64_cas", "__aarch64_swp", "__aarch64_ld")  # GCC's, which take no lock
 SAFE = {
     # libc: no lock, no allocation and no system call.
     *("memchr", "memcmp", "memcpy", "memmove", "memset", "strcmp", "strlen", "strncmp", "strnlen"),
@@ -35,7 +36,8 @@ def violations(objects: list[Path]) -> Iterator[str]:
     allowed = SAFE.union(*(symbols(path, "--defined-only", "--extern-only") for path in objects))
     for path in objects:
         for name in sorted(symbols(path, "--undefined-only") - allowed):
-            yield f"{path.stem}: {name} is not known to be safe in a signal handler"
+            if not name.startswith(ATOMICS):
+                yield f"{path.stem}: {name} is not known to be safe in a signal handler"
 
 
 def handler_objects(build: Path) -> list[Path]:
