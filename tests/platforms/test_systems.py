@@ -153,7 +153,9 @@ def test_calls_time_out_as_they_do_unprofiled(system):
         "recv",
         "accept",
     ]
-    result, _ = whole_run(system, "Timeouts", *calls, options=[], agent="event=cpu,interval=300us,wall=5ms,cstack=no")
+    result, _ = whole_run(
+        system, "Timeouts", *calls, options=[], agent="event=cpu,interval=300us,wall=5ms,cstack=no"
+    )
     rows = [line.split() for line in result.stdout.splitlines()]
     assert len(rows) == len(calls) + 4
     assert not [row for row in rows if row[1] != "0" or float(row[2]) > 1.7]

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define APART __attribute__((noipa))
+#define APART __attribute__((noinline))
 
 static volatile unsigned long sink;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -36,9 +36,9 @@ static APART void portable_raise(void)
     sink++;
 }
 
-static APART void portable_allocate(size_t size)
+static APART void portable_allocate(void)
 {
-    void *volatile block = malloc(size);
+    void *volatile block = malloc(1000);
     free(block);
     usleep(2000);
     sink++;
@@ -74,7 +74,7 @@ JNIEXPORT void JNICALL Java_Portable_call(JNIEnv *env, jclass class, jchar what)
     else if (what == 's')
         portable_raise();
     else if (what == 'm')
-        portable_allocate(1000);
+        portable_allocate();
     else if (what == 'c')
         portable_contend();
     else
