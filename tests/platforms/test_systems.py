@@ -87,7 +87,7 @@ def test_every_event_by_attach(system):
         {command} -d 2 {events} -f all.jfr $!
         {command} -d 1 -i 1ms --begin portable_caller --end portable_leaf --nostop -f windows.jfr $!
         {command} -d 1 --ttsp -o flat -f ttsp.txt $!
-        {command} -d 1 -i 1ms -t -F agct -f agct.collapsed $!
+        {command} -d 3 -i 1ms -t -F agct -f agct.collapsed $!
         {command} convert -t --cpu -o collapsed all.jfr >cpu.collapsed
         kill -0 $!""")
     recording = system.scratch / "all.jfr"
