@@ -180,6 +180,12 @@ def test_what_cannot_be_jfr_is_refused(tmp_path):
     assert not output.exists()
 
 
+def test_type_ids_that_are_no_plain_numbers_mean_the_same_after_a_merge(tmp_path):
+    odd, once = ROOT / "tests/fuzz/jfr_splice/odd-type-ids", tmp_path / "once.jfr"
+    kiln("convert", odd, odd, once)
+    assert not kiln("convert", once, once, tmp_path / "twice.jfr").stderr
+
+
 @pytest.fixture
 def results(tmp_path):
     """A merge, a cut by time and a repair, and the merge's inputs."""

@@ -84,8 +84,7 @@ static struct element read_element(const struct jfr_metadata *metadata, struct c
     return element;
 }
 
-/* Reads no more than a number's digits, however long the text. */
-static uint64_t parse_id(const char *text)
+uint64_t jfr_parse_id(const char *text)
 {
     uint64_t id = 0;
     for (int i = 0; i < 20 && text[i] >= '0' && text[i] <= '9'; i++)
@@ -105,16 +104,16 @@ static void add_type(struct jfr_metadata *metadata, const struct element *elemen
     buffer_append(&metadata->types, &type, sizeof type);
     if (!metadata->types.failed)
         metadata->failed |=
-            !map_put(&metadata->by_id, jfr_salted(parse_id(element->id)), type_count(metadata));
+            !map_put(&metadata->by_id, jfr_salted(jfr_parse_id(element->id)), type_count(metadata));
 }
 
 static void add_field(struct jfr_metadata *metadata, const struct element *element)
 {
     struct jfr_type *owner = type_at(metadata, type_count(metadata) - 1);
-    struct jfr_field field = {.type_id = parse_id(element->class_id),
+    struct jfr_field field = {.type_id = jfr_parse_id(element->class_id),
                               .slot = (uint8_t)jfr_slot_of(owner->shape, element->name),
                               .pooled = !strcmp(element->pooled, "true"),
-                              .array = parse_id(element->dimension) > 0};
+                              .array = jfr_parse_id(element->dimension) > 0};
     buffer_append(&metadata->fields, &field, sizeof field);
     owner->field_count++;
 }
@@ -131,9 +130,13 @@ static bool read_tree(struct jfr_metadata *metadata, struct cursor *in)
         struct element element = read_element(metadata, in);
         if (depth == CLASS_DEPTH) {
             in_class = !strcmp(element.tag, "class");
+            if (in_class && !*element.id)
+                return cursor_fail(in, "the metadata has a type with no id; the file is damaged");
             if (in_class)
                 add_type(metadata, &element);
         } else if (depth == FIELD_DEPTH && in_class && !strcmp(element.tag, "field")) {
+            if (!*element.class_id)
+                return cursor_fail(in, "the metadata has a field with no type; the file is damaged");
             add_field(metadata, &element);
         }
         if (++depth == MAX_NESTING)

@@ -49,6 +49,8 @@ struct jfr_metadata {
 bool jfr_metadata_read(struct jfr_metadata *metadata, struct cursor *in);
 /* Leaves it empty. */
 void jfr_metadata_free(struct jfr_metadata *metadata);
+/* An attribute's number. Reads no more than a number's digits, however long the text. */
+uint64_t jfr_parse_id(const char *text);
 bool jfr_metadata_has_prefix(const struct jfr_metadata *metadata, const char *prefix);
 
 /* For maps whose keys come from the input: mixed with an address, which differs from run to run, so that no

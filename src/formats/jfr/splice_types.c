@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -63,13 +62,6 @@ static uint64_t hash_name(uint64_t state, const char *name)
     return hash_bytes(state, name, strnlen(name, 1024));
 }
 
-static uint64_t id_in(const char *text)
-{
-    char digits[21] = "";
-    memcpy(digits, text, strnlen(text, sizeof digits - 1));
-    return strtoull(digits, NULL, 10);
-}
-
 static bool describes(const char *name)
 {
     size_t size = strnlen(name, 1024);
@@ -100,7 +92,7 @@ static struct element read_element(const struct jfr_metadata *metadata, struct c
 
 static void note_type(struct splice_types *types, const struct element *element)
 {
-    struct splice_type type = {.id = id_in(element->id),
+    struct splice_type type = {.id = jfr_parse_id(element->id),
                                .signature = hash_name(0, element->name),
                                .is_event = !strcmp(element->super_type, "jdk.jfr.Event"),
                                .describes = describes(element->name)};
@@ -121,7 +113,7 @@ static void note_field(struct splice_types *types, const char *owner, const char
 
 static void note_annotation(struct splice_types *types, const struct element *element)
 {
-    const struct jfr_type *annotation = jfr_type_of(&types->metadata, id_in(element->class_id));
+    const struct jfr_type *annotation = jfr_type_of(&types->metadata, jfr_parse_id(element->class_id));
     uint8_t *role = &types->roles.data[types->roles.size - 1];
     if (!annotation || *role != ROLE_PLAIN || strcmp(element->value, "TICKS") != 0)
         return;
@@ -239,7 +231,7 @@ static void put_tree(struct splice_types *types, struct cursor *in)
             uint64_t name = jfr_number(in), value = jfr_number(in);
             const struct jfr_type *type = strcmp(word(metadata, name), holds_id)
                                               ? NULL
-                                              : jfr_type_of(metadata, id_in(word(metadata, value)));
+                                              : jfr_type_of(metadata, jfr_parse_id(word(metadata, value)));
             if (type)
                 value =
                     word_count(metadata) + (uint64_t)(type - (const struct jfr_type *)metadata->types.data);
