@@ -16,8 +16,8 @@ def pytest_addoption(parser):
     parser.addoption(
         "--suite",
         choices=["quick", "rest", "all", "long", "sanitized"],
-        help="quick: the default JDK, without browser, consumers and slow; all: all but the long, on the JDKs "
-        "that the markers name; rest: what all adds to quick; long: what all leaves out, of tests and JDKs; "
+        help="quick: the default JDK, without browser, consumers and slow; all: all but the long, on the "
+        "JDKs that the markers name; rest: what all adds to quick; long: the tests and JDKs that all omits; "
         "sanitized: the part of quick for `make sanitize`",
     )
 

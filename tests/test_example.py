@@ -39,7 +39,7 @@ def test_the_cpu_profile_shows_two_faults_and_the_wall_profile_the_third(start_s
     assert min(faults) > 0.05
     assert sum(faults) > 0.5
 
-    # Three of the four workers wait at any time, and the fourth sleeps: near 90% on an idle machine, half on a full one.
+    # Three of the four workers wait at any time, and the fourth sleeps: 90%, or half on a full machine.
     wall = profile(shop, "-e", "wall", "-i", "10ms", "-t", "-I", "*worker*")
     assert not wall.having("Shop.main")
     # The glob also matches frames of some collectors' own workers.
