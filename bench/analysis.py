@@ -25,9 +25,7 @@ UNRESOLVED = Line("After its fix: not reported as resolved", "faults", limit=0)
 INVENTED = Line("Other findings, before and after", "findings", limit=0)
 FALSE = Line(f"Of {PAIRS} pairs of unchanged runs: reported as changed", "pairs", limit=2)
 UNCAUGHT = Line(f"Of {PAIRS} rises from 10% to 15%: missed", "pairs", limit=4)
-BLURRED = Line(
-    f"Of {PAIRS // 2} unchanged pairs without debug information: reported as changed", "pairs", limit=1
-)
+BLURRED = Line(f"Of {PAIRS // 2} without debug information: reported as changed", "pairs", limit=1)
 BEFORE, AFTER = (Line(f"The planted method's mean share {when}", "%") for when in ("before", "after"))
 SIZE = Line("Two million samples: the recording", "MB")
 SPEED = Line("Two million samples: analysis", "s")
