@@ -17,7 +17,7 @@ FAULTS = {
     ("lock-contention", "Shop.save"),
 }
 PAIRS, SAMPLES, INTERVAL_US, MANY_SAMPLES = 40, 3000, 400, 2_000_000
-# Once C2 inlines that loop of arithmetic, the JVM's tables give all its time to a neighbour, for any profiler.
+# Once C2 inlines that loop of arithmetic, every profiler shows its time in a neighbour.
 STEADY = ("-Xmx64m", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Steady::planted")
 DEBUG_INFO = ("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
 MISSED = Line("The example's three faults: not found", "faults", limit=0)

@@ -79,6 +79,17 @@ def test_without_debug_information_inlined_methods_trade_time(tmp_path, type, fl
     )
 
 
+@pytest.mark.parametrize(("type", "verdict"), [("inlined", "unchanged"), ("compiled", "changed")])
+def test_two_inlined_neighbours_may_trade_time_even_with_it(tmp_path, type, verdict):
+    def recording(share):
+        names = ["App.a"] * share + ["App.b"] * (40 - share) + ["App.c"] * 60
+        samples = [cpu(1, "App.serve", java(names[i % 100], type), tid=i + 1) for i in range(3000)]
+        return record(tmp_path / f"{share}.jfr", *samples)
+
+    report = diff(recording(10), recording(30))
+    assert report["verdict"] == verdict and ("dontinline" in report["reason"]) == (not report["frames"])
+
+
 def test_too_few_samples_say_how_much_longer(tmp_path):
     paths = [
         record(tmp_path / f"{n}.jfr", *(cpu(1, "App.a", tid=i + 1) for i in range(n))) for n in (300, 5000)

@@ -1,5 +1,5 @@
 /* Which methods' shares differ by more than chance, the compiler and the number of methods explain. */
-#include "analysis/compare.h"
+#include "analysis/inlining.h"
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/util.h"
@@ -17,50 +17,8 @@
 #define SAME_RATIO 1.15
 
 enum {
-    FEWEST_OBSERVATIONS = 10,
-    NEAR_HOSTS = 3, /* another run may inline a method in any of so many physical frames above it */
+    FEWEST_OBSERVATIONS = 10
 };
-
-struct entry {
-    uint32_t name, activity; /* the key */
-    struct sum sums[SIDES];
-    double own[SIDES];
-    /* Of the last physical frame of running Java code: what has this method inlined there, what has this
-     * method there, and what has any method there that this one could be inlined in. */
-    double inlined[SIDES], hosted[SIDES], room[SIDES];
-    const char *text;
-    uint32_t seen_in; /* the last row that counted it */
-    uint8_t origin;
-    bool is_entrance; /* something calls it from another package */
-};
-
-struct inlining {
-    uint32_t guest, host; /* entries */
-};
-
-struct table {
-    enum lens_kind lens;
-    struct interner names, entries;
-    struct interner inlinings; /* struct inlining */
-    bool blurred[SIDES];       /* there, any method that is inlined may get the time of another */
-    struct sum totals[SIDES];
-    uint32_t rows;
-    double reference; /* the ratio of the shares of code that did not change */
-};
-
-static struct entry *entry_of(struct table *table, const char *text, uint32_t name, enum activity activity,
-                              enum origin origin)
-{
-    struct entry key = {.name = name, .activity = activity};
-    uint32_t index = interner_add(&table->entries, &key, offsetof(struct entry, sums),
-                                  sizeof key - offsetof(struct entry, sums));
-    if (table->entries.failed)
-        return NULL;
-    struct entry *entry = (struct entry *)table->entries.items.data + index;
-    entry->text = text;
-    entry->origin = (uint8_t)max_u64(entry->origin, origin);
-    return entry;
-}
 
 static void count_in(struct table *table, struct entry *entry, enum side side, const struct row *row,
                      bool is_own)
@@ -85,37 +43,6 @@ static bool has_code(const struct code *code, struct profile_stack stack)
         if (code_of(code, stack.frames[i])->origin != ORIGIN_NONE)
             return true;
     return false;
-}
-
-static void count_inlinings(struct table *table, const struct analysis *analysis, enum side side,
-                            const struct row *row, const uint32_t *names)
-{
-    struct profile_stack stack = profile_stack(analysis->profile, row->stack);
-    uint32_t last = 0; /* the frame */
-    while (last < stack.depth &&
-           (code_of(&analysis->code, stack.frames[last])->origin <= ORIGIN_NATIVE ||
-            profile_frame(analysis->profile, stack.frames[last])->type == FRAME_INLINED))
-        last++;
-    uint32_t hosts[NEAR_HOSTS], host_count = 0;
-    table->rows++;
-    for (uint32_t i = stack.depth; i--;) {
-        const struct method_facts *method = code_of(&analysis->code, stack.frames[i]);
-        struct entry *entry = method->origin > ORIGIN_NATIVE
-                                  ? entry_of(table, code_name(&analysis->code, method->name),
-                                             names[method->name], DOING_RUN, method->origin)
-                                  : NULL;
-        if (!entry)
-            continue;
-        uint32_t index = (uint32_t)(entry - (struct entry *)table->entries.items.data);
-        for (uint32_t j = 0; j < min_u64(host_count, NEAR_HOSTS); j++)
-            interner_add(&table->inlinings, &(struct inlining){index, hosts[j]}, sizeof(struct inlining), 0);
-        if (profile_frame(analysis->profile, stack.frames[i])->type != FRAME_INLINED)
-            hosts[host_count++ % NEAR_HOSTS] = index;
-        bool is_compiled = profile_frame(analysis->profile, stack.frames[i])->type != FRAME_INTERPRETED;
-        entry->hosted[side] += i == last && is_compiled ? row->sum.value : 0;
-        entry->inlined[side] += i < last && entry->seen_in != table->rows ? row->sum.value : 0;
-        entry->seen_in = table->rows;
-    }
 }
 
 static void count_row(struct table *table, const struct analysis *analysis, enum side side,
@@ -154,22 +81,11 @@ static bool count_side(struct table *table, const struct analysis *analysis, enu
                                 strlen(code_name(&analysis->code, i)), 0);
     for (uint32_t i = 0; names && i < lens->rows.count; i++) {
         count_row(table, analysis, side, lens_row(lens, i), names);
-        if ((table->blurred[SIDE_BASE] || table->blurred[SIDE_NEW]) &&
-            lens_row(lens, i)->activity == DOING_RUN)
-            count_inlinings(table, analysis, side, lens_row(lens, i), names);
+        if ((table->lens == LENS_CPU || table->lens == LENS_WORK) && lens_row(lens, i)->activity == DOING_RUN)
+            inlining_count(table, analysis, side, lens_row(lens, i), names);
     }
     free(names);
     return names && !table->names.failed && !table->entries.failed && !table->inlinings.failed;
-}
-
-static double share_in(const struct table *table, enum side side, double value)
-{
-    return table->totals[side].value > 0 ? value / table->totals[side].value : 0;
-}
-
-static double factor_between(double a, double b)
-{
-    return a > b ? a / (b + 1e-12) : b / (a + 1e-12);
 }
 
 struct vote {
@@ -256,29 +172,6 @@ static bool is_large(const struct table *table, const struct entry *entry)
            factor_between(new, base * table->reference) >= square_root(factor);
 }
 
-static void find_room(struct table *table)
-{
-    struct entry *entries = (struct entry *)table->entries.items.data;
-    FOR_EACH_IN (const struct inlining, inlining, &table->inlinings.items)
-        for (enum side side = 0; side < SIDES; side++)
-            entries[inlining->guest].room[side] += entries[inlining->host].hosted[side];
-}
-
-/* Whether half of the change stands however the time of the last physical frames is really shared out. */
-static bool survives_blur(const struct table *table, const struct entry *entry)
-{
-    double least[SIDES], most[SIDES];
-    for (enum side side = 0; side < SIDES; side++) {
-        double sure = entry->sums[side].value - (table->blurred[side] ? entry->inlined[side] : 0);
-        least[side] = share_in(table, side, sure);
-        most[side] = share_in(table, side, sure + (table->blurred[side] ? entry->room[side] : 0));
-    }
-    double rise = share_in(table, SIDE_NEW, entry->sums[SIDE_NEW].value) -
-                  share_in(table, SIDE_BASE, entry->sums[SIDE_BASE].value);
-    return rise > 0 ? least[SIDE_NEW] - most[SIDE_BASE] > rise / 2
-                    : least[SIDE_BASE] - most[SIDE_NEW] > -rise / 2;
-}
-
 static double weight_of(const struct table *table, const struct entry *entry)
 {
     double mean = (share_in(table, SIDE_BASE, entry->sums[SIDE_BASE].value) +
@@ -308,7 +201,7 @@ static void add_change(struct comparison *comparison, const struct table *table,
         change.rates[side] = lens_rate(comparison->sides[side], table->lens, entry->sums[side].value);
     }
     change.grew = change.shares[SIDE_NEW] > change.shares[SIDE_BASE];
-    if (survives_blur(table, entry))
+    if (!inlining_may_explain(table, entry))
         buffer_append(&comparison->methods, &change, sizeof change);
     else if (!comparison->doubtful.name || change.is_app > comparison->doubtful.is_app)
         comparison->doubtful = change;
@@ -376,14 +269,6 @@ static void mark_echoes(struct buffer *methods)
     }
 }
 
-static bool is_blurred(const struct analysis *analysis, enum lens_kind kind)
-{
-    const struct profile_facts *facts = &analysis->profile->facts;
-    return (kind == LENS_CPU || kind == LENS_WORK) && analysis_warns_of(analysis, "debug-info") &&
-           (!facts->has_counters ||
-            facts->counters[COUNTER_samples_no_debug_info] > analysis->running_samples / 20);
-}
-
 bool compare_methods(struct comparison *comparison)
 {
     unsigned lenses = 0;
@@ -394,12 +279,13 @@ bool compare_methods(struct comparison *comparison)
         if (!comparison->compared[kind])
             continue;
         struct table table = {.lens = kind,
-                              .blurred = {is_blurred(comparison->sides[SIDE_BASE], kind),
-                                          is_blurred(comparison->sides[SIDE_NEW], kind)}};
+                              .blurred = inlining_is_blurred(comparison->sides[SIDE_BASE], kind) ||
+                                         inlining_is_blurred(comparison->sides[SIDE_NEW], kind)};
         done = count_side(&table, comparison->sides[SIDE_BASE], SIDE_BASE) &&
                count_side(&table, comparison->sides[SIDE_NEW], SIDE_NEW);
+        comparison->blurred |= table.blurred;
         if (done)
-            find_room(&table);
+            inlining_find_room(&table);
         double base = lens_rate(comparison->sides[SIDE_BASE], kind, table.totals[SIDE_BASE].value),
                new = lens_rate(comparison->sides[SIDE_NEW], kind, table.totals[SIDE_NEW].value);
         if (done && table.totals[SIDE_BASE].value > 0 && table.totals[SIDE_NEW].value > 0)

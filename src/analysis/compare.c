@@ -155,14 +155,15 @@ static void find_insufficient(struct comparison *comparison, uint64_t fewest)
 static void find_doubtful(struct comparison *comparison)
 {
     const struct method_change *change = &comparison->doubtful;
-    comparison->verdict = VERDICT_INSUFFICIENT;
+    comparison->verdict = comparison->blurred ? VERDICT_INSUFFICIENT : VERDICT_UNCHANGED;
     error_set(
         &comparison->reason,
-        "%.300s went from %s to %s, but it is inlined in code without debug information, where two runs "
-        "of one program differ as much. Start both JVMs with -XX:+UnlockDiagnosticVMOptions "
-        "-XX:+DebugNonSafepoints.",
+        "%.300s went from %s to %s, but inlining can move as much time between methods in two runs of one "
+        "program. To be sure, start both JVMs with %s.",
         change->name, words_percent(change->shares[SIDE_BASE]).text,
-        words_percent(change->shares[SIDE_NEW]).text);
+        words_percent(change->shares[SIDE_NEW]).text,
+        comparison->blurred ? "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints"
+                            : "-XX:CompileCommand=dontinline for that method");
 }
 
 static void conclude(struct comparison *comparison, uint64_t fewest)

@@ -51,7 +51,8 @@ struct comparison {
     uint64_t longer_s; /* how long to record each side for; 0 unless that is too short, and known */
     bool better, worse;
     struct buffer findings, methods; /* of those structs, the largest change first */
-    struct method_change doubtful;   /* if it has a name: one that a lack of debug information may explain */
+    struct method_change doubtful;   /* if it has a name: one that inlining may explain */
+    bool blurred;                    /* a side lacks debug information */
 };
 
 /* The analyses outlive the comparison. False when memory ran out. Call comparison_free whatever the result.
