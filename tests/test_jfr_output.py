@@ -180,8 +180,9 @@ def test_what_cannot_be_jfr_is_refused(tmp_path):
     assert not output.exists()
 
 
-def test_type_ids_that_are_no_plain_numbers_mean_the_same_after_a_merge(tmp_path):
-    odd, once = ROOT / "tests/fuzz/jfr_splice/odd-type-ids", tmp_path / "once.jfr"
+@pytest.mark.parametrize("name", ["odd-type-ids", "reserved-type-id"])
+def test_damaged_type_ids_mean_the_same_after_a_merge(tmp_path, name):
+    odd, once = ROOT / "tests/fuzz/jfr_splice" / name, tmp_path / "once.jfr"
     kiln("convert", odd, odd, once)
     assert not kiln("convert", once, once, tmp_path / "twice.jfr").stderr
 

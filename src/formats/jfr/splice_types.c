@@ -195,7 +195,8 @@ static bool assign_ids(struct splice_types *types, struct splice_ids *ids)
         uint64_t earlier = map_get(&twins, jfr_salted(type->signature));
         uint64_t key = jfr_salted(hash_mix(type->signature, earlier));
         uint64_t known = map_get(&ids->by_signature, key);
-        bool is_free = type->id != UINT64_MAX && !map_get(&ids->taken, jfr_salted(type->id));
+        bool is_free = type->id > JFR_CHECKPOINT_EVENT && type->id != UINT64_MAX &&
+                       !map_get(&ids->taken, jfr_salted(type->id));
         type->new_id = known ? known - 1 : is_free ? type->id : fresh_id(types, ids);
         types->renumbered |= type->new_id != type->id;
         done = map_put(&twins, jfr_salted(type->signature), earlier + 1) &&
