@@ -10,6 +10,7 @@ static struct {
     const struct jvm *jvm;
     jclass ownable;
     jfieldID blocker, owner;
+    jfieldID status; /* NULL from JDK 19 on */
     jclass stamped;
     jclass usual; /* of USUAL_LOCK */
 } java;
@@ -34,6 +35,8 @@ bool java_locks_open(const struct jvm *jvm, JNIEnv *env, struct error *error)
                      ? (*env)->GetFieldID(env, java.ownable, "exclusiveOwnerThread", "Ljava/lang/Thread;")
                      : NULL;
     (*env)->ExceptionClear(env);
+    java.status = java.owner ? (*env)->GetFieldID(env, thread, "threadStatus", "I") : NULL;
+    (*env)->ExceptionClear(env);
     if (!java.owner)
         return error_set(error, "this JDK's locks are not built as kiln expects; use -e wall to see waits");
     java.jvm = jvm;
@@ -50,6 +53,15 @@ bool java_lock_class(JNIEnv *env, jobject lock, struct lock_class *class)
     class->name = class->signature + !is_array;
     class->length = strlen(class->name) - !is_array;
     return true;
+}
+
+/* Before JDK 10, GetThreadState takes a lock of the thread's, which is freed meanwhile if the thread ends. */
+jint java_thread_state(JNIEnv *env, jthread thread)
+{
+    jint state = java.status ? (*env)->GetIntField(env, thread, java.status) : 0;
+    if (!java.status)
+        (*java.jvm->jvmti)->GetThreadState(java.jvm->jvmti, thread, &state);
+    return state;
 }
 
 jobject java_lock_blocker(JNIEnv *env, jthread thread)

@@ -15,6 +15,8 @@ struct lock_class {
 
 /* Free `signature` with jvm_free after a success. */
 bool java_lock_class(JNIEnv *env, jobject lock, struct lock_class *class);
+/* As JVMTI's bits. Safe on a thread that is ending. */
+jint java_thread_state(JNIEnv *env, jthread thread);
 /* What the thread is parked on, as a local reference; or NULL. */
 jobject java_lock_blocker(JNIEnv *env, jthread thread);
 /* As java_lock_class, but false too where parking on `blocker` is not waiting for a lock. */

@@ -67,8 +67,7 @@ static void adopt(struct unhooked *unhooked, JNIEnv *env, jthread java)
 {
     const struct source_host *host = unhooked->waits->host;
     const struct layout *layout = layout_of(unhooked);
-    jint state = 0;
-    (*host->jvm->jvmti)->GetThreadState(host->jvm->jvmti, java, &state);
+    jint state = java_thread_state(env, java);
     uintptr_t java_thread = (uintptr_t)(*env)->GetLongField(env, java, host->jvm->thread_address);
     if (!java_thread || !(state & (JVMTI_THREAD_STATE_PARKED | JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER)))
         return;
