@@ -9,6 +9,8 @@ import pytest
 from harness import AGENT, agentpath, collapsed, kiln, run, wait_until
 from measured import MS, in_thread, times
 
+pytestmark = pytest.mark.jdks("ends")
+
 START = "start,interval=1ms"
 # Ending.work uses 100 ms of CPU time each time. A timer may move a tick of it, 10 ms, at either end.
 WORK = 100

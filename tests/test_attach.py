@@ -238,6 +238,7 @@ def test_root_profiles_another_users_jvm_into_its_own_file(stranger, spawn, tmp_
 def test_a_socket_left_by_another_user_is_named_with_its_cure(stranger, spawn):
     jvm = spawn(*stranger.java, **stranger.how)
     jvm.expect("ready")
+    Path(f"/tmp/.java_pid{jvm.pid}").unlink(missing_ok=True)  # of a killed JVM that had this pid
     with socket.socket(socket.AF_UNIX) as left:
         left.bind(f"/tmp/.java_pid{jvm.pid}")
     os.chmod(f"/tmp/.java_pid{jvm.pid}", 0o600)

@@ -9,6 +9,8 @@ import pytest
 import builds
 from harness import ROOT, collapsed, kiln
 
+pytestmark = pytest.mark.jdks("ends")
+
 SHOP = ROOT / "examples/shop"
 
 

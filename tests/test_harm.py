@@ -76,6 +76,7 @@ def test_no_handler_enters_the_allocator(hazards, session):
 
 
 @pytest.mark.parametrize("chained", [False, True], ids=["ahead", "libjsig"])
+@pytest.mark.jdks("ends")
 def test_the_jvm_handles_its_faults_after_ours(hazards, jdk, chained):
     jvm = hazards("faults", rounds=20, wrapper=libjsig(jdk) if chained else [])
     await_counter(jvm, "faults_recovered", 200)

@@ -44,10 +44,22 @@ def test_cycles_leave_nothing_behind(start_jvm, cycles):
     assert_unharmed(jvm)
 
 
+@pytest.mark.long
+def test_sessions_start_while_threads_end(start_jvm):
+    """A start looks at every thread. With this setting glibc spoils what is freed, so a late use crashes."""
+    spoiling = ["env", "MALLOC_PERTURB_=165", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"]
+    jvm = start_jvm("Hazards", *["shortThreads"] * 4, wrapper=spoiling)
+    for _ in range(100):
+        command(jvm, "start,quiet,event=lock,cstack=no")
+        command(jvm, "stop,loglevel=none,file=stop.collapsed")
+    assert_unharmed(jvm)
+
+
 @pytest.mark.parametrize("how", ["return", "exit", "halt", "native"])
 @pytest.mark.parametrize(
     "runs", [range(3), pytest.param(range(3, 9), marks=pytest.mark.long)], ids=["some", "more"]
 )
+@pytest.mark.jdks("ends")
 def test_exit_at_random_moments(run_jvm, tmp_path, how, runs):
     moments = random.Random(f"{how} {runs}")
     # Without kernel frames to name, a session stops much sooner, so the exit meets its other parts too.
@@ -129,7 +141,7 @@ def samples_in(recording, *options):
     return sum(map(int, re.findall(r"^ *\d+ +[\d.]+% +(\d+) ", flat, re.MULTILINE)))
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.jdks("default")
 def test_random_recursion_rotates_the_tables(start_jvm, default_jdk, tmp_path):
     """Every stack is new, and at 1,900 frames some 10,000 of them bring a chunk to its limit of 100 MB."""

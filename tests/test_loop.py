@@ -11,6 +11,8 @@ from harness import KILN, agentpath, collapsed, kiln, metrics, wait_until
 from levels import MB, STEADY, allocated, events_in, holdings, resident
 from measured import slow
 
+pytestmark = pytest.mark.jdks("ends")
+
 INTERVAL_S = 0.005
 
 

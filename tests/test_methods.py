@@ -84,7 +84,8 @@ def test_every_shape_of_method_is_traced_and_behaves_as_before(start_jvm):
     }
     assert stop(jvm, "--lines").having(f"Calls.chooses:{line_of('chooses')}").total() == 1
     order(jvm, "shapes")
-    assert re.findall("^sum .*", jvm.stdout, re.M) == ["sum 221 false"] * 3
+    # -Xcheck:jni may be in the middle of a line of its own.
+    assert re.findall(r"sum \d+ \w+", jvm.stdout) == ["sum 221 false"] * 3
     assert not jni_warnings(jvm)
 
 

@@ -187,6 +187,7 @@ def test_deoptimised_frames(known):
 
 
 @pytest.mark.parametrize("flag", ["-Xint", "-XX:ReservedCodeCacheSize=4m", "-XX:-UsePerfData"])
+@pytest.mark.jdks("ends")
 def test_unloaded_classes_keep_their_names(whole_run, flag):
     stacks, jvm = whole_run("Fleeting", "unload", "60", options=[flag, "-Xmx32m"])
     assert "PerfData" in flag or int(jvm.expect("unloaded").split()[1]) >= 50

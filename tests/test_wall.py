@@ -11,6 +11,8 @@ import pytest
 from harness import agentpath, run
 from measured import in_thread, profile, slow, thread_of, times
 
+pytestmark = pytest.mark.jdks("ends")
+
 INTERVAL = 5
 WALL = ["-e", "wall", "-i", f"{INTERVAL}ms"]
 # A tick that comes late counts for those that were missed, and so moves a boundary by as long as kiln's

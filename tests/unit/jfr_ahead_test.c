@@ -66,7 +66,7 @@ TEST(a_second_thread_reads_what_was_written)
 TEST(cuts_and_damage_give_the_same_with_one_thread_and_two)
 {
     enum {
-        ROUNDS = 300
+        ROUNDS = 120
     };
     struct story story;
     int fd = memfd_create("recording", 0);

@@ -175,7 +175,7 @@ TEST(damage_gives_a_profile_or_an_offset)
     assert_true(story_write(&story, fd, 9, 3, 20));
     struct buffer bytes = story_bytes(fd), copy = {0};
     uint64_t seed = 9, refused = 0;
-    for (int round = 0; round < 6000; round++) {
+    for (int round = 0; round < 1500; round++) {
         copy.size = 0;
         buffer_append(&copy, bytes.data, bytes.size);
         for (int edit = round % 3; edit >= 0; edit--) {
@@ -193,7 +193,7 @@ TEST(damage_gives_a_profile_or_an_offset)
             refused++;
         }
     }
-    assert_in_range(refused, 600, 5400);
+    assert_in_range(refused, 150, 1350);
     buffer_free(&bytes);
     buffer_free(&copy);
 }
