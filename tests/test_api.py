@@ -11,6 +11,7 @@ from harness import AGENT, agentpath, collapsed, kiln, metrics, run, wait_until
 from wire import stacks
 
 JAR = builds.PLAIN_BUILD / "jar/kiln.jar"
+CHECKED = ["-Xcheck:jni", "-XX:+AllowUserSignalHandlers"]
 AWKWARD = "a=b;c\\ é😀"
 
 
@@ -55,7 +56,7 @@ def check_groups(found, *methods):
 
 
 def test_labels_and_spans_reach_the_commands_session(start, jdk, tmp_path):
-    jvm, path = start("-Xcheck:jni"), tmp_path / "all.jfr"
+    jvm, path = start(*CHECKED), tmp_path / "all.jfr"
     assert ask(jvm, "label") == "false" and not copies(jvm)
     events = ["-e", "cpu", "-i", "1ms", "--wall", "5ms", "--alloc", "100k", "--lock", "1ms"]
     events += ["--trace", "Labelled.work", "--chunktime", "1s"] + ["--live"] * (jdk.version >= 11)
@@ -101,7 +102,7 @@ def test_labels_and_spans_reach_the_commands_session(start, jdk, tmp_path):
 @pytest.mark.jdk_at_least(21)
 @pytest.mark.jdks("each")
 def test_labels_and_spans_follow_virtual_threads(start_virtual, tmp_path):
-    jvm, path = start_virtual("-Xcheck:jni", "-Xmn8m"), tmp_path / "all.jfr"
+    jvm, path = start_virtual(*CHECKED, "-Xmn8m"), tmp_path / "all.jfr"
     ask(jvm, "stick 20")
     events = ["-e", "cpu", "-i", "1ms", "--wall", "10ms", "--alloc", "100k", "--lock", "100us"]
     kiln("start", *events, "--chunktime", "1s", "-f", path, jvm.pid)

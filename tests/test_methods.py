@@ -11,7 +11,8 @@ import builds
 from harness import agentpath, collapsed, kiln, metrics, run, wait_until
 
 SOURCE = builds.SOURCES / "Calls.java"
-CHECKED = ["-Xverify:all", "-Xcheck:jni", "-XX:TieredStopAtLevel=1"]
+# Or the JVM would report our fault handler on stdout, amid the program's lines.
+CHECKED = ["-Xverify:all", "-Xcheck:jni", "-XX:+AllowUserSignalHandlers", "-XX:TieredStopAtLevel=1"]
 
 
 def line_of(mark):
@@ -84,7 +85,6 @@ def test_every_shape_of_method_is_traced_and_behaves_as_before(start_jvm):
     }
     assert stop(jvm, "--lines").having(f"Calls.chooses:{line_of('chooses')}").total() == 1
     order(jvm, "shapes")
-    # -Xcheck:jni may be in the middle of a line of its own.
     assert re.findall(r"sum \d+ \w+", jvm.stdout) == ["sum 221 false"] * 3
     assert not jni_warnings(jvm)
 
