@@ -38,6 +38,7 @@ def test_the_published_jar(run_jvm, tmp_path, how):
 
 
 @pytest.mark.parametrize("output", ["text,collapsed,flamegraph,tree", "jfr"])
+@pytest.mark.jdks("default")
 def test_jmh(run_jvm, default_jdk, tmp_path, output):
     jars = fetch(*maven.JMH)
     processor = ["-processor", "org.openjdk.jmh.generators.BenchmarkProcessor"]

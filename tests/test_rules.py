@@ -99,6 +99,7 @@ def test_faults_that_cost_cpu_time(jdk, start_jvm, tmp_path):
 
 
 @pytest.mark.parametrize("release", [8, pytest.param(11, marks=pytest.mark.slow)])
+@pytest.mark.jdks("ends")
 def test_concatenation_however_it_is_compiled(jdk, start_jvm, tmp_path, release):
     if jdk.version < release:
         pytest.skip("its javac uses StringBuilder")
@@ -163,6 +164,7 @@ def test_a_cost_that_is_small_in_each_of_many_methods(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["faulty", slow("fixed"), slow("without-debug-info")])
+@pytest.mark.jdks("ends")
 def test_the_example(jdk, start_jvm, tmp_path, kind):
     fixed, plain = kind == "fixed", kind == "without-debug-info"
     if plain and jdk.version == 8:
