@@ -15,12 +15,15 @@ export KILN_BUILD := $(BUILD)
 export PYTHON
 
 .PHONY: all demo units test downloads test-all sanitize lint format fuzz soak bench release install clean
-.PHONY: uninstall package package-sources test-clone test-long test-platforms
+.PHONY: fleet uninstall package package-sources test-clone test-long test-platforms
 .NOTPARALLEL:
 
 all:
 	@scripts/need build
 	@scripts/build $(BUILD) all
+
+fleet: all
+	@scripts/fleet $(BUILD)
 
 demo: all
 	@examples/shop/demo
@@ -38,15 +41,17 @@ downloads:
 	@$(PYTHON) scripts/maven.py >/dev/null
 	@$(PYTHON) scripts/kotlin.py >/dev/null
 	@$(PYTHON) scripts/npm.py >/dev/null
+	@$(PYTHON) scripts/fleet_libraries.py >/dev/null
+	@$(PYTHON) scripts/servers.py seaweedfs
 	@scripts/venv test python -c ''
 	@# Newer releases of Go compile the tool at its first use, which each worker would do for itself.
 	@go tool -n pprof >/dev/null
 
-test-all: $(if $(filter rest,$(SUITE)),all,units) sanitize downloads
+test-all: $(if $(filter rest,$(SUITE)),all,units) sanitize downloads fleet
 	@scripts/build $(BUILD) unit_tests
 	scripts/venv test python -m pytest -n $(WORKERS) --dist loadgroup --suite $(SUITE)
 
-test-long: all downloads
+test-long: all downloads fleet
 	@scripts/build $(BUILD) unit_tests
 	scripts/venv test python -m pytest -n $(WORKERS) --dist loadgroup --suite long
 
@@ -74,7 +79,7 @@ soak: all
 	@scripts/need test
 	@PYTHONPATH=scripts:tests $(PYTHON) -m soak $(SOAK)
 
-bench: all
+bench: all fleet
 	@scripts/need bench
 	@scripts/build $(BUILD) bench_tools
 	@PYTHONPATH=scripts $(PYTHON) -m bench $(if $(ROWS),--rows $(ROWS)) $(if $(ROUNDS),--rounds $(ROUNDS))

@@ -1,10 +1,14 @@
 # The command is one file that runs anywhere: linked statically, with the agent inside it.
 find_library(PCRE2 libpcre2-8.a REQUIRED)
 
+file(GLOB command_sources CONFIGURE_DEPENDS src/commands/*.c)
+add_library(kiln_commands STATIC ${command_sources})
+target_link_libraries(kiln_commands PUBLIC kiln_core ${PCRE2})
+
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 list(FILTER cli_sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(kiln_cli STATIC ${cli_sources})
-target_link_libraries(kiln_cli PUBLIC kiln_core ${PCRE2})
+target_link_libraries(kiln_cli PUBLIC kiln_commands)
 
 # Without debug information, since the copy is written out at every first attach.
 set(embedded ${CMAKE_BINARY_DIR}/embedded_library.so)

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# A folder may include its own headers and those of lower rank.
-RANKS = {"base": 0, "options": 1, "profile": 2, "analysis": 3, "formats": 4, "agent": 5, "cli": 5}
+# A folder may include its own headers and those of lower rank, but for the agent's.
+LAYERS = ["base", "options", "profile", "analysis", "formats", "commands"]
+RANKS = {**{name: rank for rank, name in enumerate(LAYERS)}, "agent": 5, "cli": 6, "fleet": 6}
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
 
@@ -22,7 +23,7 @@ def violations(root: Path) -> Iterator[str]:
             target = match[1].split("/")[0]
             if ".." in match[1].split("/"):
                 yield f"{source}:{number}: name {match[1]} by its path from {root}"
-            elif target != layer and RANKS.get(target, -1) >= RANKS[layer]:
+            elif target != layer and (target == "agent" or RANKS.get(target, -1) >= RANKS[layer]):
                 yield f"{source}:{number}: {layer} may not include {match[1]}"
 
 

@@ -52,12 +52,6 @@ struct pause_totals {
 };
 struct pause_totals analysis_pauses(const struct analysis *analysis, enum pause_kind kind);
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): it declares a name */
-#define FOR_EACH_IN(type, item, buffer) \
-    for (type *item = (type *)(buffer)->data; item && item < (type *)((buffer)->data + (buffer)->size); \
-         item++)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 static inline const struct lens *analysis_lens(const struct analysis *analysis, enum lens_kind kind)
 {
     return &analysis->lenses.all[kind];

@@ -23,6 +23,16 @@ __attribute__((format(printf, 2, 3))) void buffer_printf(struct buffer *buffer, 
 const char *buffer_text(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): they declare a name */
+#define FOR_EACH_IN(type, item, buffer) \
+    for (type *item = (type *)(buffer)->data; item && item < (type *)((buffer)->data + (buffer)->size); \
+         item++)
+/* Of texts that each end in a NUL. */
+#define FOR_EACH_TEXT(text, buffer) \
+    for (const char *text = (const char *)(buffer)->data; \
+         text && text < (const char *)(buffer)->data + (buffer)->size; text += __builtin_strlen(text) + 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 static inline void buffer_append_byte(struct buffer *buffer, uint8_t byte)
 {
     if (buffer->size < buffer->capacity || buffer_reserve(buffer, 1))

@@ -110,3 +110,15 @@ char *path_resolve(const char *path, const struct rival *rival)
     errno = cause;
     return whole;
 }
+
+bool path_make_folders(const char *path, mode_t mode)
+{
+    char *folder = strdup(path);
+    bool made = folder;
+    for (char *slash = folder; made && *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = 0;
+        made = !mkdir(folder, mode) || errno == EEXIST;
+    }
+    free(folder);
+    return made;
+}

@@ -14,5 +14,7 @@ struct rival {
 char *path_resolve(const char *path, const struct rival *rival);
 /* Opens the folder of a resolved path, as O_PATH, and fails if a link has come into that path since. */
 int path_open_folder(const char *path);
+/* Makes each folder that is missing before the last slash. */
+bool path_make_folders(const char *path, mode_t mode);
 /* What follows the last slash, which there must be. */
 const char *path_last_name(const char *path);

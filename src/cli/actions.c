@@ -4,9 +4,9 @@
 #include "cli/attach/attach.h"
 #include "cli/attach/target.h"
 #include "cli/lender.h"
-#include "cli/messages.h"
 #include "cli/session.h"
 #include "cli/signals.h"
+#include "commands/messages.h"
 #include "formats/render.h"
 
 #include <unistd.h>
@@ -59,7 +59,7 @@ static bool profile(struct job *job)
     struct session session = {.exchange = &job->exchange, .delivery = &job->delivery};
     job->exchange.text_to_stderr = true;
     return open_delivery(job) && connect_agent(job, &job->exchange) && session_start(&session, &job->jvm) &&
-           session_finish(&session, true);
+           session_finish(&session, job->options->sampling.timeout_ns);
 }
 
 /* A start that is reported as failed must leave no profiler running. */

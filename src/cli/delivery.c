@@ -2,7 +2,7 @@
 
 #include "base/io.h"
 #include "base/util.h"
-#include "cli/messages.h"
+#include "commands/messages.h"
 #include "formats/jfr/format.h"
 #include "formats/jfr/reader.h"
 #include "formats/render.h"
@@ -100,7 +100,7 @@ static bool open_numbered(struct delivery *delivery, const struct options *optio
 {
     int pid = target.pid;
     unsigned sequence = last ? last->sequence + 1 : 0;
-    bool loops = options->sampling.loop.length_ns && options->file;
+    bool loops = (options->sampling.loop.length_ns || options_ship(options)) && options->file;
     *delivery = (struct delivery){
         .options = *options, .target = target, .sequence = sequence, .output.fd = -1, .recording = -1};
     if (options->file) {
@@ -206,12 +206,13 @@ bool delivery_finish(struct delivery *delivery, struct error *error)
         output_file_publish(&delivery->output, error);
     if (done) {
         message_notice("", buffer_text(&digest));
-        message_notice("kiln: warning: ", buffer_text(&caveats));
+        message_warn(buffer_text(&caveats));
     } else if (delivery->output.regular) {
         error_set(error, "%s; %s was not written", error->text, delivery->options.file);
     }
     buffer_free(&digest);
-    if (done && progress_wanted() && !delivery->options.sampling.loop.length_ns)
+    if (done && progress_wanted() && !delivery->options.sampling.loop.length_ns &&
+        !options_ship(&delivery->options))
         show_findings(delivery, &delivery->options.view.app);
     buffer_free(&caveats);
     return done;

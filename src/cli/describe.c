@@ -2,8 +2,8 @@
 
 #include "base/util.h"
 #include "cli/attach/census.h"
-#include "cli/messages.h"
 #include "cli/subcommands.h"
+#include "commands/messages.h"
 
 #include <string.h>
 

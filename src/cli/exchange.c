@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/units.h"
-#include "cli/messages.h"
 #include "cli/signals.h"
 #include "cli/users.h"
+#include "commands/messages.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "cli/lender.h"
-#include "cli/messages.h"
 #include "cli/program.h"
 #include "cli/session.h"
 #include "cli/signals.h"
 #include "cli/staging.h"
+#include "commands/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "cli/loop.h"
 
 #include "base/clock.h"
-#include "cli/messages.h"
+#include "commands/messages.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -22,7 +22,7 @@ static void complain(const struct loop *loop, const struct delivery *present, co
     if (loop->detached)
         delivery_leave_error(present, error);
     else
-        message_notice("kiln: warning: ", error->text);
+        message_warn(error->text);
 }
 
 void loop_ask(struct loop *loop, struct exchange *exchange, const struct delivery *present)

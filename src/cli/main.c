@@ -1,13 +1,14 @@
 #include "cli/actions.h"
-#include "cli/convert.h"
+#include "cli/always.h"
 #include "cli/launch.h"
-#include "cli/messages.h"
 #include "cli/old_flags.h"
 #include "cli/signals.h"
 #include "cli/subcommands.h"
+#include "commands/command.h"
+#include "commands/convert.h"
+#include "commands/messages.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,7 +28,7 @@ static int print_help(void)
     for (const struct subcommand *row = subcommands; row->name; row++)
         buffer_printf(&text, "       kiln %s%s%s\n", row->name, *row->synopsis ? " " : "", row->synopsis);
     buffer_append_text(&text, about);
-    options_help_command(&text);
+    options_help(&text, IN_COMMAND);
     return message_print(&text);
 }
 
@@ -81,11 +82,13 @@ static int run(struct options *options)
         return message_fail(EXIT_USAGE, &error);
     messages_set_level(options->log_level);
     for (size_t i = 0; i < options->warnings.count; i++)
-        message_notice("kiln: warning: ", options->warnings.items[i]);
+        message_warn(options->warnings.items[i]);
 
     struct buffer library = {0};
     options->library = absolute(&library, options->library);
-    int code = options->launch ? launch_run(options) : actions_run(options, options->operands.items[0]);
+    int code = options_ship(options) ? always_run(options)
+               : options->launch     ? launch_run(options)
+                                     : actions_run(options, options->operands.items[0]);
     buffer_free(&library);
     return code;
 }
@@ -99,10 +102,7 @@ static int run_subcommand(int (*subcommand)(int argc, char **argv), int argc, ch
 
 int main(int argc, char **argv)
 {
-    /* A closed stream's number must not go to the output's file. Writing to it still fails. */
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0)
-            (void)!open("/dev/null", O_RDONLY);
+    command_guard_streams();
 
     /* The links in compat/ give the command other names. */
     const char *name = argc ? basename(argv[0]) : "";

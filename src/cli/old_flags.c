@@ -1,7 +1,7 @@
 #include "cli/old_flags.h"
 
 #include "base/util.h"
-#include "cli/messages.h"
+#include "commands/messages.h"
 #include "options/options.h"
 
 #include <stdio.h>
@@ -70,7 +70,7 @@ int old_flags_translate(int argc, char **argv)
         if (old && old->why) {
             char line[128];
             snprintf(line, sizeof line, "%s has no effect: %s", word, old->why);
-            message_notice("kiln: warning: ", line);
+            message_warn(line);
             i++;
         } else if (old) {
             argv[count] = old->today;

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "cli/child.h"
 #include "cli/lender.h"
-#include "cli/messages.h"
 #include "cli/signals.h"
+#include "commands/messages.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -108,8 +108,7 @@ static bool deliver(struct session *session, enum exchange_event event)
         return exchange->code == EXIT_OK;
     if (event == EXCHANGE_CLOSED) {
         delivery_trim(delivery);
-        message_notice("kiln: warning: ",
-                       "the process was killed or crashed; its last second or two may be missing");
+        message_warn("the process was killed or crashed; its last second or two may be missing");
     }
     /* A reader that has stalled must not make the command deaf to Ctrl-C. */
     if (!delivery->output.regular && !session->on_signal)

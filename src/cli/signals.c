@@ -7,6 +7,7 @@
 
 static sigset_t held, first_mask;
 static int descriptor = -1;
+static bool have_come;
 
 bool signals_hold(bool children)
 {
@@ -41,7 +42,14 @@ bool signals_pending(void)
 
 bool signals_take(struct signalfd_siginfo *signal)
 {
-    return read(descriptor, signal, sizeof *signal) == sizeof *signal;
+    bool taken = read(descriptor, signal, sizeof *signal) == sizeof *signal;
+    have_come |= taken;
+    return taken;
+}
+
+bool signals_have_come(void)
+{
+    return have_come;
 }
 
 void signals_release(void)

@@ -15,6 +15,8 @@ bool signals_hold(bool children);
 /* Readable while one is held back. */
 int signals_descriptor(void);
 bool signals_pending(void);
+/* Whether any has been taken. */
+bool signals_have_come(void);
 bool signals_take(struct signalfd_siginfo *signal);
 /* Forgets those held back, and lets later ones end the command. */
 void signals_release(void);

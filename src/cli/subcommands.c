@@ -1,9 +1,10 @@
 #include "cli/subcommands.h"
 
-#include "cli/convert.h"
 #include "cli/describe.h"
 #include "cli/doctor/doctor.h"
-#include "cli/report_command.h"
+#include "cli/fleet.h"
+#include "commands/convert.h"
+#include "commands/report_command.h"
 
 /* clang-format off */
 const struct subcommand subcommands[] = {
@@ -17,6 +18,12 @@ const struct subcommand subcommands[] = {
      "compare each recording with the next"},
     {"doctor", doctor_main, IN_DOCTOR, OPERAND_TARGET, "[OPTIONS] [TARGET]",
      "say what will work here, and how to fix what will not"},
+    {"store", fleet_main, IN_STORE, OPERAND_FILE, "add|ls|compact|prune|ddl --store STORE [OPTIONS] [FILE...]",
+     "keep a fleet's recordings as Parquet, in a folder or on S3"},
+    {"query", fleet_main, IN_QUERY, OPERAND_NONE, "--store STORE --service NAME [OPTIONS]",
+     "show, analyze or compare windows of time in a store"},
+    {"push", fleet_main, IN_PUSH, OPERAND_FILE, "--service NAME [OPTIONS] URL FILE...",
+     "send profiles to an OpenTelemetry Collector or to Pyroscope"},
     {"completion", completion_main, 0, OPERAND_SHELL, "bash|zsh|fish",
      "print the script that completes kiln's words in a shell"},
     {"manual", manual_main, 0, OPERAND_NONE, "",

@@ -74,24 +74,39 @@ static void write_value(struct buffer *out, const void *text, size_t size, uint6
     proto_end(out, start);
 }
 
-static void describe_resource(struct buffer *out, const char *key, const char *text, uint64_t number)
+static void write_attribute(struct buffer *out, const char *key, size_t key_size, const char *text,
+                            uint64_t number)
 {
-    if (!*text && !number)
-        return;
     size_t start = proto_begin(out, RESOURCE_ATTRIBUTE);
-    proto_text(out, ATTRIBUTE_KEY, key);
+    proto_bytes(out, ATTRIBUTE_KEY, key, key_size);
     write_value(out, text, strlen(text), number);
     proto_end(out, start);
 }
 
-static void write_resource(struct buffer *out, const struct profile *profile)
+/* Unless `origin` has the key. */
+static void describe_resource(struct buffer *out, const struct text_list *origin, const char *key,
+                              const char *text, uint64_t number)
+{
+    size_t size = strlen(key);
+    for (size_t i = 0; i < origin->count; i++)
+        if (!strncmp(origin->items[i], key, size) && origin->items[i][size] == '=')
+            return;
+    if (*text || number)
+        write_attribute(out, key, size, text, number);
+}
+
+static void write_resource(struct buffer *out, const struct profile *profile, const struct text_list *origin)
 {
     const struct profile_facts *facts = &profile->facts;
     size_t start = proto_begin(out, RESOURCE_PROFILES_RESOURCE);
-    describe_resource(out, "service.name", profile_string(profile, facts->main_class), 0);
-    describe_resource(out, "process.pid", "", (uint64_t)facts->pid);
-    describe_resource(out, "process.runtime.name", profile_string(profile, facts->jvm_name), 0);
-    describe_resource(out, "process.runtime.version", profile_string(profile, facts->jvm_version), 0);
+    for (size_t i = 0; i < origin->count; i++) {
+        size_t size = strcspn(origin->items[i], "=");
+        write_attribute(out, origin->items[i], size, origin->items[i] + size + 1, 0);
+    }
+    describe_resource(out, origin, "service.name", profile_string(profile, facts->main_class), 0);
+    describe_resource(out, origin, "process.pid", "", (uint64_t)facts->pid);
+    describe_resource(out, origin, "process.runtime.name", profile_string(profile, facts->jvm_name), 0);
+    describe_resource(out, origin, "process.runtime.version", profile_string(profile, facts->jvm_version), 0);
     proto_end(out, start);
 }
 
@@ -168,7 +183,7 @@ static void write_profiles(struct writer *writer)
 {
     struct buffer *out = writer->out;
     size_t whole = proto_begin(out, DATA_RESOURCE_PROFILES);
-    write_resource(out, writer->report->view->profile);
+    write_resource(out, writer->report->view->profile, &writer->report->view->options->origin);
     size_t profiles = proto_begin(out, RESOURCE_PROFILES_SCOPE_PROFILES);
     size_t scope = proto_begin(out, SCOPE_PROFILES_SCOPE);
     proto_text(out, SCOPE_NAME, "kiln");

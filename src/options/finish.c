@@ -80,7 +80,7 @@ static bool finish_deadline(struct parser *parser)
     if (*timeout && parser->duration_ns && *timeout != parser->duration_ns)
         return error_set(parser->error, "-d and --timeout both say how long to profile; give one");
     *timeout = max_u64(*timeout, parser->duration_ns);
-    if (!*timeout && !options->launch)
+    if (!*timeout && !options->launch && !options->sampling.loop.length_ns)
         *timeout = OPTIONS_DURATION_S * NS_PER_S;
     return true;
 }
@@ -130,9 +130,9 @@ static bool finish_jfrsync(struct parser *parser)
 bool parser_finish(struct parser *parser)
 {
     parser->options->sampling.threads = parser->options->view.threads;
-    return finish_jfrsync(parser) && parser_finish_loop(parser) && begin_leak(parser) &&
-           parser_finish_events(parser, reports(parser->options)) && finish_leak(parser) &&
-           parser_finish_windows(parser) && finish_all_user(parser) && finish_fdtransfer(parser) &&
-           parser_finish_tuning(parser) && finish_deadline(parser) &&
+    return parser_finish_fleet(parser) && finish_jfrsync(parser) && parser_finish_loop(parser) &&
+           begin_leak(parser) && parser_finish_events(parser, reports(parser->options)) &&
+           finish_leak(parser) && parser_finish_windows(parser) && finish_all_user(parser) &&
+           finish_fdtransfer(parser) && parser_finish_tuning(parser) && finish_deadline(parser) &&
            (parser->is_request || warn_unused_groups(parser));
 }

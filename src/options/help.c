@@ -3,8 +3,13 @@
 #include <stdio.h>
 
 static const char *const headings[OPTION_GROUPS] = {
-    [GROUP_SAMPLING] = "What to record", [GROUP_OUTPUT] = "Output",     [GROUP_SHAPE] = "What to show",
-    [GROUP_PICTURE] = "Flame graphs",    [GROUP_EVENT] = "Which event", [GROUP_GENERAL] = "General",
+    [GROUP_SAMPLING] = "What to record",
+    [GROUP_OUTPUT] = "Output",
+    [GROUP_SHAPE] = "What to show",
+    [GROUP_PICTURE] = "Flame graphs",
+    [GROUP_EVENT] = "Which event",
+    [GROUP_GENERAL] = "General",
+    [GROUP_FLEET] = "Fleet",
 };
 
 static const char *const actions[ACTION_VERSION + 1] = {
@@ -27,7 +32,7 @@ const char *option_heading(enum option_group group)
     return headings[group];
 }
 
-static void append_help(struct buffer *text, enum option_place place)
+static void append_options(struct buffer *text, enum option_place place)
 {
     enum option_group group = OPTION_GROUPS;
     for (const struct option *option = option_table; option < option_table + option_count; option++) {
@@ -44,25 +49,12 @@ static void append_help(struct buffer *text, enum option_place place)
     }
 }
 
-void options_help_command(struct buffer *text)
+void options_help(struct buffer *text, enum option_place place)
 {
-    buffer_append_text(text, "\nActions (with none: start, wait for -d, stop):\n");
-    for (enum action action = ACTION_START; actions[action]; action++)
-        buffer_printf(text, "  %-23s %s\n", options_action_name(action), actions[action]);
-    append_help(text, IN_COMMAND);
-}
-
-void options_help_convert(struct buffer *text)
-{
-    append_help(text, IN_CONVERT);
-}
-
-void options_help_report(struct buffer *text)
-{
-    append_help(text, IN_REPORT);
-}
-
-void options_help_doctor(struct buffer *text)
-{
-    append_help(text, IN_DOCTOR);
+    if (place == IN_COMMAND) {
+        buffer_append_text(text, "\nActions (with none: start, wait for -d, stop):\n");
+        for (enum action action = ACTION_START; actions[action]; action++)
+            buffer_printf(text, "  %-23s %s\n", options_action_name(action), actions[action]);
+    }
+    append_options(text, place);
 }

@@ -25,6 +25,8 @@ enum {
     OPTIONS_CHUNK_BYTES_MIN = 256 << 10, /* well above the metadata and facts that each chunk repeats */
     OPTIONS_CHUNK_S = 3600,
     OPTIONS_MEMORY_MIN = 10 << 20,
+    OPTIONS_SPOOL_BYTES = 256 << 20,
+    OPTIONS_NAME_SIZE = 80, /* of a service: escaped, it still fits in a file's name */
 };
 
 /* Where an option may stand. */
@@ -34,8 +36,13 @@ enum option_place {
     IN_CONVERT = 4,
     IN_REPORT = 8, /* analyze, diff and trend */
     IN_DOCTOR = 16,
+    IN_STORE = 32,
+    IN_QUERY = 64,
+    IN_PUSH = 128,
+    IN_SHIPPER = 256, /* what the command passes on to kiln-fleet under --store and --push */
     IN_PROFILING = IN_AGENT | IN_COMMAND,
-    IN_ALL = IN_PROFILING | IN_CONVERT,
+    IN_VIEWS = IN_CONVERT | IN_QUERY,
+    IN_ALL = IN_PROFILING | IN_VIEWS,
 };
 
 enum action {
@@ -189,6 +196,7 @@ struct view_options {
     struct text_list include, exclude;
     struct text_list groups; /* keys of labels, each of which adds a frame at the root */
     struct text_list app;    /* the packages that findings blame; none: a guess */
+    struct text_list origin; /* KEY=VALUE: attributes of OTLP's resource */
     bool threads, simple, norm, signatures, annotate, libraries, dot, lines, bci;
     bool total, reverse, inverted;
     const char *title;
@@ -216,6 +224,18 @@ static inline uint32_t options_tail_per_10k(const struct reading_options *readin
     return reading->has_tail ? (uint32_t)(reading->tail * 10000 + 0.5) : 1000;
 }
 
+/* How the names of the recordings in a spool begin. */
+#define SPOOL_PREFIX "kiln-"
+
+/* Where recordings are kept or sent, and under which names. NULL and 0: not given. */
+struct fleet_options {
+    const char *store, *engine, *push, *push_as;
+    const char *service, *host;
+    struct text_list labels; /* KEY=VALUE, for all of a recording's samples */
+    const char *watch, *spool;
+    uint64_t spool_bytes, keep_ns, baseline_ns;
+};
+
 struct options {
     enum action action;
     struct sampling_options sampling;
@@ -233,6 +253,7 @@ struct options {
     /* From a command line only. */
     bool help, diff, fail_on_regression;
     struct reading_options reading;
+    struct fleet_options fleet;
     const char *explain;       /* a shell command that takes a prompt */
     const char *library;       /* --libpath */
     struct text_list operands; /* the target, or convert's inputs and output */
@@ -250,11 +271,9 @@ bool options_parse_request(struct options *options, const char *keys, size_t siz
 /* The same for `kiln [ACTION] [OPTIONS] TARGET`; argv[0] is skipped and argv outlives the options. -d becomes
  * sampling.timeout_ns, which is 0 only for a launch or for an action that has no deadline. */
 bool options_parse_command(struct options *options, int argc, char **argv, struct error *error);
-/* The same for `convert [OPTIONS] OPERAND...`, where argv[0] is "convert". Operands are not checked. */
-bool options_parse_convert(struct options *options, int argc, char **argv, struct error *error);
-/* The same for `analyze`, `diff` and `trend`, and for `doctor`. */
-bool options_parse_report(struct options *options, int argc, char **argv, struct error *error);
-bool options_parse_doctor(struct options *options, int argc, char **argv, struct error *error);
+/* The same for a subcommand, whose name is argv[0]. Operands are not checked. */
+bool options_parse_words(struct options *options, enum option_place place, int argc, char **argv,
+                         struct error *error);
 /* Whether the next word of a profiling command is the value of this one. */
 bool options_takes_value(const char *word);
 void options_free(struct options *options);
@@ -264,11 +283,14 @@ void options_free(struct options *options);
 void options_write_request(struct buffer *keys, const struct options *options, enum action action,
                            const char *file);
 
-/* Each appends its part of --help: the options, a line each, and for the first the actions. */
-void options_help_command(struct buffer *text);
-void options_help_convert(struct buffer *text);
-void options_help_report(struct buffer *text);
-void options_help_doctor(struct buffer *text);
+/* Appends the options for --help, a line each, and for IN_COMMAND the actions. */
+void options_help(struct buffer *text, enum option_place place);
+
+/* Whether a profiling command sends its recordings on, in place of writing a file. */
+static inline bool options_ship(const struct options *options)
+{
+    return options->fleet.store || options->fleet.push;
+}
 
 /* "start", "stop" and so on; "" for ACTION_NONE. */
 const char *options_action_name(enum action action);

@@ -85,6 +85,7 @@ void options_free(struct options *options)
     free(options->view.app.items);
     free(options->view.groups.items);
     free(options->reading.labels.items);
+    free(options->fleet.labels.items);
     free(options->view.include.items);
     free(options->view.exclude.items);
     *options = (struct options){0};
@@ -146,6 +147,8 @@ static bool apply(struct parser *parser, const struct option *option, const char
         parser->given_besides_event = spelling;
     if ((option->group == GROUP_SHAPE || option->group == GROUP_PICTURE) && option->flag != 't')
         parser->given_besides_threads = spelling;
+    if (option->group == GROUP_SHAPE && strcmp(option->name, "label") != 0)
+        parser->given_besides_label = spelling;
     bool is_sent = option->group == GROUP_SAMPLING && option->places & IN_AGENT;
     return option->set(parser, value) && (!is_sent || keep_key(parser, option, value));
 }
@@ -281,13 +284,20 @@ void options_write_request(struct buffer *keys, const struct options *options, e
     }
 }
 
-/* Takes argv[*index], and the next word if that is its value. */
+static const char *command_of(enum option_place place)
+{
+    static const char *const commands[] = {"",       "",       "convert ", "analyze ", "doctor ",
+                                           "store ", "query ", "push ",    ""};
+    return commands[__builtin_ctz(place)];
+}
+
 /* After a flag whose value may be left out. */
 static bool can_be_value(const char *word, bool must_be_target)
 {
     return !must_be_target && *word != '-' && !find_action(word) && strspn(word, "0123456789") < strlen(word);
 }
 
+/* Takes argv[*index], and the next word if that is its value. */
 static bool parse_flag(struct parser *parser, int argc, char **argv, int *index)
 {
     const char *word = argv[*index], *value = word[1] == '-' ? strchr(word, '=') : NULL;
@@ -297,10 +307,7 @@ static bool parse_flag(struct parser *parser, int argc, char **argv, int *index)
     const struct option *option = find_option(parser->place, spelling);
     if (!option)
         return error_set(parser->error, "unknown option '%.100s'; kiln %s--help lists them", spelling,
-                         parser->place == IN_CONVERT  ? "convert "
-                         : parser->place == IN_REPORT ? "analyze "
-                         : parser->place == IN_DOCTOR ? "doctor "
-                                                      : "");
+                         command_of(parser->place));
     if (option->bare && !value &&
         (*index + 1 == argc ||
          !can_be_value(argv[*index + 1], *index + 2 == argc && !parser->options->operands.count)))
@@ -310,8 +317,8 @@ static bool parse_flag(struct parser *parser, int argc, char **argv, int *index)
     return apply(parser, option, spelling, value);
 }
 
-static bool parse_words(struct options *options, enum option_place place, int argc, char **argv,
-                        struct error *error)
+bool options_parse_words(struct options *options, enum option_place place, int argc, char **argv,
+                         struct error *error)
 {
     struct parser parser = parser_begin(options, place, error);
     bool flags = true, ok = true;
@@ -333,20 +340,5 @@ static bool parse_words(struct options *options, enum option_place place, int ar
 
 bool options_parse_command(struct options *options, int argc, char **argv, struct error *error)
 {
-    return parse_words(options, IN_COMMAND, argc, argv, error);
-}
-
-bool options_parse_convert(struct options *options, int argc, char **argv, struct error *error)
-{
-    return parse_words(options, IN_CONVERT, argc, argv, error);
-}
-
-bool options_parse_report(struct options *options, int argc, char **argv, struct error *error)
-{
-    return parse_words(options, IN_REPORT, argc, argv, error);
-}
-
-bool options_parse_doctor(struct options *options, int argc, char **argv, struct error *error)
-{
-    return parse_words(options, IN_DOCTOR, argc, argv, error);
+    return options_parse_words(options, IN_COMMAND, argc, argv, error);
 }

@@ -120,7 +120,7 @@ bool option_set_memory_limit(struct parser *parser, const char *value)
 bool parser_finish_loop(struct parser *parser)
 {
     struct options *options = parser->options;
-    if (!options->sampling.loop.length_ns || parser->is_request)
+    if (!options->sampling.loop.length_ns || parser->is_request || options_ship(options))
         return true;
     if (parser->place == IN_COMMAND && !options->action && !parser->duration_ns && !options->launch)
         options->action = ACTION_START;

@@ -24,6 +24,8 @@ static const char *const usual_events[] = {"cpu",       "wall",       "alloc",  
                                            "ctimer",    "itimer",     "cache-misses", "cycles"};
 static const char *const report_formats[] = {"text", "markdown", "json", "prompt", "html"};
 static const char *const doctor_formats[] = {"text", "json"};
+static const char *const dialects[] = {"trino", "athena", "duckdb"};
+static const char *const push_formats[] = {"otlp", "jfr", "pprof"};
 
 static bool set_on(struct parser *parser, const char *value)
 {
@@ -222,11 +224,15 @@ static bool set_version(struct parser *parser, const char *value)
     SAMPLING, .value = (unit), .value_optional = true, .set = option_set_measured, AT(sampling.event)
 #define SHAPE .places = IN_ALL, .group = GROUP_SHAPE
 #define PROFILING_SHAPE .places = IN_PROFILING, .group = GROUP_SHAPE
-#define CONVERT_SHAPE .places = IN_CONVERT, .group = GROUP_SHAPE
+#define CONVERT_SHAPE .places = IN_VIEWS, .group = GROUP_SHAPE
 #define SELECTING .places = IN_CONVERT | IN_REPORT, .group = GROUP_SHAPE
-#define CONVERT_EVENT .places = IN_CONVERT, .group = GROUP_EVENT
-#define CONVERT_PICTURE .places = IN_CONVERT, .group = GROUP_PICTURE
+#define CONVERT_EVENT .places = IN_VIEWS, .group = GROUP_EVENT
+#define CONVERT_PICTURE .places = IN_VIEWS, .group = GROUP_PICTURE
 #define PICTURE .places = IN_ALL, .group = GROUP_PICTURE
+#define OF_SPANS .places = IN_PROFILING | IN_CONVERT | IN_REPORT, .group = GROUP_SHAPE
+#define OF_FREES .places = IN_CONVERT, .group = GROUP_EVENT
+#define FLEET(where) .places = (where), .group = GROUP_FLEET
+#define IN_SHIPPING (IN_COMMAND | IN_SHIPPER)
 #define AGENT_ONLY .places = IN_AGENT, .group = GROUP_GENERAL
 
 /* clang-format off */
@@ -315,12 +321,16 @@ const struct option option_table[] = {
      CHOICES(report_formats), .help = "text (default), markdown, json, prompt or html"},
     {"output", .flag = 'o', .places = IN_DOCTOR, .group = GROUP_OUTPUT, .value = "FORMAT", .set = set_text, AT(format),
      CHOICES(doctor_formats), .help = "text (default) or json"},
-    {"file", .flag = 'f', .places = IN_REPORT, .group = GROUP_OUTPUT, .value = "PATH", .set = set_path, AT(file),
+    {"output", .convert_flag = 'o', .places = IN_QUERY, .group = GROUP_OUTPUT, .value = "FORMAT", .set = set_text, AT(format),
+     CHOICES(option_formats), .help = "any format of convert, or a report of analyze: text, markdown, json, prompt"},
+    {"output", .flag = 'o', .places = IN_STORE, .group = GROUP_OUTPUT, .value = "ENGINE", .set = set_text, AT(format),
+     CHOICES(dialects), .help = "of ddl: for trino, athena or duckdb alone"},
+    {"file", .flag = 'f', .convert_flag = 'f', .places = IN_REPORT | IN_QUERY, .group = GROUP_OUTPUT, .value = "PATH", .set = set_path, AT(file),
      .help = "write here, not to stdout; its extension gives the format"},
-    {"explain", .places = IN_REPORT, .group = GROUP_OUTPUT, .value = "COMMAND", .set = set_text, AT(explain),
+    {"explain", .places = IN_REPORT | IN_QUERY, .group = GROUP_OUTPUT, .value = "COMMAND", .set = set_text, AT(explain),
      .help = "pipe the prompt to this shell command, and print its answer too"},
-    {"fail-on-regression", .places = IN_REPORT, .group = GROUP_OUTPUT, .set = set_on, AT(fail_on_regression),
-     .help = "of diff and trend: exit with 3 if the last profile is worse than the first"},
+    {"fail-on-regression", .places = IN_REPORT | IN_QUERY, .group = GROUP_OUTPUT, .set = set_on, AT(fail_on_regression),
+     .help = "of a comparison: exit with 3 if the last profile is worse than the first"},
     {"diff", .places = IN_CONVERT, .group = GROUP_OUTPUT, .set = set_on, AT(diff),
      .help = "compare two inputs, BASE and NEW"},
 
@@ -333,8 +343,8 @@ const struct option option_table[] = {
     {"lock-owner", CONVERT_EVENT, .set = set_shown_event, .help = "the stacks that held contended locks"},
     {"nativelock", CONVERT_EVENT, .set = set_shown_event, .help = "waits for pthread locks"},
     {"nativemem", CONVERT_EVENT, .set = set_shown_event, .help = "calls of malloc"},
-    {"leak", CONVERT_EVENT, .set = set_leak, AT(reading.leak), .help = "those whose memory was not freed"},
-    {"tail", CONVERT_EVENT, .value = "SHARE", .set = set_tail,
+    {"leak", OF_FREES, .set = set_leak, AT(reading.leak), .help = "those whose memory was not freed"},
+    {"tail", OF_FREES, .value = "SHARE", .set = set_tail,
      .help = "with --leak, leave out the end of the recording (10%)"},
     {"trace", CONVERT_EVENT, .set = set_shown_event, .help = "traced calls"},
     {"ttsp", CONVERT_EVENT, .set = set_shown_event, .help = "what held up safepoints; in text, the pauses too"},
@@ -344,13 +354,13 @@ const struct option option_table[] = {
     {"from", SELECTING, .value = "TIME", .set = set_text, AT(reading.from),
      .help = "ms after the start, -ms before the end, ms since 1970, or [DATE'T']hh:mm:ss"},
     {"to", SELECTING, .value = "TIME", .set = set_text, AT(reading.to), .help = "the same for the end"},
-    {"latency", .places = IN_ALL | IN_REPORT, .group = GROUP_SHAPE, .value = "MS", .set = set_latency,
+    {"latency", OF_SPANS, .value = "MS", .set = set_latency,
      .help = "keep only samples inside traced calls or spans at least this long"},
     {"label", .places = IN_ALL | IN_REPORT, .group = GROUP_SHAPE, .value = "KEY=VALUE", .set = add_label, AT(reading.labels),
      .help = "keep only samples with this label; * is any text; may be repeated"},
     {"group-by", SHAPE, .value = "KEY", .set = add_text, AT(view.groups),
      .help = "keep this label's values apart; may be repeated"},
-    {"tag", .places = IN_ALL | IN_REPORT, .group = GROUP_SHAPE, .value = "TEXT", .set = set_text, AT(reading.tag),
+    {"tag", OF_SPANS, .value = "TEXT", .set = set_text, AT(reading.tag),
      .help = "keep only samples inside spans with this tag"},
     {"app", .places = IN_ALL | IN_REPORT, .group = GROUP_SHAPE, .value = "PACKAGE", .set = add_text, AT(view.app),
      .help = "the application's code, which findings blame; may be repeated"},
@@ -391,13 +401,40 @@ const struct option option_table[] = {
     {"highlight", CONVERT_PICTURE, .value = "PATTERN", .set = set_text, AT(view.highlight),
      .help = "mark the frames in which the pattern is found"},
 
+    {"store", FLEET(IN_SHIPPING | IN_STORE | IN_QUERY), .value = "PATH", .set = set_path, AT(fleet.store),
+     .help = "the store of recordings: a folder, or s3://BUCKET/PREFIX"},
+    {"engine", FLEET(IN_QUERY), .value = "URL", .set = set_path, AT(fleet.engine),
+     .help = "run on trino://HOST:PORT/CATALOG/SCHEMA, or trino+https://..., and not here"},
+    {"push", FLEET(IN_SHIPPING), .value = "URL", .set = set_path, AT(fleet.push),
+     .help = "send each recording to an OpenTelemetry Collector, or to Pyroscope's /ingest"},
+    {"push-as", FLEET(IN_SHIPPING | IN_PUSH), .value = "FORMAT", .set = set_text, AT(fleet.push_as), CHOICES(push_formats),
+     .help = "otlp (default), or for Pyroscope jfr (default at /ingest) or pprof"},
+    {"service", FLEET(IN_SHIPPING | IN_STORE | IN_QUERY | IN_PUSH), .value = "NAME", .set = option_set_name, AT(fleet.service),
+     .help = "the service that the recordings are of"},
+    {"host", FLEET(IN_SHIPPING | IN_STORE | IN_PUSH), .value = "NAME", .set = option_set_name, AT(fleet.host),
+     .help = "the machine or pod that they are from (this one's name)"},
+    {"label", FLEET(IN_SHIPPER | IN_STORE | IN_PUSH), .value = "KEY=VALUE", .set = option_add_fleet_label,
+     .help = "give every sample this label; may be repeated"},
+    {"from", FLEET(IN_STORE | IN_QUERY), .value = "TIME", .set = set_text, AT(reading.from),
+     .help = "begin so long ago (-2h), at [DATE'T']hh:mm:ss, or at ms since 1970"},
+    {"to", FLEET(IN_STORE | IN_QUERY), .value = "TIME", .set = set_text, AT(reading.to), .help = "end just before this time"},
+    {"baseline", FLEET(IN_QUERY), .value = "TIME", .set = option_set_baseline,
+     .help = "compare with the same window so much earlier, as -1d"},
+    {"watch", FLEET(IN_STORE), .value = "PATH", .set = set_path, AT(fleet.watch),
+     .help = "of add: go on for good, with each recording that is finished in this folder"},
+    {"keep", FLEET(IN_STORE), .value = "TIME", .set = option_set_keep, .help = "of prune: delete the hours that are older, as 30d"},
+    {"spool", FLEET(IN_SHIPPING), .value = "PATH", .set = set_path, AT(fleet.spool),
+     .help = "the folder where recordings wait to be sent (in ~/.local/state/kiln)"},
+    {"spool-size", FLEET(IN_SHIPPING), .value = "SIZE", .set = option_set_spool_size,
+     .help = "beyond this the oldest that wait are dropped (256m)"},
+
     {"libpath", .places = IN_COMMAND, .group = GROUP_GENERAL, .value = "PATH", .set = set_path, AT(library),
      .help = "load this libkiln.so, by the path that the JVM sees"},
     {"loglevel", .flag = 'L', .places = IN_PROFILING, .group = GROUP_GENERAL, .value = "LEVEL",
      .set = set_log_level, CHOICES(levels), .help = "debug, info (default), warn, error or none"},
     {"version", .flag = 'v', .places = IN_COMMAND, .group = GROUP_GENERAL, .set = set_version,
      .help = "kiln's version, or with a target that of the agent in it"},
-    {"help", .flag = 'h', .convert_flag = 'h', .places = IN_COMMAND | IN_CONVERT | IN_REPORT | IN_DOCTOR,
+    {"help", .flag = 'h', .convert_flag = 'h', .places = ~(unsigned)IN_AGENT,
      .group = GROUP_GENERAL, .set = set_on, AT(help), .help = "this text"},
     {"control", AGENT_ONLY, .value = "PATH", .set = set_path, AT(control)},
     {"owner", AGENT_ONLY, .value = "TEXT", .set = set_text, AT(owner)},

@@ -10,6 +10,7 @@ enum option_group {
     GROUP_EVENT,
     GROUP_SHAPE,   /* every format but JFR */
     GROUP_PICTURE, /* flame graphs */
+    GROUP_FLEET,
     GROUP_GENERAL,
     OPTION_GROUPS
 };
@@ -56,6 +57,7 @@ struct parser {
     const char *given[OPTION_GROUPS];  /* the spelling of one option of each group, if any was given */
     const char *given_besides_event;   /* the same for GROUP_SAMPLING without -e */
     const char *given_besides_threads; /* and for GROUP_SHAPE and GROUP_PICTURE without -t */
+    const char *given_besides_label;   /* and for GROUP_SHAPE without --label */
     bool wall;
     uint64_t perf_interval; /* the default of the perf event */
     const char *interval;   /* as given to -i, whose unit depends on the event; or NULL */
@@ -71,7 +73,7 @@ static inline const char *option_key(const struct option *option)
 /* Its one-letter flag there, or 0. */
 static inline char option_flag(const struct option *option, enum option_place place)
 {
-    return place == IN_CONVERT ? option->convert_flag : option->flag;
+    return place & IN_VIEWS ? option->convert_flag : option->flag;
 }
 
 /* A copy that lives as long as the options. Like the next two, it sets the error when memory runs out. */
@@ -133,3 +135,12 @@ bool option_set_memory_limit(struct parser *parser, const char *value);
 bool parser_finish_loop(struct parser *parser);
 /* Whether a file's name has %t, say. */
 bool option_pattern_has(const char *pattern, char code);
+
+/* Stores and servers (fleet.c). */
+bool option_set_name(struct parser *parser, const char *value);
+bool option_add_fleet_label(struct parser *parser, const char *value);
+bool option_set_keep(struct parser *parser, const char *value);
+bool option_set_baseline(struct parser *parser, const char *value);
+bool option_set_spool_size(struct parser *parser, const char *value);
+/* Of a profiling command, before the loop. */
+bool parser_finish_fleet(struct parser *parser);

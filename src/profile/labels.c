@@ -41,16 +41,27 @@ static bool passes_one(const struct selection *selection, const char *key, size_
     return false;
 }
 
-bool labels_are_selected(const struct profile *profile, uint32_t labels)
+static bool pass_all(const struct profile *profile, uint32_t labels, bool lacking_passes)
 {
     const struct selection *selection = &profile->selection;
     for (size_t i = 0; i < selection->label_count; i++) {
         const char *key = selection->labels[i];
         size_t key_size = strcspn(key, "=");
-        if (!passes_one(selection, key, key_size, value_of(profile, labels, key, key_size)))
+        const char *value = value_of(profile, labels, key, key_size);
+        if ((*value || !lacking_passes) && !passes_one(selection, key, key_size, value))
             return false;
     }
     return true;
+}
+
+bool labels_are_selected(const struct profile *profile, uint32_t labels)
+{
+    return pass_all(profile, labels, false);
+}
+
+bool labels_may_be_selected(const struct profile *profile, uint32_t labels)
+{
+    return pass_all(profile, labels, true);
 }
 
 void labels_name_group(struct buffer *name, const struct profile *profile, uint32_t labels, const char *key)

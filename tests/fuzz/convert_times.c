@@ -1,5 +1,5 @@
 /* Any text gives a moment or a one-line error. The first eight bytes say when the recording was made. */
-#include "cli/convert_times.h"
+#include "commands/convert_times.h"
 #include "reader_check.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

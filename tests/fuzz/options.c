@@ -41,7 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int argc = 1;
     for (size_t at = 0; at < size && argc + 1 < (int)COUNT_OF(argv); at += strlen(text + at) + 1)
         argv[argc++] = text + at;
-    options_parse_convert(&options, argc, argv, &error);
+    options_parse_words(&options, argc % 2 ? IN_CONVERT : IN_QUERY | IN_SHIPPER, argc, argv, &error);
     options_free(&options);
     if (options_parse_command(&options, argc, argv, &error))
         check_request(&options);

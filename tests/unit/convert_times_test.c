@@ -1,5 +1,5 @@
 #include "base/util.h"
-#include "cli/convert_times.h"
+#include "commands/convert_times.h"
 #include "testing.h"
 
 #include <inttypes.h>

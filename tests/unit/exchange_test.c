@@ -1,7 +1,7 @@
 /* The command beside an agent that misbehaves. */
 #include "base/clock.h"
 #include "cli/exchange.h"
-#include "cli/messages.h"
+#include "commands/messages.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

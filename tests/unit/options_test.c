@@ -20,7 +20,7 @@ static bool agent(const char *text)
 }
 
 /* `line` is split at spaces. */
-static bool words(bool (*parse)(struct options *, int, char **, struct error *), const char *line)
+static bool words(enum option_place place, const char *line)
 {
     static char copy[1024], *argv[128] = {"kiln"};
     int argc = 1;
@@ -29,12 +29,12 @@ static bool words(bool (*parse)(struct options *, int, char **, struct error *),
         argv[argc++] = word;
     argv[argc] = NULL;
     options_free(&options);
-    return parse(&options, argc, argv, &error);
+    return options_parse_words(&options, place, argc, argv, &error);
 }
 
 static bool command(const char *line)
 {
-    return words(options_parse_command, line);
+    return words(IN_COMMAND, line);
 }
 
 static void assert_has(const char *text, const char *part)
@@ -121,13 +121,13 @@ static void a_comma_in_a_file_name_is_refused(void **state)
 static void short_flags_differ_in_convert(void **state)
 {
     (void)state;
-    assert_true(words(options_parse_convert, "a.jfr -s io -i -r --wall -o flat - -- -b start"));
+    assert_true(words(IN_CONVERT, "a.jfr -s io -i -r --wall -o flat - -- -b start"));
     assert_string_equal(options.view.states, "io");
     assert_string_equal(options.view.event, "wall");
     assert_true(options.view.inverted && options.view.reverse && !options.view.simple);
     assert_int_equal(options.operands.count, 4);
     assert_string_equal(options.operands.items[2], "-b");
-    assert_false(words(options_parse_convert, "--cpu --wall a.jfr"));
+    assert_false(words(IN_CONVERT, "--cpu --wall a.jfr"));
     assert_true(command("-s -- java -s"));
     assert_true(options.view.simple);
     assert_string_equal(options.launch[1], "-s");

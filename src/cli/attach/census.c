@@ -4,8 +4,8 @@
 #include "base/util.h"
 #include "cli/attach/perfdata.h"
 #include "cli/attach/target.h"
-#include "cli/messages.h"
 #include "cli/users.h"
+#include "commands/messages.h"
 
 #include <dirent.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 #include "cli/attach/target.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "cli/attach/diagnosis.h"
 #include "cli/attach/perfdata.h"
@@ -44,8 +45,9 @@ bool target_matches(const char *command, const char *word)
 }
 
 /* Appends "PID NAME" to `listed` if it is a JVM that this user may attach to and that `word` names. */
-static bool is_named(const struct process *process, const char *word, struct buffer *listed)
+static bool is_named(const struct process *process, const void *wanted, struct buffer *listed)
 {
+    const char *word = wanted;
     struct process_maps maps;
     struct error ignored;
     if (process->threads < 2 || (geteuid() && process->uid != geteuid()) ||
@@ -64,24 +66,36 @@ static bool is_named(const struct process *process, const char *word, struct buf
     return named;
 }
 
-static bool find_by_name(struct process *found, const char *word, struct error *error)
+/* Gives how many processes fit, or -1. */
+static int find_youngest(struct process *found,
+                         bool (*fits)(const struct process *, const void *, struct buffer *),
+                         const void *wanted, struct buffer *listed, struct error *error)
 {
     DIR *folder = opendir("/proc");
     if (!folder)
-        return error_errno(error, "cannot list the processes in /proc");
-    struct buffer listed = {0};
+        return error_errno(error, "cannot list the processes in /proc"), -1;
     int count = 0;
     for (struct dirent *entry; (entry = readdir(folder));) {
         struct process process;
         uint64_t pid;
         if (!units_parse_count(entry->d_name, &pid))
             continue;
-        if (process_open(&process, (int)pid, error) && is_named(&process, word, &listed) && !count++)
+        if (process_open(&process, (int)pid, error) && fits(&process, wanted, listed) &&
+            (!count++ || process_age_ns(&process) < process_age_ns(found))) {
+            process_close(found);
             *found = process;
-        else
+        } else {
             process_close(&process);
+        }
     }
     closedir(folder);
+    return count;
+}
+
+static bool find_by_name(struct process *found, const char *word, struct error *error)
+{
+    struct buffer listed = {0};
+    int count = find_youngest(found, is_named, word, &listed, error);
     if (count > 1)
         error_set(error, "'%.100s' fits %d JVMs; give the pid of one: %s", word, count, buffer_text(&listed));
     else if (!count)
@@ -119,4 +133,31 @@ bool target_find(struct process *process, const char *word, struct error *error)
     if (geteuid() && process->uid != geteuid())
         return diagnose_wrong_user(process, error);
     return true;
+}
+
+bool target_describe(struct target_likeness *likeness, const struct process *jvm, struct error *error)
+{
+    *likeness = (struct target_likeness){.uid = jvm->uid, .since_ns = monotonic_ns()};
+    return process_read(jvm, "cmdline", &likeness->command) ||
+           error_errno(error, "cannot read the command of process %d", jvm->pid);
+}
+
+static bool is_like(const struct process *process, const void *wanted, struct buffer *unused)
+{
+    const struct target_likeness *likeness = wanted;
+    struct buffer command = {0};
+    (void)unused;
+    bool is = process->uid == likeness->uid && process->threads > 1 &&
+              process_age_ns(process) < monotonic_ns() - likeness->since_ns &&
+              process_read(process, "cmdline", &command) && command.size == likeness->command.size &&
+              !memcmp(buffer_text(&command), likeness->command.data, command.size);
+    buffer_free(&command);
+    return is;
+}
+
+bool target_find_like(struct process *process, const struct target_likeness *likeness, struct error *error)
+{
+    process->folder = -1;
+    return find_youngest(process, is_like, likeness, NULL, error) > 0 ||
+           error_set(error, "none has started with the same user and command");
 }

@@ -2,7 +2,7 @@
 
 #include "base/io.h"
 #include "base/util.h"
-#include "cli/messages.h"
+#include "commands/messages.h"
 
 #include <stdarg.h>
 #include <stdio.h>

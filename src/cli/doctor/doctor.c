@@ -1,7 +1,7 @@
 #include "cli/doctor/doctor.h"
 
 #include "cli/doctor/checkup.h"
-#include "cli/messages.h"
+#include "commands/messages.h"
 #include "formats/json.h"
 
 #include <string.h>
@@ -126,10 +126,10 @@ int doctor_main(int argc, char **argv)
     struct options options;
     struct error error;
     struct buffer out = {0};
-    bool blocked = false, done = options_parse_doctor(&options, argc, argv, &error);
+    bool blocked = false, done = options_parse_words(&options, IN_DOCTOR, argc, argv, &error);
     if (done && options.help) {
         buffer_append_text(&out, usage);
-        options_help_doctor(&out);
+        options_help(&out, IN_DOCTOR);
     } else if (done) {
         done = examine(&options, &out, &blocked, &error);
     }

@@ -1,0 +1,193 @@
+#include "commands/convert.h"
+
+#include "base/output_file.h"
+#include "commands/command.h"
+#include "commands/convert_operands.h"
+#include "commands/messages.h"
+#include "commands/patterns.h"
+#include "formats/format.h"
+#include "formats/render.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "Usage: kiln convert [OPTIONS] INPUT... [OUTPUT]\n"
+    "       kiln convert [OPTIONS] --diff BASE NEW [OUTPUT]\n"
+    "\n"
+    "Merges profiles and writes them in the format of -o, or else of OUTPUT's extension,\n"
+    "or else as text. Without OUTPUT the result goes to stdout. A PATTERN is a regular\n"
+    "expression over a whole frame, or a glob if it is no valid expression.\n";
+
+static bool write_view(const struct options *options, const struct inputs *inputs, int output,
+                       struct buffer *caveats, struct error *error)
+{
+    struct profile baseline, profile;
+    struct patterns patterns = {0};
+    struct matcher matcher = patterns_matcher(&patterns);
+    size_t base_count = options->diff;
+    bool done = profile_init(&baseline, format_time_grain(options));
+    done =
+        ((profile_init(&profile, format_time_grain(options)) && done) || error_set(error, "out of memory")) &&
+        patterns_compile(&patterns, &options->view, error) &&
+        inputs->read(inputs, 0, base_count, &baseline, options, error) &&
+        inputs->read(inputs, base_count, inputs->count - base_count, &profile, options, error) &&
+        render_diff(base_count ? &baseline : NULL, &profile, output, options, &matcher, caveats, error) &&
+        patterns_review(&patterns, caveats, error);
+    patterns_free(&patterns);
+    profile_free(&profile);
+    profile_free(&baseline);
+    return done;
+}
+
+static void warn_of_idle_options(const struct format *format, const struct options *options,
+                                 struct buffer *caveats)
+{
+    const struct view_options *view = &options->view;
+    const struct reading_options *reading = &options->reading;
+    bool shapes = view->event || view->states || view->include.count || view->exclude.count ||
+                  view->threads || view->simple || view->norm || view->signatures || view->annotate ||
+                  view->libraries || view->dot || view->lines || view->bci || view->total || view->reverse ||
+                  view->min_width > 0 || view->classify || view->ages || view->skip || view->grain > 0 ||
+                  reading->by_latency || reading->tag || reading->labels.count || view->groups.count;
+    if (shapes && format == &jfr_format)
+        buffer_append_text(caveats, "JFR output is only cut by time: nothing else was filtered or renamed\n");
+    if (view->title && !format->picture)
+        buffer_printf(caveats, "--title has no effect on %s output\n", format->names[0]);
+    if (view->inverted && !format->picture)
+        buffer_printf(caveats, "--inverted has no effect on %s output\n", format->names[0]);
+    if (view->highlight && !format->picture)
+        buffer_printf(caveats, "--highlight has no effect on %s output\n", format->names[0]);
+    if ((view->min_width > 0 || view->grain > 0) && format->tabular)
+        buffer_printf(caveats, "--minwidth and --grain have no effect on %s output\n", format->names[0]);
+    if (reading->has_tail && !reading->leak)
+        buffer_append_text(caveats, "--tail has no effect without --leak\n");
+}
+
+bool convert_inputs(const struct options *options, const struct inputs *inputs, struct error *error)
+{
+    struct format_choice choice;
+    struct output_file output;
+    if (!format_choose(&choice, options->format, options->file, error))
+        return false;
+    const struct format *format = choice.parts[0].format;
+    if (options->diff && !format->picture && format != &collapsed_format)
+        return error_set(error, "%s output cannot show a diff; choose html, svg, tree or collapsed",
+                         format->names[0]);
+    if (!output_file_open(&output, options->file, error))
+        return false;
+    struct buffer caveats = {0};
+    warn_of_idle_options(format, options, &caveats);
+    bool done = (!render_is_binary(options) || !isatty(output.fd) ||
+                 error_set(error, "%s is not for a terminal; name an output", format->names[0])) &&
+                (format == &jfr_format ? inputs->write_jfr(inputs, output.fd, options, &caveats, error)
+                                       : write_view(options, inputs, output.fd, &caveats, error)) &&
+                output_file_publish(&output, error);
+    output_file_close(&output);
+    if (done)
+        message_warn(buffer_text(&caveats));
+    buffer_free(&caveats);
+    return done;
+}
+
+static bool convert(const struct options *options, const char *const *paths, size_t count,
+                    struct error *error)
+{
+    struct inputs files = inputs_of_files(paths, count);
+    return convert_inputs(options, &files, error);
+}
+
+static bool convert_operands(struct options *options, struct error *error)
+{
+    size_t count;
+    if (!convert_split_operands(options, &count, error))
+        return false;
+    if (options->diff && !options->format && !(options->file && format_of_path(options->file)))
+        options->format = "collapsed";
+    return convert(options, options->operands.items, count, error);
+}
+
+/* jfrconv marks the frames of collapsed stacks, except in a diff, and says what it writes. */
+static bool convert_as_jfrconv(struct options options, const char *const *inputs, size_t count,
+                               struct error *error)
+{
+    struct format_choice choice;
+    if (!format_choose(&choice, options.format, options.file, error))
+        return false;
+    options.view.annotate |= choice.parts[0].format == &collapsed_format && !options.diff;
+    if (!convert(&options, inputs, count, error))
+        return false;
+    if (options.file && strcmp(options.file, "-") != 0 && strncmp(options.file, "/dev/", 5) != 0)
+        printf("Converting %s -> %s\n", basename(inputs[count - 1]), basename(options.file));
+    return true;
+}
+
+/* The output is named after the last of its inputs. */
+static bool convert_into_folder(struct options options, const char *const *inputs, size_t count,
+                                const char *folder, struct error *error)
+{
+    struct format_choice choice;
+    options.format = options.format ? options.format : "html";
+    if (!format_choose(&choice, options.format, NULL, error))
+        return false;
+    const struct format *format = choice.parts[0].format;
+    const char *name = basename(inputs[count - 1]), *dot = strrchr(name, '.');
+    const char *extension = format->extensions[0] ? format->extensions[0]
+                            : format->picture     ? ".html"
+                                                  : ".txt";
+    struct buffer path = {0};
+    buffer_printf(&path, "%s/%.*s%s%s", folder,
+                  (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name)), name,
+                  options.diff ? ".diff" : "", extension);
+    options.file = buffer_text(&path);
+    bool done = (!path.failed || error_set(error, "out of memory")) &&
+                convert_check_output(&options, options.operands.items, options.operands.count, error) &&
+                convert_as_jfrconv(options, inputs, count, error);
+    buffer_free(&path);
+    return done;
+}
+
+static bool convert_each_operand(struct options *options, struct error *error)
+{
+    const char *const *inputs = options->operands.items;
+    size_t count = options->operands.count;
+    struct stat status;
+    bool has_folder = count > 1 && !stat(inputs[count - 1], &status) && S_ISDIR(status.st_mode);
+    const char *folder = has_folder ? inputs[--options->operands.count] : ".";
+    count = options->operands.count;
+    if (!has_folder || options->diff) {
+        if (!convert_split_operands(options, &count, error))
+            return false;
+        if (options->file)
+            return convert_as_jfrconv(*options, inputs, count, error);
+    }
+    size_t step = options->diff ? 2 : 1;
+    bool done = true;
+    for (size_t i = 0; done && i < count; i += step)
+        done = convert_into_folder(*options, inputs + i, step, folder, error);
+    return done;
+}
+
+static int run_convert(struct options *options, struct error *error)
+{
+    return convert_operands(options, error) ? EXIT_OK : EXIT_USAGE;
+}
+
+static int run_jfrconv(struct options *options, struct error *error)
+{
+    return convert_each_operand(options, error) ? EXIT_OK : EXIT_USAGE;
+}
+
+int convert_main(int argc, char **argv)
+{
+    command_prepare_heap();
+    return command_main(argc, argv, IN_CONVERT, usage, run_convert);
+}
+
+int jfrconv_main(int argc, char **argv)
+{
+    command_prepare_heap();
+    return command_main(argc, argv, IN_CONVERT, usage, run_jfrconv);
+}

@@ -1,0 +1,26 @@
+/* A file that is to be stored or pushed. */
+#pragma once
+
+#include "formats/input.h"
+#include "options/options.h"
+
+/* What became of an attempt to send one. */
+enum sent {
+    SENT_NOW,
+    SENT_BEFORE,
+    SENT_NEVER, /* this file will not be taken */
+    SENT_LATER, /* the other side is at fault, or our credentials */
+};
+
+/* Stays where it is. */
+struct recording {
+    struct input input;
+    struct profile profile; /* with every event, and a start that has a date */
+};
+
+/* Leaves out what came before `from_ns`. Call recording_close whatever the result. */
+bool recording_open(struct recording *recording, const char *path, uint64_t from_ns, struct error *error);
+void recording_close(struct recording *recording);
+
+/* That of --host, or else this machine's. */
+const char *recording_host(const struct fleet_options *options);

@@ -1,0 +1,37 @@
+/* The recordings in a folder, and how far each has got. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/sample_kinds.h"
+
+#include <sys/stat.h>
+
+enum destination {
+    TO_STORE,
+    TO_PUSH,
+    DESTINATIONS
+};
+
+struct waiting_file {
+    char name[256];
+    struct stat status;
+    bool is_finished;
+    bool is_sent[DESTINATIONS], is_refused[DESTINATIONS];
+    uint64_t sent_until_ns;     /* where it has grown since: what came before is in the store */
+    enum event_kind next_event; /* to push */
+};
+
+struct waiting {
+    const char *path;
+    bool is_spool;       /* its files are kiln's own, and appear whole */
+    struct buffer files; /* by name */
+};
+
+bool waiting_look(struct waiting *waiting, struct error *error);
+/* Holds until the next call. */
+const char *waiting_path(const struct waiting *waiting, const struct waiting_file *file, const char *suffix);
+/* Of a spool: the first outlasts this process. */
+void waiting_mark_sent(const struct waiting *waiting, struct waiting_file *file,
+                       enum destination destination);
+void waiting_delete(const struct waiting *waiting, const struct waiting_file *file);
