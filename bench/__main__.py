@@ -16,6 +16,7 @@ from bench import (
     converter,
     coroutines,
     first_attach,
+    fleet,
     idle_pool,
     javac,
     labels,
@@ -55,6 +56,7 @@ ROWS = {
     "diff": Row(analysis.diff_round, (KILN,), 1),
     "analyze": Row(analysis.speed_round, (KILN, JFR), 3),
     "page": Row(page.one_round, page.PROFILERS, 3),
+    "fleet": Row(fleet.one_round, fleet.PROFILERS, 5),
     "huge": Row(converter.huge_round, (KILN,), 1, by_default=False),
 }
 

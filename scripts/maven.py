@@ -14,7 +14,7 @@ PEER = "tools.profiler:async-profiler:4.6"
 OLDER_PEERS = ("tools.profiler:async-profiler:2.9", "tools.profiler:async-profiler:3.0")
 PEER_CONVERTER = "tools.profiler:jfr-converter:4.5"
 JMC = ("org.openjdk.jmc:common:8.3.1", "org.openjdk.jmc:flightrecorder:8.3.1", "org.lz4:lz4-java:1.8.0")
-STORE = Path(__file__).resolve().parent.parent / "bench/store/pom.xml"
+SERVICE = Path(__file__).resolve().parent.parent / "bench/service/pom.xml"
 JMH = (
     "org.openjdk.jmh:jmh-core:1.37",
     "org.openjdk.jmh:jmh-generator-annprocess:1.37",
@@ -92,7 +92,7 @@ def libraries_of(pom: Path) -> str:
 if __name__ == "__main__":
     try:
         print(*map(peer_library, [PEER, *OLDER_PEERS]), peer_converter(), jmc_classpath(), sep="\n")
-        print(libraries_of(STORE))
+        print(libraries_of(SERVICE))
         print(*map(jar, JMH), sep="\n")
     except Unavailable as error:
         sys.exit(str(error))

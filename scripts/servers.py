@@ -19,9 +19,8 @@ def seaweedfs() -> Path:
 
 
 def trino() -> Path:
-    """The folder with its lib/ and plugin/. It needs JDK 17."""
-    prefix = conda.install("trino-434", "trino-server=434", dependencies=False)
-    return next(prefix.glob("**/plugin/hive")).parent.parent
+    """The folder with its JDK, and with the server in opt/."""
+    return conda.install("trino-434", "trino-server=434")
 
 
 def collector() -> Path:

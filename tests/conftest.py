@@ -11,7 +11,7 @@ import ordinary
 import pages
 from cache import Unavailable
 
-pytest_plugins = ["suites", "containers"]
+pytest_plugins = ["suites", "containers", "fleet", "fleet_servers"]
 
 
 @pytest.fixture(scope="session")

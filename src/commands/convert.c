@@ -47,11 +47,12 @@ static void warn_of_idle_options(const struct format *format, const struct optio
 {
     const struct view_options *view = &options->view;
     const struct reading_options *reading = &options->reading;
-    bool shapes = view->event || view->states || view->include.count || view->exclude.count ||
-                  view->threads || view->simple || view->norm || view->signatures || view->annotate ||
-                  view->libraries || view->dot || view->lines || view->bci || view->total || view->reverse ||
+    bool chooses = !options->fleet.service && (view->event || reading->labels.count); /* a query can */
+    bool shapes = chooses || view->states || view->include.count || view->exclude.count || view->threads ||
+                  view->simple || view->norm || view->signatures || view->annotate || view->libraries ||
+                  view->dot || view->lines || view->bci || view->total || view->reverse ||
                   view->min_width > 0 || view->classify || view->ages || view->skip || view->grain > 0 ||
-                  reading->by_latency || reading->tag || reading->labels.count || view->groups.count;
+                  reading->by_latency || reading->tag || view->groups.count;
     if (shapes && format == &jfr_format)
         buffer_append_text(caveats, "JFR output is only cut by time: nothing else was filtered or renamed\n");
     if (view->title && !format->picture)

@@ -110,8 +110,10 @@ static bool read_table(struct fetch *fetch, struct store *store, const struct ca
                                              : (struct rows){"nnttttnnt", take_frame, fetch};
     struct choice choice;
     struct scope scope = catalog_choose(catalog, &choice, table, ANY_EVENT);
-    bool done = store_select(store, scope, columns[table][store->is_remote],
-                             store->is_remote ? "GROUP BY id" : "", rows, error);
+    static const char *const rests[][2] = {
+        [TABLE_STACKS] = {"", "GROUP BY id"}, [TABLE_FRAMES] = {"ORDER BY id", "GROUP BY id ORDER BY id"}};
+    bool done = store_select(store, scope, columns[table][store->is_remote], rests[table][store->is_remote],
+                             rows, error);
     choice_free(&choice);
     return done && (!(table == TABLE_STACKS ? fetch->stacks_left : fetch->frames_left) ||
                     error_set(error,

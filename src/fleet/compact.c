@@ -64,13 +64,12 @@ static bool merge_table(struct store *store, const struct catalog *batch, enum t
                                                [TABLE_FRAMES] = "ORDER BY holder, method, descriptor, line",
                                                [TABLE_SAMPLES] = "ORDER BY stack, host, thread, time",
                                                [TABLE_RECORDINGS] = "ORDER BY host, start_ns"};
-    char columns[96];
+    char columns[128];
     struct choice choice;
     struct scope scope = catalog_choose(batch, &choice, table, event);
-    snprintf(columns, sizeof columns, "* REPLACE (CAST(%" PRId64 " AS bigint) AS part)", into.id);
-    if (table < TABLE_SAMPLES)
-        buffer_append_text(&choice.condition, " QUALIFY row_number() OVER (PARTITION BY id) = 1");
-    buffer_printf(&choice.condition, " %s", orders[table]);
+    snprintf(columns, sizeof columns, "%s* REPLACE (CAST(%" PRId64 " AS bigint) AS part)",
+             table < TABLE_SAMPLES ? "* FROM (SELECT DISTINCT ON (id) " : "", into.id);
+    buffer_printf(&choice.condition, "%s %s", table < TABLE_SAMPLES ? ")" : "", orders[table]);
     bool done = (!choice.condition.failed || error_set(error, "out of memory")) &&
                 (!scope.count ||
                  store_write_selected(store, scope, into, columns, buffer_text(&choice.condition), error));

@@ -20,7 +20,7 @@ enum {
 
 struct duck;
 
-/* The bucket outlives it. With `modest`, it takes one thread and little memory. */
+/* The bucket outlives it. With `modest`, it takes one thread. */
 struct duck *duck_open(const struct bucket *bucket, bool modest, struct error *error);
 void duck_close(struct duck *duck);
 /* Appends what stands for the scope's files after FROM. */

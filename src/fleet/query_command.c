@@ -57,7 +57,7 @@ static bool read_window(const struct inputs *inputs, size_t first, size_t count,
         .by_thread = options->view.threads || has_labels || profile->time_grain_ns,
         .for_analysis = query->is_report,
         .may_be_coarse = format && format->picture && format != &heatmap_format && !options->view.threads &&
-                         inputs->count == 1};
+                         !options->view.lines && !options->view.bci && inputs->count == 1};
     profile->selection = (struct selection){.event = options->view.event,
                                             .without_lines = format && format != &jfr_format &&
                                                              format_is_without_lines(options)};

@@ -11,7 +11,8 @@ struct reading {
     unsigned states;
     struct catalog catalog;
 
-    struct buffer events; /* a struct wanted_event for each that is to be read */
+    struct buffer events;           /* a struct wanted_event for each that is to be read */
+    bool is_contested[EVENT_KINDS]; /* events of several names have that kind */
     bool by_thread, by_host;
     int64_t grain_s; /* 0: no times */
 

@@ -186,21 +186,34 @@ static bool is_named_in(const struct part *part, const struct error *error)
     return strstr(error->text, id);
 }
 
-/* DuckDB does not always say which file it failed on. */
+static bool is_readable(struct store *store, struct scope scope, const struct part *part)
+{
+    struct buffer columns = {0}, sql = {0};
+    for (const struct column *column = schema[scope.table].columns; column->name; column++)
+        buffer_printf(&columns, "%s%s%s", columns.size ? ", " : "count(DISTINCT hash(", column->name,
+                      column[1].name ? "" : "))");
+    scope.parts = part;
+    scope.count = 1;
+    bool readable = duck_run(store->duck, compose(&sql, store, &scope, buffer_text(&columns), ""),
+                             (struct rows){"n", ignore, NULL}, &(struct error){0});
+    buffer_free(&columns);
+    buffer_free(&sql);
+    return readable;
+}
+
+/* DuckDB may name no file, or a sound one beside the damaged one. Those that it names are tried first. */
 static const struct part *find_culprit(struct store *store, struct scope scope, const struct error *error)
 {
-    const struct part *end = scope.parts + scope.count;
-    for (const struct part *part = scope.parts; part < end; part++)
-        if (is_named_in(part, error))
-            return part;
-    bool sound = true;
-    for (scope.count = 1; sound && scope.parts < end; scope.parts += sound) {
-        struct buffer sql = {0};
-        sound = duck_run(store->duck, compose(&sql, store, &scope, "count(DISTINCT hash(t))", ""),
-                         (struct rows){"n", ignore, NULL}, &(struct error){0});
-        buffer_free(&sql);
+    const struct part *named = NULL;
+    for (int pass = 0; pass < 2; pass++) {
+        for (const struct part *part = scope.parts; part < scope.parts + scope.count; part++) {
+            bool is_named = is_named_in(part, error);
+            named = is_named ? part : named;
+            if (is_named == !pass && !is_readable(store, scope, part))
+                return part;
+        }
     }
-    return sound ? NULL : scope.parts;
+    return named;
 }
 
 /* Words DuckDB's failure for the user. Returns false. */
@@ -219,8 +232,9 @@ static bool explain(struct store *store, struct scope scope, struct error *error
     if (!part)
         error_set(error, "cannot read %.150s: %.300s", store->name, error->text);
     else if (store_list_files(store, &recordings, part->hour, basename(buffer_text(&commit)), &found, error))
-        error_set(error, "%.200s is damaged or missing (%.90s); to do without it, delete %.180s",
-                  buffer_text(&file), error->text, buffer_text(&commit));
+        error_set(error, "%.220s is damaged or missing (%.*s); restore it, or do without by deleting %.180s",
+                  buffer_text(&file), (int)min_u64(strcspn(error->text, "\"'"), 70), error->text,
+                  buffer_text(&commit));
     store->has_changed = part && !found.size;
     buffer_free(&file);
     buffer_free(&commit);

@@ -12,7 +12,7 @@ struct store {
     struct duck *duck;    /* from its first use on */
     struct trino trino;
     bool is_remote; /* Trino reads it */
-    bool is_modest; /* beside a JVM: see duck_open */
+    bool is_modest; /* see duck_open */
     bool is_checked;
     bool has_changed; /* a part was compacted or pruned while it was read, so a failure may pass */
 };

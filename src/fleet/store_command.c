@@ -66,6 +66,8 @@ static bool add(struct job *job, struct error *error)
         return error_set(error, "give either the files to add, or --watch and a folder");
     if (options->fleet.watch)
         return shipper_watch(&options->fleet, error);
+    job->store.is_modest = true; /* its rows come from one thread */
+    command_prepare_heap();
     for (size_t i = 1; i < options->operands.count; i++)
         if (!add_file(job, options->operands.items[i], error))
             return i == 1 && options->operands.count == 2

@@ -52,11 +52,29 @@ static double share_of(const struct reading *reading, const struct slice *slice)
     return start < end ? (double)(end - start) / (double)(slice->end_ns - slice->start_ns) : -1;
 }
 
+/* A counter, as cache-misses, stands in the place of CPU time unless the window has something else for that.
+ */
+static bool takes_its_kind(const struct reading *reading, const struct stored_event *event)
+{
+    return event->kind < EVENT_NAMED &&
+           (!reading->is_contested[event->kind] ||
+            !strcmp(catalog_text(&reading->catalog, event->name), event_types[event->kind].name));
+}
+
+static void find_contested(struct reading *reading)
+{
+    const struct stored_event *firsts[EVENT_KINDS] = {0};
+    FOR_EACH_IN (const struct stored_event, event, &reading->catalog.events) {
+        firsts[event->kind] = firsts[event->kind] ? firsts[event->kind] : event;
+        reading->is_contested[event->kind] |= firsts[event->kind]->name != event->name;
+    }
+}
+
 static bool is_wanted(const struct reading *reading, const struct stored_event *event)
 {
     const char *chosen = reading->profile->selection.event;
     return !chosen || !strcmp(chosen, catalog_text(&reading->catalog, event->name)) ||
-           (event->kind < EVENT_NAMED && !strcmp(chosen, event_types[event->kind].name));
+           (takes_its_kind(reading, event) && !strcmp(chosen, event_types[event->kind].name));
 }
 
 /* Gives the kind under which the profile has the event, or EVENT_KINDS where that measures something else. */
@@ -65,7 +83,7 @@ static enum event_kind declare(struct reading *reading, const struct stored_even
     struct profile *profile = reading->profile;
     const char *name = catalog_text(&reading->catalog, event->name);
     struct profile_event how = {.unit = event->unit, .interval = event->interval};
-    enum event_kind kind = event->kind < EVENT_NAMED ? event->kind : profile_event_named(profile, name);
+    enum event_kind kind = takes_its_kind(reading, event) ? event->kind : profile_event_named(profile, name);
     if (kind == EVENT_KINDS)
         return kind;
     how.counter = strcmp(name, event_types[kind].name) != 0 || kind >= EVENT_NAMED
@@ -128,6 +146,7 @@ static void declare_events(struct reading *reading, struct slice *slice)
 /* A slice that only comes near the window may have samples in it, which are timed to the second. */
 static void choose_slices(struct reading *reading)
 {
+    find_contested(reading);
     FOR_EACH_IN (struct slice, slice, &reading->catalog.slices) {
         slice->counts = slice->counts && slice->start_ns < to_ns(reading) + REACH_S * NS_PER_S &&
                         slice->end_ns + REACH_S * NS_PER_S >= from_ns(reading) && is_selected(reading, slice);
@@ -157,10 +176,12 @@ static void choose_detail(struct reading *reading)
          is_coarse = is_large && reading->request->may_be_coarse && profile->time_grain_ns;
     if (is_coarse)
         profile_add_notice(
-            profile, profile_add_text(profile, "So large a window is shown without its times and threads; "
-                                               "for those, add -o heatmap or -t, or choose a shorter one"));
+            profile,
+            profile_add_text(profile, "So large a window is shown without its times, threads and lines; "
+                                      "for those, add -o heatmap or -t, or choose a shorter one"));
     if (profile->time_grain_ns && !is_coarse)
         reading->grain_s = is_large ? (int64_t)((last_ns - first_ns) / NS_PER_S / COARSE_BUCKETS + 1) : 1;
+    profile->selection.without_lines |= is_coarse;
     reading->by_thread = reading->request->by_thread && !is_coarse;
     reading->by_host = names_key(selection->labels, selection->label_count, "host", '=') ||
                        names_key(selection->groups, selection->group_count, "host", 0);
@@ -303,6 +324,7 @@ static bool read_once(struct reading *reading, struct buffer *found, struct erro
 {
     struct profile *profile = reading->profile;
     struct census census;
+    profile->facts.is_stored = true;
     profile->from_ns = from_ns(reading);
     profile->to_ns = to_ns(reading);
     if (!load_catalog(reading, &reading->catalog, error))

@@ -18,7 +18,7 @@ struct window_request {
     struct window window;
     bool by_thread;     /* the output tells threads apart */
     bool for_analysis;  /* no view follows, so the choice of event and states is applied here */
-    bool may_be_coarse; /* a large window may do without times and threads */
+    bool may_be_coarse; /* a large window may do without times, threads and lines */
 };
 
 /* Reads what the profile's selection and time grain ask for, and may make that grain coarser. Appends a line

@@ -105,7 +105,6 @@ static void compose(const struct reading *reading, struct buffer *columns, struc
 {
     const struct selection *selection = &reading->profile->selection;
     buffer_append_text(columns, "stack, state, class, detail, ");
-    buffer_append_text(rest, " GROUP BY 1, 2, 3, 4");
     if (reading->grain_s)
         buffer_printf(columns, SECOND " - " SECOND " %% %" PRId64 ", ", reading->grain_s);
     buffer_printf(columns, "%s%s, %s, %s, ", reading->grain_s ? "" : ZERO ", ",
@@ -114,8 +113,11 @@ static void compose(const struct reading *reading, struct buffer *columns, struc
     buffer_append_text(
         columns,
         "CAST(sum(samples) AS bigint), CAST(sum(observations) AS bigint), CAST(sum(value) AS bigint)");
-    buffer_printf(rest, "%s%s%s%s", reading->grain_s ? ", 5" : "", reading->by_thread ? ", 6, 7, 8" : "",
-                  reading->by_host ? ", 9" : "", selection->without_labels ? "" : ", 10");
+    /* In order, so that a report breaks its ties in one way on every engine and in every run. */
+    for (int orders = 0; orders < 2; orders++)
+        buffer_printf(rest, " %s BY 1, 2, 3, 4%s%s%s%s", orders ? "ORDER" : "GROUP",
+                      reading->grain_s ? ", 5" : "", reading->by_thread ? ", 6, 7, 8" : "",
+                      reading->by_host ? ", 9" : "", selection->without_labels ? "" : ", 10");
 }
 
 bool reading_samples(struct reading *reading, const struct wanted_event *event, struct error *error)

@@ -166,7 +166,9 @@ static bool write_heatmap(struct sink *sink, const struct report *report)
     return write_page(sink, report, "timeline");
 }
 
-#define PAGE .style = {.typed = true, .reversible = true}, .picture = true, .has_lines = true, .whole = true
+#define PAGE \
+    .style = {.typed = true, .reversible = true, .summed = true}, .picture = true, .has_lines = true, \
+    .whole = true
 
 const struct format html_format = {
     .names = {"flamegraph", "html"}, .extensions = {".html", ".htm"}, PAGE, .write = write_html};

@@ -16,7 +16,8 @@ struct gatherer {
     const struct profile *profile;
     bool is_baseline;
     struct view_builder *builder;
-    struct interner traced; /* of struct traced */
+    struct interner traced;  /* of struct traced */
+    struct buffer last_path; /* its nodes, from the root: most of the next are the same */
 };
 
 struct traced {
@@ -50,17 +51,26 @@ static bool add_path(struct gatherer *gatherer, const struct profile_sample *sam
     bool has_lines = data->naming.among_others && !options->lines && !options->bci;
     struct view_path path = {0};
     bool done = view_builder_trace(gatherer->builder, sample, &path);
-    for (size_t i = path.roots; done && i < path.depth; i++) {
+    size_t known = gatherer->last_path.size / sizeof *node;
+    gatherer->last_path.size = 0;
+    uint32_t *last =
+        buffer_extend(&gatherer->last_path, (path.depth - min_u64(path.roots, path.depth)) * sizeof *node);
+    for (size_t i = path.roots; done && last && i < path.depth; i++, last++) {
         size_t index = path.depth - 1 - i - path.on_top; /* outside the stack for a marker or a class */
         const struct profile_frame *frame =
             profile_frame(gatherer->profile, index < stack.depth ? stack.frames[index] : 0);
         struct html_node step = {*node, path.frames[i],
                                  has_lines && frame->line > 0 ? (uint32_t)frame->line : 0};
-        *node = interner_add(&data->nodes, &step, sizeof step, 0);
-        done = html_findings_meet(&data->findings, view_frame_name(step.frame), gatherer->is_baseline,
-                                  frame->method);
+        if (i - path.roots >= known ||
+            memcmp((const struct html_node *)data->nodes.items.data + *last, &step, sizeof step) != 0) {
+            known = 0;
+            *last = interner_add(&data->nodes, &step, sizeof step, 0);
+            done = html_findings_meet(&data->findings, view_frame_name(step.frame), gatherer->is_baseline,
+                                      frame->method);
+        }
+        *node = *last;
     }
-    return done && !data->nodes.failed;
+    return done && !data->nodes.failed && !gatherer->last_path.failed;
 }
 
 static bool find_node(struct gatherer *gatherer, const struct profile_sample *sample, uint32_t *node)
@@ -168,6 +178,7 @@ static bool gather(struct html_data *data, bool is_baseline)
         done = add_rows(&gatherer, &data->events[i], states);
     view_builder_destroy(gatherer.builder);
     interner_free(&gatherer.traced);
+    buffer_free(&gatherer.last_path);
     return done;
 }
 

@@ -68,18 +68,20 @@ static uint64_t scale_base(const struct view *view, uint64_t value)
     return !value ? 0 : scaled < 0x1p63 ? max_u64((uint64_t)scaled, 1) : INT64_MAX;
 }
 
-/* Adds up, by frame type, the stacks through the node that `first` opens at `depth`. Gives the heaviest. */
-static unsigned weigh_types(const struct view *view, const struct view_stack *first, uint32_t depth,
-                            uint64_t values[1 << VIEW_TYPE_BITS])
+/* Of a node, by the types of its frame. */
+struct type_values {
+    uint64_t of[1 << VIEW_TYPE_BITS];
+};
+
+/* Paints the nodes from `at` up to that depth by their heaviest types, and gives the node there. */
+static uint32_t close_nodes(struct node *nodes, uint32_t at, uint32_t depth, const struct type_values *open)
 {
-    const struct view_stack *stack = first, *end = view->stacks + view->stack_count;
-    do
-        values[view_frame_type(stack->frames[depth])] += stack->weight.value;
-    while (++stack < end && stack->shared > depth);
-    unsigned heaviest = 0;
-    for (unsigned type = 1; type < 1 << VIEW_TYPE_BITS; type++)
-        heaviest = values[type] > values[heaviest] ? type : heaviest;
-    return heaviest;
+    for (; nodes[at].depth > depth; at = nodes[at].parent) {
+        const uint64_t *values = open[nodes[at].depth - 1].of;
+        for (unsigned type = 1; type < 1 << VIEW_TYPE_BITS; type++)
+            nodes[at].paint = values[type] > values[nodes[at].paint] ? type : nodes[at].paint;
+    }
+    return at;
 }
 
 struct picture {
@@ -96,27 +98,33 @@ static bool grow_tree(struct buffer *nodes, const struct view *view)
 {
     static const struct view_name all = {.text = "all", .size = 3};
     buffer_append(nodes, &(struct node){.name = &all, .paint = FRAME_MARKER}, sizeof(struct node));
+    struct buffer open = {0}; /* a struct type_values for each depth */
     uint32_t at = 0;
     for (uint32_t i = 0; i < view->stack_count; i++) {
         const struct view_stack *stack = &view->stacks[i];
-        if (nodes->failed || !buffer_reserve(nodes, stack->wide * sizeof(struct node)))
-            return false;
+        if (nodes->failed || !buffer_reserve(nodes, stack->wide * sizeof(struct node)) ||
+            !buffer_reserve(&open, (stack->wide + 1) * sizeof(struct type_values)))
+            return buffer_free(&open), false;
         struct node *node = (struct node *)nodes->data;
-        while (node[at].depth > min_u64(stack->shared, stack->wide))
-            at = node[at].parent;
+        struct type_values *values = (struct type_values *)open.data;
+        at = close_nodes(node, at, (uint32_t)min_u64(stack->shared, stack->wide), values);
         for (uint32_t depth = node[at].depth; depth < stack->wide; depth++) {
-            uint64_t values[1 << VIEW_TYPE_BITS] = {0};
             struct node callee = {.name = &view->names[view_frame_name(stack->frames[depth])],
                                   .parent = at,
-                                  .depth = depth + 1,
-                                  .paint = weigh_types(view, stack, depth, values)};
+                                  .depth = depth + 1};
             at = (uint32_t)(nodes->size / sizeof callee);
             node[at] = callee;
             nodes->size += sizeof callee;
+            values[depth] = (struct type_values){0};
         }
+        for (uint32_t depth = 0; depth < stack->wide; depth++)
+            values[depth].of[view_frame_type(stack->frames[depth])] += stack->weight.value;
         node[at].own += stack->weight.value;
         node[at].base += scale_base(view, stack->base.value);
     }
+    if (at)
+        close_nodes((struct node *)nodes->data, at, 0, (const struct type_values *)open.data);
+    buffer_free(&open);
     return !nodes->failed;
 }
 

@@ -172,6 +172,7 @@ struct profile_facts {
     uint64_t start_ns, end_ns;                            /* since 1970 */
     uint64_t duration_ns; /* the time recorded, without the gaps between inputs */
     struct profile_event events[EVENT_KINDS];
+    bool is_stored;    /* it is a window of a store */
     bool has_counters; /* only kiln's recordings do */
     uint64_t counters[COUNTER_COUNT];
 };

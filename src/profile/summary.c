@@ -99,7 +99,7 @@ static void note_other_events(struct summary *summary, const struct view *view)
                       : i + 1 < count ? ", "
                                       : " and ",
                       profile_event_name(profile, others[i]));
-    buffer_append_text(text, OTHER_EVENTS HOW_TO_SHOW);
+    buffer_append_text(text, profile->facts.is_stored ? OTHER_EVENTS ", which `" : OTHER_EVENTS HOW_TO_SHOW);
     append_flag(text, profile, others[0]);
     buffer_append_byte(text, '`');
     for (size_t i = 1; i < count; i++) {
@@ -108,7 +108,9 @@ static void note_other_events(struct summary *summary, const struct view *view)
         buffer_append_byte(text, '`');
     }
     /* A session that was not written as JFR leaves nothing to convert. */
-    buffer_append_text(text, profile->facts.has_counters ? " shows from a .jfr file" : " shows");
+    buffer_append_text(text, profile->facts.has_counters && !profile->facts.is_stored
+                                 ? " shows from a .jfr file"
+                                 : " shows");
     name_flatten(text, start);
     buffer_append_byte(text, '\n');
 }

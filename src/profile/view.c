@@ -212,12 +212,16 @@ static bool trace_path(struct view_builder *builder, const struct profile_sample
 static bool add_sample(struct view_builder *builder, const struct profile_sample *sample)
 {
     struct view *view = builder->view;
-    struct view_path path;
-    if (!view_builder_trace(builder, sample, &path))
+    const struct view_options *options = builder->options;
+    struct view_path path = {.depth = 1};
+    bool may_drop = options->include.count || options->exclude.count || options->skip;
+    if ((may_drop || !builder->style.summed) && !view_builder_trace(builder, sample, &path))
         return false;
     if (!path.depth)
         return true;
-    uint32_t id = interner_add(&view->stack_store, path.frames, path.depth * sizeof *path.frames, 0);
+    uint32_t id = builder->style.summed
+                      ? 0
+                      : interner_add(&view->stack_store, path.frames, path.depth * sizeof *path.frames, 0);
     struct view_weight weight = {sample->weight.count,
                                  view->counted ? sample->weight.count : sample->weight.value};
     view_weight_add(builder->is_baseline ? &view->stacks[id].base : &view->stacks[id].weight, weight);
@@ -225,7 +229,7 @@ static bool add_sample(struct view_builder *builder, const struct profile_sample
     view->state_values[sample->state] += builder->is_baseline ? 0 : weight.value;
     if (has_age(sample) && !builder->is_baseline)
         buffer_append(&view->aged, sample, sizeof *sample);
-    view->stack_count = view->stack_store.count;
+    view->stack_count = builder->style.summed ? 1 : view->stack_store.count;
     return !view->stack_store.failed;
 }
 
@@ -347,11 +351,13 @@ bool view_build_diff(struct view *view, const struct profile *baseline, const st
     if (!choose_events(view, error) || !filter_states(options->states, &states, error))
         return false;
     view_choose_weights(view);
+    style.summed &= !(options->grain > 0); /* which rounds each stack */
 
     size_t most = (size_t)profile->samples.count + (baseline ? baseline->samples.count : 0);
     view->stacks = calloc(most + 1, sizeof *view->stacks);
     bool built = view->stacks && add_samples(view, false, style, states);
-    if (!built || (baseline && !add_samples(view, true, style, states)) || !view_order(view, style))
+    if (!built || (baseline && !add_samples(view, true, style, states)) ||
+        (!style.summed && !view_order(view, style)))
         return error_set(error, "out of memory while merging the stacks");
     for (uint32_t i = 0; i < view->name_count; i++)
         view->names[i].highlighted = filter_highlights(options, matcher, view->names[i].text);

@@ -14,6 +14,7 @@ struct view_style {
     bool typed;      /* frames keep their type, in place of a suffix such as _[k] */
     bool separated;  /* ';' stands between frames, so in a name it becomes '|' */
     bool reversible; /* --reverse applies */
+    bool summed;     /* it takes only the totals, and whether `stack_count` is 0 */
 };
 
 struct view_weight {

@@ -9,7 +9,7 @@
     <relativePath/>
   </parent>
   <groupId>kiln</groupId>
-  <artifactId>store</artifactId>
+  <artifactId>market</artifactId>
   <version>1</version>
   <dependencies>
     <dependency>

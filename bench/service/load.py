@@ -1,4 +1,4 @@
-"""Asks the store on this machine for pages, and prints how many came in a second."""
+"""Asks the service on this machine for pages, and prints how many came in a second."""
 
 import argparse
 import http.client
@@ -19,7 +19,9 @@ def drive(port: int, faults: str, clients: int, seconds: float, pages: int) -> i
             connection.request("GET", f"/shelf/{(number + count) % SHELVES}?faults={faults}")
             response = connection.getresponse()
             if b"Mug no." not in response.read():
-                raise SystemExit(f"the store answered {response.status} with no products; see its store.log")
+                raise SystemExit(
+                    f"the service answered {response.status} with no products; see its market.log"
+                )
             count += 1
         connection.close()
         return count

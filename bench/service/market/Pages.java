@@ -1,8 +1,9 @@
 // release: 17
-package store;
+package market;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import java.security.NoSuchAlgorithmException;
 import java.util.List;
 import java.util.Set;
 import org.slf4j.Logger;
@@ -20,11 +21,13 @@ public class Pages {
     private static final Logger LOG = LoggerFactory.getLogger(Pages.class);
 
     private final Catalog catalog;
+    private final Extras extras;
     private final ObjectMapper mapper;
     private final TemplateEngine templates;
 
-    Pages(Catalog catalog, ObjectMapper mapper, TemplateEngine templates) {
+    Pages(Catalog catalog, Extras extras, ObjectMapper mapper, TemplateEngine templates) {
         this.catalog = catalog;
+        this.extras = extras;
         this.mapper = mapper;
         this.templates = templates;
     }
@@ -32,7 +35,7 @@ public class Pages {
     @GetMapping("/shelf/{shelf}")
     public String shelf(@PathVariable("shelf") int shelf,
             @RequestParam(name = "faults", defaultValue = "") Set<String> faults, Model model)
-            throws InterruptedException, JsonProcessingException {
+            throws InterruptedException, JsonProcessingException, NoSuchAlgorithmException {
         List<Product> products = faults.contains("flush") ? catalog.shelfAfterAudit(shelf)
                 : faults.contains("pool") ? catalog.shelfAfterWait(shelf) : catalog.shelf(shelf);
         StringBuilder data = new StringBuilder();
@@ -40,6 +43,7 @@ public class Pages {
             data.append(toJson(product, faults.contains("mapper")));
             trace(product, faults.contains("logging"));
         }
+        extras.run(products, faults);
         if (faults.contains("templates")) {
             templates.clearTemplateCache();
         }

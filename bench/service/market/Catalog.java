@@ -1,5 +1,5 @@
 // release: 17
-package store;
+package market;
 
 import jakarta.persistence.EntityManager;
 import jakarta.persistence.PersistenceContext;

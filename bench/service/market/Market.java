@@ -1,5 +1,5 @@
 // release: 17
-package store;
+package market;
 
 import java.util.Map;
 import org.springframework.boot.SpringApplication;
@@ -8,9 +8,9 @@ import org.springframework.boot.web.context.WebServerApplicationContext;
 
 /** A small web shop on Spring Boot, Tomcat, Thymeleaf and Hibernate. It prints "ready PORT". */
 @SpringBootApplication(proxyBeanMethods = false)
-public class Store {
+public class Market {
     public static void main(String[] args) {
-        SpringApplication application = new SpringApplication(Store.class);
+        SpringApplication application = new SpringApplication(Market.class);
         application.setDefaultProperties(Map.of(
                 "server.address", "127.0.0.1",
                 "server.port", "0",
@@ -18,7 +18,7 @@ public class Store {
                 "spring.main.banner-mode", "off",
                 "spring.jpa.open-in-view", "false",
                 "spring.datasource.hikari.maximum-pool-size", "4",
-                "logging.file.name", "store.log",
+                "logging.file.name", "market.log",
                 "logging.threshold.console", "warn"));
         var context = (WebServerApplicationContext) application.run(args);
         context.getBean(Catalog.class).stock();
