@@ -95,6 +95,7 @@ uninstall:
 
 package: $(if $(FROM)$(ARCH),all) $(if $(FROM),,release)
 	@scripts/need package
+	@$(if $(FROM)$(filter aarch64,$(ARCH) $(shell uname -m)),true,scripts/fleet $(PACKAGED))
 	@scripts/package $(PACKAGED) $(PACKAGES)
 
 package-sources:

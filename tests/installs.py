@@ -58,5 +58,12 @@ def assert_profiles(prefix, user, spawn):
     ).stdout
     assert "owner: the program itself" in answer
 
+    if (prefix / "bin/kiln-fleet").exists():
+        store = ["--store", "store", "--service", prefix.name]
+        user.run(kiln, "store", "add", *store, "attached.jfr")
+        assert idle_samples(user.run(kiln, "query", *store, "-o", "collapsed").stdout)
+        loaded = user.run("ldd", prefix / "bin/kiln-fleet").stdout
+        assert re.search(rf"libduckdb.so => {re.escape(str(prefix))}/", loaded)
+
     version = re.search(r"<version>(.+)</version>", (prefix / "share/java/kiln.pom").read_text())[1]
     assert user.run(kiln, "--version").stdout == f"kiln {version}\n"

@@ -19,7 +19,9 @@ DEBIAN = pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="packages are m
 
 def script(name, *arguments, **how):
     """What the make target runs once it has built, which a test must not do beside others."""
-    return run("env", f"KILN_BUILD={BUILD}", ROOT / "scripts" / name, *arguments, umask=0o077, **how)
+    return run(
+        "env", f"KILN_BUILD={BUILD}", "GZIP_LEVEL=1", ROOT / "scripts" / name, *arguments, umask=0o077, **how
+    )
 
 
 @DEBIAN
@@ -68,6 +70,8 @@ def test_each_package_installs_and_profiles(ordinary_user, spawn, tmp_path, jdk)
     prefix = unpack_and_move(archive, ordinary_user)
     assert_whole(prefix)
     assert_profiles(prefix, ordinary_user, spawn)
+    for name in ("bin/kiln-fleet", "lib/kiln/fleet/httpfs.duckdb_extension"):
+        assert (prefix / name).exists() == (BUILD / name).exists()
 
     root = ordinary_user.home / "root"
     dpkg = dpkg_in(root)

@@ -28,7 +28,7 @@ def parse():
     parser.add_argument(
         "legs", nargs="*", default=["*"], help="names or patterns, such as 25-g1 or '*-kills'"
     )
-    parser.add_argument("--seconds", type=float, default=75, help="of churn under each JDK and collector")
+    parser.add_argument("--seconds", type=float, default=115, help="of churn under each JDK and collector")
     parser.add_argument("--cycles", type=int, default=2000, help="of start, dump and stop on each JDK")
     parser.add_argument("--kills", type=int, default=20, help="on each JDK")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="of sessions and moments")
