@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define LEAST_COPYING 0.85    /* of short strings the checks take a quarter or more */
-#define LEAST_FUSED 0.67      /* and about half, where they cannot be told from the method's own code */
+#define LEAST_FUSED 0.8       /* and a third or more, where they cannot be told from the method's own code */
 #define MOST_SHALLOW 0.1      /* a match that never goes back has a quarter or more there */
 #define MOST_AT_ONE_DEPTH 0.7 /* more is one long field */
 
