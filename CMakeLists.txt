@@ -23,6 +23,7 @@ include_directories(src)
 if(KILN_SANITIZE)
   add_compile_options(-fsanitize=${KILN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${KILN_SANITIZE})
+  add_compile_definitions(KILN_SANITIZED)
 endif()
 
 include(cmake/core.cmake)

@@ -6,6 +6,7 @@ import platform
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from bench import (
     native_memory,
     page,
     sample_cost,
+    service_cost,
     virtual_threads,
 )
 from bench.lab import JFR, KILN, BadRun, Lab
@@ -56,6 +58,8 @@ ROWS = {
     "diff": Row(analysis.diff_round, (KILN,), 1),
     "analyze": Row(analysis.speed_round, (KILN, JFR), 3),
     "page": Row(page.one_round, page.PROFILERS, 3),
+    "service": Row(partial(service_cost.one_round, "platform"), service_cost.PROFILERS, 5),
+    "service-virtual": Row(partial(service_cost.one_round, "virtual"), service_cost.PROFILERS, 5),
     "fleet": Row(fleet.one_round, fleet.PROFILERS, 5),
     "huge": Row(converter.huge_round, (KILN,), 1, by_default=False),
 }
@@ -104,6 +108,8 @@ def main() -> int:
             results |= measure(lab, name, arguments.rounds or ROWS[name].rounds)
         except (BadRun, OSError) as error:
             failures.append(f"\n{name}: no figure: {error}")
+        finally:
+            lab.end_row()
     print(f"\n{markdown(results)}\n\n{setting(lab)}", *failures, sep="\n")
     return 1 if failures else 0
 

@@ -4,6 +4,7 @@ import time
 from contextlib import ExitStack
 
 from bench.lab import BASELINE, JFR, KILN, PEER, Jvm, Lab, Stacks, check, read_collapsed, run, samples_in
+from bench.profilers import ask
 from bench.table import Figures, Line
 
 PROFILERS = (BASELINE, KILN, PEER, JFR)
@@ -24,31 +25,27 @@ TIME = Line(f"First attach, {CLASSES:,} classes: time", "ms", fraction=3)
 MEMORY = Line("First attach: added RSS", "MiB", fraction=3)
 
 
-def _send(lab: Lab, jvm: Jvm, *words: str) -> None:
-    run(lab.tools / "attach", str(jvm.pid), *words)
-
-
 def _start(lab: Lab, who: str, jvm: Jvm) -> None:
     if who == KILN:
         run(lab.kiln, "start", "-e", "cpu", "-i", "10ms", str(jvm.pid))
     elif who == PEER:
-        _send(lab, jvm, "load", str(lab.agents[PEER]), "true", "start,event=cpu,interval=10ms")
+        ask(lab, jvm, "load", str(lab.agents[PEER]), "true", "start,event=cpu,interval=10ms")
     elif who == JFR:
         event = "+jdk.ExecutionSample#enabled=true +jdk.ExecutionSample#period=10ms"
-        _send(lab, jvm, "jcmd", f"JFR.start name=bench settings=none {event}")
+        ask(lab, jvm, "jcmd", f"JFR.start name=bench settings=none {event}")
     else:
-        _send(lab, jvm, "jcmd", "VM.version")
+        ask(lab, jvm, "jcmd", "VM.version")
 
 
 def _stop(lab: Lab, who: str, jvm: Jvm) -> Stacks:
     output = lab.fresh(f"attach-{who}.{'jfr' if who == JFR else 'collapsed'}")
     if who == JFR:
-        _send(lab, jvm, "jcmd", f"JFR.stop name=bench filename={output.name}")
+        ask(lab, jvm, "jcmd", f"JFR.stop name=bench filename={output.name}")
         return lab.convert(who, output)
     if who == KILN:
         run(lab.kiln, "stop", "-f", output, str(jvm.pid))
     else:
-        _send(lab, jvm, "load", str(lab.agents[PEER]), "true", f"stop,collapsed,file={output.name}")
+        ask(lab, jvm, "load", str(lab.agents[PEER]), "true", f"stop,collapsed,file={output.name}")
     return read_collapsed(output)
 
 

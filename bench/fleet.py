@@ -38,7 +38,7 @@ def _recordings(lab: Lab) -> list[Path]:
     if not paths[-1].exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
         with market.started(lab, "fleet") as service:
-            service.load(20, None)
+            market.load([service], 20, None)
             for path, faults in zip(paths, FAULTS, strict=True):
                 pid = str(service.jvm.pid)
                 run(lab.kiln, "start", "-i", "200us", "-f", lab.fresh("fleet.jfr"), pid)
@@ -46,7 +46,7 @@ def _recordings(lab: Lab) -> list[Path]:
                     int(dict(map(str.split, run(lab.kiln, "metrics", pid).splitlines()))["samples_cpu"])
                     < LEAST_SAMPLES
                 ):
-                    service.load(0.25, None, faults)
+                    market.load([service], 0.25, None, faults)
                 run(lab.kiln, "stop", "-f", lab.work / "fleet.jfr", pid)
                 shutil.copyfile(lab.work / "fleet.jfr", path)
     return paths

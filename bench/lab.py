@@ -7,14 +7,16 @@ import signal
 import subprocess
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import jdks
 import maven
 
 KILN, PEER, JFR, BASELINE = "kiln", "peer", "jfr", "baseline"
+Kept = TypeVar("Kept")
 Stacks = Counter[tuple[str, ...]]
 
 
@@ -110,10 +112,22 @@ class Lab:
         self.tools = build / "bench"
         self.agents = {KILN: build / "lib/libkiln.so", PEER: maven.peer_library()}
         self.work = build / "bench/work"
+        self._row: ExitStack = ExitStack()
+        self._kept: list[Any] = []
         shutil.rmtree(self.work, ignore_errors=True)
         self.work.mkdir(parents=True)
         sources = sorted((Path(__file__).parent / "programs").glob("*.java"))
         run(*self.jdk.javac(), "-cp", self.jar, "-d", self.work / "classes", *sources)
+
+    def for_this_row(self, make: Callable[[ExitStack], Kept]) -> Kept:
+        """Made in the row's first round, and closed after its last."""
+        if not self._kept:
+            self._kept.append(make(self._row))
+        return cast(Kept, self._kept[0])
+
+    def end_row(self) -> None:
+        self._kept.clear()
+        self._row.close()
 
     def fresh(self, name: str) -> Path:
         """A path in `work` where no earlier round's file is left."""

@@ -21,47 +21,52 @@ END_OF_PAGE = b"\r\n0\r\n\r\n"
 class Market:
     def __init__(self, jvm: Jvm, connections: list[socket.socket]) -> None:
         self.jvm = jvm
-        self._idle = deque(connections)
-        self._answers = selectors.SelectSelector()  # the others round a timeout up to a millisecond
-        self._asked = 0
+        self.idle = deque(connections)
+        self.asked = 0
 
-    def _ask(self, faults: str, due: float) -> None:
-        connection = self._idle.popleft()
-        self._asked += 1
-        connection.sendall(
-            f"GET /shelf/{self._asked % SHELVES}?faults={faults} HTTP/1.1\r\nHost: market\r\n\r\n".encode()
-        )
-        self._answers.register(connection, selectors.EVENT_READ, (due, connection, bytearray()))
+    def ask(self, faults: str) -> socket.socket:
+        connection = self.idle.popleft()
+        self.asked += 1
+        request = f"GET /shelf/{self.asked % SHELVES}?faults={faults} HTTP/1.1\r\nHost: market\r\n\r\n"
+        connection.sendall(request.encode())
+        return connection
 
-    def _receive(self, timeout: float, latencies: list[float]) -> None:
-        for key, _ in self._answers.select(timeout):
-            due, connection, page = key.data
-            more = connection.recv(1 << 16)
-            check(more, f"the service hung up: see {self.jvm.log}")
-            page += more
-            if page.endswith(END_OF_PAGE):
-                latencies.append(time.monotonic() - due)
-                check(
-                    page.startswith(b"HTTP/1.1 200") and b"Mug no." in page,
-                    f"a page is wrong: see {self.jvm.log}",
-                )
-                self._answers.unregister(connection)
-                self._idle.append(connection)
+    def receive(self, connection: socket.socket, page: bytearray) -> bool:
+        """Whether the page is whole."""
+        more = connection.recv(1 << 16)
+        check(more, f"the service hung up: see {self.jvm.log}")
+        page += more
+        if not page.endswith(END_OF_PAGE):
+            return False
+        check(page.startswith(b"HTTP/1.1 200") and b"Mug no." in page, f"a page is wrong: see {self.jvm.log}")
+        self.idle.append(connection)
+        return True
 
-    def load(self, seconds: float, rate: float | None, faults: str = "") -> list[float]:
-        """Gives each request's latency, from when it was due. With no rate, every connection is kept busy."""
-        latencies: list[float] = []
-        due = time.monotonic()
-        end = due + seconds
-        while (now := time.monotonic()) < end or self._answers.get_map():
-            due = due if rate else now
-            asks = bool(self._idle) and now < end
-            if asks and due <= now:
-                self._ask(faults, due)
-                due += 1 / rate if rate else 0
-            else:
-                self._receive(due - now if asks else 1, latencies)
-        return latencies
+
+def load(markets: list[Market], seconds: float, rate: float | None, faults: str = "") -> list[list[float]]:
+    """Asks them in turn. Gives each one's latencies, from when a request was due.
+
+    With no rate, the connections are kept busy.
+    """
+    latencies: list[list[float]] = [[] for _ in markets]
+    answers = selectors.SelectSelector()  # the others round a timeout up to a millisecond
+    turn, due = 0, time.monotonic()
+    end = due + seconds
+    while (now := time.monotonic()) < end or answers.get_map():
+        due = due if rate else now
+        asks = bool(markets[turn].idle) and now < end
+        if asks and due <= now:
+            connection = markets[turn].ask(faults)
+            answers.register(connection, selectors.EVENT_READ, (turn, due, connection, bytearray()))
+            turn = (turn + 1) % len(markets)
+            due += 1 / rate / len(markets) if rate else 0
+            continue
+        for key, _ in answers.select(due - now if asks else 1):
+            whose, asked, connection, page = key.data
+            if markets[whose].receive(connection, page):
+                latencies[whose].append(time.monotonic() - asked)
+                answers.unregister(connection)
+    return latencies
 
 
 @contextmanager

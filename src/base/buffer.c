@@ -1,10 +1,10 @@
 #include "base/buffer.h"
 
+#include "base/bulk.h"
 #include "base/util.h"
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 bool buffer_reserve(struct buffer *buffer, size_t more)
@@ -12,7 +12,7 @@ bool buffer_reserve(struct buffer *buffer, size_t more)
     if (buffer->data && more <= buffer->capacity - buffer->size)
         return true;
     size_t capacity = max_u64(max_u64(64, buffer->capacity * 2), buffer->size + more);
-    uint8_t *data = buffer->failed || more > SIZE_MAX / 4 ? NULL : realloc(buffer->data, capacity);
+    uint8_t *data = buffer->failed || more > SIZE_MAX / 4 ? NULL : bulk_resize(buffer->data, capacity);
     if (!data) {
         buffer->failed = true;
         return false;
@@ -71,6 +71,6 @@ const char *buffer_text(struct buffer *buffer)
 
 void buffer_free(struct buffer *buffer)
 {
-    free(buffer->data);
+    bulk_free(buffer->data);
     *buffer = (struct buffer){0};
 }

@@ -1,8 +1,9 @@
 #include "base/cursor.h"
 
+#include "base/bulk.h"
+
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const char *const OVERRUN = "a value runs past the end of what holds it";
@@ -10,14 +11,14 @@ static const char *const OVERRUN = "a value runs past the end of what holds it";
 bool cursor_open(struct cursor *in, const struct source *source, size_t window)
 {
     *in = (struct cursor){
-        .window = malloc(window), .capacity = window, .limit = source->size, .source = source};
+        .window = bulk_resize(NULL, window), .capacity = window, .limit = source->size, .source = source};
     in->at = in->stop = in->window;
     return in->window;
 }
 
 void cursor_close(struct cursor *in)
 {
-    free(in->window);
+    bulk_free(in->window);
     *in = (struct cursor){0};
 }
 

@@ -1,8 +1,8 @@
 #include "base/interner.h"
 
+#include "base/bulk.h"
 #include "base/hash.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 struct interner_slot {
@@ -13,7 +13,7 @@ struct interner_slot {
 static bool grow(struct interner *interner)
 {
     uint32_t capacity = interner->capacity ? interner->capacity * 2 : 64;
-    struct interner_slot *slots = capacity ? calloc(capacity, sizeof *slots) : NULL;
+    struct interner_slot *slots = capacity ? bulk_alloc(capacity * sizeof *slots) : NULL;
     if (!slots)
         return false;
     for (uint32_t i = 0; i < interner->capacity; i++) {
@@ -24,7 +24,7 @@ static bool grow(struct interner *interner)
             at = (at + 1) & (capacity - 1);
         slots[at] = interner->slots[i];
     }
-    free(interner->slots);
+    bulk_free(interner->slots);
     interner->slots = slots;
     interner->capacity = capacity;
     return true;
@@ -92,7 +92,7 @@ void interner_free(struct interner *interner)
 {
     buffer_free(&interner->items);
     buffer_free(&interner->ends);
-    free(interner->slots);
+    bulk_free(interner->slots);
     *interner = (struct interner){0};
 }
 

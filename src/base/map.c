@@ -1,8 +1,7 @@
 #include "base/map.h"
 
+#include "base/bulk.h"
 #include "base/hash.h"
-
-#include <stdlib.h>
 
 static size_t home_of(const struct map *map, uint64_t key)
 {
@@ -21,13 +20,13 @@ static struct map_entry *probe(const struct map *map, uint64_t key)
 static bool grow(struct map *map)
 {
     struct map larger = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
-    larger.entries = calloc(larger.capacity, sizeof *larger.entries);
+    larger.entries = bulk_alloc(larger.capacity * sizeof *larger.entries);
     if (!larger.entries)
         return false;
     for (size_t i = 0; i < map->capacity; i++)
         if (map->entries[i].value)
             *probe(&larger, map->entries[i].key) = map->entries[i];
-    free(map->entries);
+    bulk_free(map->entries);
     *map = larger;
     return true;
 }
@@ -71,6 +70,6 @@ void map_remove(struct map *map, uint64_t key)
 
 void map_free(struct map *map)
 {
-    free(map->entries);
+    bulk_free(map->entries);
     *map = (struct map){0};
 }

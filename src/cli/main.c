@@ -1,3 +1,4 @@
+#include "base/bulk.h"
 #include "cli/actions.h"
 #include "cli/always.h"
 #include "cli/launch.h"
@@ -103,6 +104,7 @@ static int run_subcommand(int (*subcommand)(int argc, char **argv), int argc, ch
 int main(int argc, char **argv)
 {
     command_guard_streams();
+    bulk_use_heap();
 
     /* The links in compat/ give the command other names. */
     const char *name = argc ? basename(argv[0]) : "";

@@ -1,5 +1,6 @@
 #include "profile/view.h"
 
+#include "base/bulk.h"
 #include "base/util.h"
 #include "profile/classify.h"
 #include "profile/labels.h"
@@ -7,7 +8,6 @@
 #include "profile/stable_names.h"
 #include "profile/view_order.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Something of the profile as a frame of the view, worked out when it is first met. */
@@ -239,7 +239,7 @@ struct view_builder *view_builder_create(struct view *view, const struct profile
     size_t label_count =
         (size_t)profile->frames.count + profile->threads.count + 2 * (size_t)profile->strings.count;
     struct view_builder *builder =
-        calloc(1, sizeof *builder + label_count * sizeof(struct label) + profile->methods.count);
+        bulk_alloc(sizeof *builder + label_count * sizeof(struct label) + profile->methods.count);
     if (!builder)
         return NULL;
     *builder = (struct view_builder){
@@ -267,7 +267,7 @@ void view_builder_destroy(struct view_builder *builder)
         return;
     buffer_free(&builder->name);
     buffer_free(&builder->stack);
-    free(builder);
+    bulk_free(builder);
 }
 
 static bool add_samples(struct view *view, bool is_baseline, struct view_style style, unsigned states)
@@ -354,7 +354,7 @@ bool view_build_diff(struct view *view, const struct profile *baseline, const st
     style.summed &= !(options->grain > 0); /* which rounds each stack */
 
     size_t most = (size_t)profile->samples.count + (baseline ? baseline->samples.count : 0);
-    view->stacks = calloc(most + 1, sizeof *view->stacks);
+    view->stacks = bulk_alloc((most + 1) * sizeof *view->stacks);
     bool built = view->stacks && add_samples(view, false, style, states);
     if (!built || (baseline && !add_samples(view, true, style, states)) ||
         (!style.summed && !view_order(view, style)))
@@ -372,8 +372,8 @@ bool view_build(struct view *view, const struct profile *profile, const struct v
 
 void view_free(struct view *view)
 {
-    free(view->names);
-    free(view->stacks);
+    bulk_free(view->names);
+    bulk_free(view->stacks);
     buffer_free(&view->aged);
     interner_free(&view->name_store);
     interner_free(&view->stack_store);

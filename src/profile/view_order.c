@@ -1,5 +1,6 @@
 #include "profile/view_order.h"
 
+#include "base/bulk.h"
 #include "base/util.h"
 
 #include <stdlib.h>
@@ -14,10 +15,10 @@ static int compare_names(const void *a, const void *b)
 static bool sort_names(struct view *view)
 {
     const struct interner *store = &view->name_store;
-    view->names = malloc(store->count * sizeof *view->names);
-    uint32_t *ranks = malloc(store->count * sizeof *ranks);
+    view->names = bulk_alloc(store->count * sizeof *view->names);
+    uint32_t *ranks = bulk_alloc(store->count * sizeof *ranks);
     if (!view->names || !ranks) {
-        free(ranks);
+        bulk_free(ranks);
         return false;
     }
     view->name_count = store->count;
@@ -31,7 +32,7 @@ static bool sort_names(struct view *view)
     uint32_t *frames = (uint32_t *)view->stack_store.items.data;
     for (size_t i = 0, count = view->stack_store.items.size / sizeof *frames; i < count; i++)
         frames[i] = view_frame(ranks[view_frame_name(frames[i])], view_frame_type(frames[i]));
-    free(ranks);
+    bulk_free(ranks);
     return true;
 }
 
@@ -84,8 +85,8 @@ static bool sort_stacks(struct view *view)
     size_t count = view->stack_count;
     if (!count)
         return true;
-    struct ranked *room = malloc(2 * count * sizeof *room);
-    struct view_stack *sorted = malloc(count * sizeof *sorted);
+    struct ranked *room = bulk_alloc(2 * count * sizeof *room);
+    struct view_stack *sorted = bulk_alloc(count * sizeof *sorted);
     if (room && sorted) {
         struct ranked *from = room, *to = room + count;
         for (size_t i = 0; i < count; i++)
@@ -105,8 +106,8 @@ static bool sort_stacks(struct view *view)
         memcpy(view->stacks, sorted, count * sizeof *sorted);
     }
     bool done = room && sorted;
-    free(room);
-    free(sorted);
+    bulk_free(room);
+    bulk_free(sorted);
     return done;
 }
 

@@ -331,7 +331,5 @@ uint32_t infer_locals_size(uintptr_t function)
     begin(&run, function);
     for (unsigned total = 0; total < FAR && step(&run, &in) == STEP_ON && !run.branch_count;)
         total++;
-    struct place sp = run.registers[REG_SP], fp = run.registers[REG_FP];
-    bool built = sp.base == REG_SP && fp.base == REG_SP && !sp.load && !fp.load && fp.offset >= sp.offset;
-    return built ? (uint32_t)(fp.offset - sp.offset) : 0;
+    return locals_size(&run);
 }

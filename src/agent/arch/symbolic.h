@@ -145,3 +145,11 @@ static inline bool detour(struct run *run, uintptr_t start)
     begin(run, start);
     return true;
 }
+
+/* How far sp is below fp, once a run has built its frame; else 0. */
+static inline uint32_t locals_size(const struct run *run)
+{
+    struct place sp = run->registers[REG_SP], fp = run->registers[REG_FP];
+    bool built = sp.base == REG_SP && fp.base == REG_SP && !sp.load && !fp.load && fp.offset >= sp.offset;
+    return built ? (uint32_t)(fp.offset - sp.offset) : 0;
+}

@@ -1,6 +1,6 @@
 #include "agent/native/elf_file.h"
 
-#include "agent/native/bulk.h"
+#include "base/bulk.h"
 #include "base/io.h"
 #include "base/util.h"
 

@@ -1,7 +1,7 @@
 #include "agent/native/library_file.h"
 
-#include "agent/native/bulk.h"
 #include "agent/native/lines.h"
+#include "base/bulk.h"
 #include "base/util.h"
 
 #include <inttypes.h>

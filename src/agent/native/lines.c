@@ -1,6 +1,6 @@
 #include "agent/native/lines.h"
 
-#include "agent/native/bulk.h"
+#include "base/bulk.h"
 
 #include <errno.h>
 #include <fcntl.h>

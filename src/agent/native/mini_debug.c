@@ -1,6 +1,6 @@
 #include "agent/native/mini_debug.h"
 
-#include "agent/native/bulk.h"
+#include "base/bulk.h"
 #include "base/util.h"
 
 #include <lzma.h>

@@ -1,6 +1,6 @@
 #include "agent/native/symbol_index.h"
 
-#include "agent/native/bulk.h"
+#include "base/bulk.h"
 #include "base/util.h"
 
 enum {

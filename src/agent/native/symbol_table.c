@@ -1,7 +1,7 @@
 #include "agent/native/symbol_table.h"
 
 #include "agent/arch/arch.h"
-#include "agent/native/bulk.h"
+#include "base/bulk.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "agent/native/words.h"
 
-#include "agent/native/bulk.h"
+#include "base/bulk.h"
 #include "base/hash.h"
 
 #include <string.h>

@@ -3,6 +3,7 @@
 #include "commands/messages.h"
 #include "fleet/commands.h"
 
+#include "base/bulk.h"
 #include "base/util.h"
 
 #include <signal.h>
@@ -16,6 +17,7 @@ int main(int argc, char **argv)
         int (*main)(int argc, char **argv);
     } commands[] = {{"store", store_main}, {"query", query_main}, {"push", push_main}, {"ship", ship_main}};
     command_guard_streams();
+    bulk_use_heap();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     /* Our OpenSSL would look for its settings in a folder of the machine that made the package. */

@@ -1,9 +1,9 @@
 #include "formats/jfr/records.h"
 
+#include "base/bulk.h"
 #include "formats/jfr/decode.h"
 
 #include <stdalign.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -205,7 +205,7 @@ static uint64_t keep_frames(struct jfr_records *records, struct cursor *in, cons
     if (!type->slots[SLOT_METHOD] || (records->frame_type && records->frame_type != type))
         return cursor_fail(in, "the metadata's type for stack frames has no method, or is not the only one");
     records->frame_type = type;
-    if (!records->recent && !(records->recent = calloc(1 << RECENT_BITS, sizeof *records->recent))) {
+    if (!records->recent && !(records->recent = bulk_alloc(sizeof *records->recent << RECENT_BITS))) {
         records->stacks.failed = true;
         return 0;
     }
@@ -248,7 +248,7 @@ void jfr_records_free(struct jfr_records *records)
     buffer_free(&records->texts);
     buffer_free(&records->stacks);
     interner_free(&records->frames);
-    free(records->recent);
+    bulk_free(records->recent);
     records->recent = NULL;
     records->frame_type = NULL;
 }
