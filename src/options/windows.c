@@ -17,6 +17,8 @@ bool parser_finish_windows(struct parser *parser)
     bool named = *windows->begin || *windows->end;
     if (windows->ttsp && named)
         return error_set(parser->error, "ttsp has its own begin and end; leave out ttsp, or those two");
+    windows->nostop |=
+        windows->ttsp && parser->options->sampling.all; /* it would leave next to nothing of the rest */
     if (windows->ttsp && !windows->ttsp_interval_ns)
         windows->ttsp_interval_ns = OPTIONS_TTSP_INTERVAL_NS;
     if (options_have_windows(&parser->options->sampling) && parser->options->sampling.lock.on)
