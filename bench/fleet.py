@@ -100,7 +100,7 @@ def _window(hour: int) -> list[str]:
 
 
 def _tenfold(store: Path, larger: Path) -> None:
-    """Its day once more on each of the nine next, as links. A query never opens those, so their times may be wrong."""
+    """Its day again on each of the nine next, as links. No query opens those: their times may be wrong."""
     shutil.copytree(store, larger, copy_function=os.link)
     for folder in list(larger.rglob("hour=2026-01-01-*")):
         for day in range(2, 11):

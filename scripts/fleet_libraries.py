@@ -1,6 +1,6 @@
 """fleet_libraries.py: fetches what kiln-fleet needs, and prints the folder that has it.
 
-Its include/ has the headers, lib/ all that kiln-fleet loads beyond the C library, and notices/ their licences.
+In it, include/ has the headers, lib/ what kiln-fleet loads beyond the C library, notices/ the licences.
 """
 
 import json

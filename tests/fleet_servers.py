@@ -150,10 +150,10 @@ class Trino:
             ]
             process = spawn(java, *options, "-cp", f"{home}/lib/*", "io.trino.server.TrinoServer", cwd=node)
             wait_until(
-                lambda: "SERVER STARTED" in process.stderr + process.stdout or not process.alive(),
+                lambda it=process: "SERVER STARTED" in it.stderr + it.stdout or not it.alive(),
                 "Trino",
                 timeout=600,
-            )  # noqa: B023
+            )
             assert process.alive(), process.stdout[-3000:] + process.stderr[-3000:]
         wait_until(
             lambda: self.sql("SELECT count(*) FROM system.runtime.nodes") == [[2]], "the worker", timeout=120

@@ -1,5 +1,6 @@
 """The commands that the docs show are run, on a real JVM; and every link leads somewhere."""
 
+import itertools
 import re
 import shlex
 import shutil
@@ -80,7 +81,7 @@ class TestCommands:
                 continue
             inputs = [
                 word
-                for before, word in zip(words, words[1:], strict=False)
+                for before, word in itertools.pairwise(words)
                 if before != "-f" and re.fullmatch(r"\w+\.jfr", word)
             ]
             writes_jfr = words[1] == "convert" and "-o" not in words and inputs[-1] == words[-1]

@@ -123,7 +123,8 @@ def test_trino_gives_the_same_answers(trino, tmp_path):
         == plain.query("-o", "collapsed").stdout
     )
     recent = "hour > date_format(current_timestamp AT TIME ZONE 'UTC' - INTERVAL '5' HOUR, '%Y-%m-%d-%H')"
-    statement = f"SELECT stack, samples, value FROM profiles WHERE service = 'shop' AND event = 'cpu' AND {recent} ORDER BY samples"
+    chosen = f"service = 'shop' AND event = 'cpu' AND {recent}"
+    statement = f"SELECT stack, samples, value FROM profiles WHERE {chosen} ORDER BY samples"
     assert trino.sql(statement) == [[None, 1, 10**7], [["Main.main", "Main.on0"], 2, 2 * 10**7]]
 
 

@@ -29,19 +29,23 @@ static struct curl_slist *list_headers(const struct http *http, const struct htt
     return list;
 }
 
-static void configure(CURL *curl, struct http *http, const struct http_request *request)
+static void set_connection(CURL *curl, const struct http *http)
 {
     const char *authorities = http->authorities ? http->authorities : http_authorities();
-    curl_easy_setopt(curl, CURLOPT_URL, request->url);
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "kiln/" KILN_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_S);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)SILENCE_S);
     curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
     curl_easy_setopt(curl, CURLOPT_CAPATH, (char *)NULL);
+}
+
+static void set_request(CURL *curl, struct http *http, const struct http_request *request)
+{
+    curl_easy_setopt(curl, CURLOPT_URL, request->url);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "kiln/" KILN_VERSION);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, take_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &http->body);
     curl_easy_setopt(curl, CURLOPT_USERNAME, http->user);
@@ -75,7 +79,8 @@ bool http_perform(struct http *http, const struct http_request *request, long *w
     CURL *curl = http->handle;
     struct curl_slist *headers = list_headers(http, request);
     curl_off_t wait = 0;
-    configure(curl, http, request);
+    set_connection(curl, http);
+    set_request(curl, http, request);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     CURLcode code = curl_easy_perform(curl);
     if (!code) {
