@@ -7,6 +7,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -151,17 +153,19 @@ bool task_start(pthread_t *thread, const char *name, void *(*run)(void *), void 
     return !failure;
 }
 
-void task_condition_init(pthread_cond_t *condition)
-{
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(condition, &attributes);
-    pthread_condattr_destroy(&attributes);
-}
-
-void task_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)
+void task_wait_until(struct task_bell *bell, pthread_mutex_t *lock, uint64_t deadline_ns)
 {
     struct timespec deadline = timespec_of(deadline_ns);
-    pthread_cond_timedwait(condition, lock, &deadline);
+    uint32_t rings = bell->rings;
+    pthread_mutex_unlock(lock);
+    while (syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, rings, &deadline, NULL,
+                   FUTEX_BITSET_MATCH_ANY) && errno == EINTR)
+        continue;
+    pthread_mutex_lock(lock);
+}
+
+void task_ring(struct task_bell *bell)
+{
+    bell->rings++;
+    syscall(SYS_futex, &bell->rings, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }

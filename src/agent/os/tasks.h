@@ -43,6 +43,13 @@ enum task_activity task_find(int tid, struct task_position *position);
 
 /* A thread of ours, which takes none of the application's asynchronous signals. */
 bool task_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
-/* A condition variable whose timed waits go by monotonic_ns. */
-void task_condition_init(pthread_cond_t *condition);
-void task_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns);
+
+/* A condition variable for our threads; zero is one. glibc's ends each wait with a futex wake, and that passes
+ * every thread asleep in the same hash bucket: 50 us with 2,000 parked threads. */
+struct task_bell {
+    _Atomic uint32_t rings;
+};
+
+/* Both are called with the lock held. The deadline is by monotonic_ns, or UINT64_MAX. */
+void task_wait_until(struct task_bell *bell, pthread_mutex_t *lock, uint64_t deadline_ns);
+void task_ring(struct task_bell *bell);

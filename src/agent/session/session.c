@@ -19,7 +19,7 @@ struct session {
     bool joined;
 
     pthread_mutex_t lock; /* of the rest, and of the collector */
-    pthread_cond_t changed;
+    struct task_bell changed;
     bool launched, stopping;
     int recording;               /* only the session's thread changes it */
     struct collector *collector; /* NULL once it has ended */
@@ -85,7 +85,7 @@ static void *run(void *argument)
 
     pthread_mutex_lock(&session->lock);
     while (!session->launched)
-        pthread_cond_wait(&session->changed, &session->lock);
+        task_wait_until(&session->changed, &session->lock, UINT64_MAX);
     collect(session);
     struct error failure;
     status->elapsed_ns = monotonic_ns() - session->started_ns;
@@ -142,7 +142,6 @@ struct session *session_start(struct jvm *jvm, const struct session_request *req
                                 .owner = request->owner,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .recording = request->recording < 0 ? pages_file() : request->recording};
-    task_condition_init(&session->changed);
     if (begin(session, request, notices, error))
         return session;
     if (request->recording < 0 && session->recording >= 0)
@@ -155,7 +154,7 @@ static void announce(struct session *session, bool *flag)
 {
     pthread_mutex_lock(&session->lock);
     session->launched = *flag = true;
-    pthread_cond_signal(&session->changed);
+    task_ring(&session->changed);
     pthread_mutex_unlock(&session->lock);
 }
 

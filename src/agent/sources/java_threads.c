@@ -10,7 +10,7 @@
  * session. They reach the table only under `lock`, which nobody holds across a call into the JVM. */
 static struct {
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    struct task_bell changed;
     struct threads *threads;
     uintptr_t generation;
 
@@ -150,17 +150,15 @@ static uintptr_t set_table(struct threads *threads)
     pthread_mutex_lock(&watch.lock);
     watch.threads = threads;
     uintptr_t generation = ++watch.generation;
-    pthread_cond_broadcast(&watch.changed);
+    task_ring(&watch.changed);
     pthread_mutex_unlock(&watch.lock);
     return generation;
 }
 
 bool java_threads_watch(struct jvm *jvm, struct threads *threads, bool method_ids, struct error *error)
 {
-    if (!watch.jvm) {
+    if (!watch.jvm)
         watch.jvm = jvm;
-        task_condition_init(&watch.changed);
-    }
     pthread_mutex_lock(&watch.events_lock);
     uintptr_t generation = set_table(threads);
     if (!method_ids)

@@ -249,8 +249,9 @@ static void walk_again(struct wall_source *wall, struct thread *thread)
  * its stack, unseen until the next look at its clock: so that comes within an eighth of the sleep so far. */
 static uint32_t next_confirm_period(const struct thread_wall *sleeper, uint64_t slept, uint64_t interval_ns)
 {
-    uint64_t period = sleeper->in_condition ? slept : slept / 8;
-    return sleeper->watch_words ? (uint32_t)min_u64(period, NS_PER_S / interval_ns) : 0;
+    uint64_t period = sleeper->in_condition ? min_u64(3 * slept, 10 * NS_PER_S / interval_ns)
+                                            : min_u64(slept / 8, NS_PER_S / interval_ns);
+    return sleeper->watch_words ? (uint32_t)period : 0;
 }
 
 /* The thread's CPU clock is the proof: one that has not run has not moved. But that is a system call, so
@@ -275,5 +276,30 @@ bool sleeper_unmoved(struct wall_source *wall, struct thread *thread, uint64_t t
     sleeper_follow_name(wall, thread);
     if (sleeper->retry_tick && tick >= sleeper->retry_tick)
         walk_again(wall, thread);
+    if (sleeper->retry_tick)
+        sleeper->confirm_tick = min_u64(sleeper->confirm_tick, sleeper->retry_tick);
     return true;
+}
+
+struct doze sleeper_doze(const struct thread_wall *sleeper)
+{
+    if (!sleeper->in_condition || !sleeper->watch_words || sleeper->waiter)
+        return (struct doze){0};
+    return (struct doze){sleeper->watch, sleeper->watch_sum, sleeper->confirm_tick};
+}
+
+uint32_t sleepers_pass_dozing(const struct doze *dozes, uint32_t first, uint32_t end, uint64_t tick)
+{
+    enum {
+        AHEAD = 16
+    };
+    for (const struct doze *doze = dozes + first; first < end; first++, doze++) {
+        if (first + AHEAD < end && doze[AHEAD].until_tick) {
+            __builtin_prefetch((const uint64_t *)doze[AHEAD].condition);
+            __builtin_prefetch((const uint64_t *)doze[AHEAD].condition + CONDITION_WORDS - 1);
+        }
+        if (tick >= doze->until_tick || checksum(doze->condition, CONDITION_WORDS) != doze->sum)
+            break;
+    }
+    return first;
 }

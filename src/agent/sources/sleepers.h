@@ -19,6 +19,11 @@ struct kept_stack {
 /* Whether the thread is still where `thread->wall.stack` says. As a rule this makes no system call. */
 bool sleeper_unmoved(struct wall_source *wall, struct thread *thread, uint64_t tick);
 
+/* What can stand in for that at the next ticks; zero if nothing can. */
+struct doze sleeper_doze(const struct thread_wall *sleeper);
+/* The first from `first` on that does not doze through the tick, or `end`. */
+uint32_t sleepers_pass_dozing(const struct doze *dozes, uint32_t first, uint32_t end, uint64_t tick);
+
 /* A name is learnt late. The sleep takes the thread's newest, unless the thread has run since it was walked.
  */
 void sleeper_follow_name(struct wall_source *wall, struct thread *thread);

@@ -285,8 +285,12 @@ void threads_refresh(struct threads *threads, bool thorough)
     size_t known = threads->by_tid.count;
     threads->scans++;
     pthread_mutex_unlock(&threads->lock);
-    if (thorough || task_count() != known)
+    /* The number stays the same where one thread has ended and another begun. */
+    const uint64_t each_thread_ns = 4 * NS_PER_MS, now_ns = monotonic_ns();
+    if (!threads->started || (thorough && now_ns - threads->scanned_ns >= known * each_thread_ns) || task_count() != known) {
         scan(threads);
+        threads->scanned_ns = now_ns;
+    }
     if (thorough)
         rename_native(threads);
 }

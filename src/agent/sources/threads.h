@@ -101,6 +101,7 @@ struct threads {
     struct buffer free_slots, leaving, replaced; /* of indexes */
     struct identity *retired;
     uint32_t scans;
+    uint64_t scanned_ns;
 };
 
 bool threads_init(struct threads *threads, struct sampler *sampler, struct thread_hooks hooks);
@@ -118,7 +119,8 @@ void threads_add_ours(struct threads *threads, const char *name);
 void threads_take_active(struct threads *threads, struct map *active);
 
 /* For the collector. Finds the threads that no event told of, and removes those that have ended. That is
- * cheap unless their number has changed or `thorough`, which also reads the names of native threads again. */
+ * cheap unless their number has changed. If `thorough`, it reads the names of native threads again, and lists all
+ * threads anyway: the more there are, the less often. */
 void threads_refresh(struct threads *threads, bool thorough);
 /* The identities that no new sample can name. Free them once the lanes have been drained. */
 struct identity *threads_take_retired(struct threads *threads);

@@ -1,5 +1,6 @@
 #include "agent/sources/sleepers.h"
 
+#include "agent/os/pages.h"
 #include "agent/os/signals.h"
 #include "agent/sources/monitors.h"
 #include "base/clock.h"
@@ -77,8 +78,23 @@ static const uint64_t *mark_batch(struct wall_source *wall, const struct thread 
     return wall->entries;
 }
 
+static void catch_up(const struct wall_source *wall, struct thread *thread)
+{
+    if (!wall->dozes[thread->index].until_tick)
+        return;
+    thread->wall.slept += (uint32_t)(wall->dozed_tick - thread->wall.tick);
+    thread->wall.tick = wall->dozed_tick;
+}
+
+static void end_doze(struct wall_source *wall, struct thread *thread)
+{
+    catch_up(wall, thread);
+    wall->dozes[thread->index].until_tick = 0;
+}
+
 static void end_sleep(struct wall_source *wall, struct thread *thread)
 {
+    end_doze(wall, thread);
     if (thread->wall.slept) {
         struct sample batch = take_batch(wall, thread);
         struct sampled_thread as_it_slept = {.tid = batch.tid, .identity = batch.identity};
@@ -108,17 +124,12 @@ static void visit(struct wall_source *wall, struct thread *thread, uint64_t tick
 {
     struct thread_wall *sleeper = &thread->wall;
     uint32_t ticks = (uint32_t)(tick - sleeper->tick);
-    if (wall->sampler->muted) {
+    if (wall->sampler->muted || (wall->sampler->options.filter.on && !sleeper->chosen)) {
         end_sleep(wall, thread);
         sleeper->tick = tick;
         return;
     }
     enum sleeper_result result = SLEEPER_WALKED;
-    if (wall->sampler->options.filter.on && !sleeper->chosen) {
-        end_sleep(wall, thread);
-        sleeper->tick = tick;
-        return;
-    }
     if (!sleeper->stack || !sleeper_unmoved(wall, thread, tick)) {
         end_sleep(wall, thread);
         result = sleeper_walk(wall, thread, tick);
@@ -126,25 +137,30 @@ static void visit(struct wall_source *wall, struct thread *thread, uint64_t tick
             sleeper->policy = marks_policy(thread->sampled.tid);
     }
     sleeper->tick = tick;
-    if (result == SLEEPER_WALKED)
-        sleeper->slept += ticks;
-    else
+    if (result != SLEEPER_WALKED) {
         signal_thread(wall, thread, ticks);
+        return;
+    }
+    sleeper->slept += ticks;
+    wall->dozes[thread->index] = sleeper_doze(sleeper);
 }
 
 static void take_tick(struct wall_source *wall, uint64_t tick)
 {
-    enum {
-        AHEAD = 8
-    };
     struct thread *all = wall->threads->all;
+    uint32_t count = wall->threads->slots_used;
     wall->tick = tick;
-    for (uint32_t i = 0, count = wall->threads->slots_used; i < count; i++) {
-        if (i + AHEAD < count && all[i + AHEAD].present)
-            __builtin_prefetch((const void *)all[i + AHEAD].wall.watch);
-        if (all[i].present && all[i].wall.tick < tick && !all[i].ours)
+    for (uint32_t i = 0; i < count; i++) {
+        if (!wall->sampler->muted && !wall->sampler->options.filter.on &&
+            (i = sleepers_pass_dozing(wall->dozes, i, count, tick)) == count)
+            break;
+        if (!all[i].present)
+            continue;
+        end_doze(wall, &all[i]);
+        if (all[i].wall.tick < tick && !all[i].ours)
             visit(wall, &all[i], tick);
     }
+    wall->dozed_tick = tick;
     wall->after_tick(wall->sources, tick);
 }
 
@@ -187,9 +203,9 @@ bool wall_start(struct wall_source *wall, const struct source_host *host, const 
     wall->interval_ns = sampler->options.wall_interval_ns;
     wall->origin_ns = monotonic_ns();
     pthread_mutex_init(&wall->lock, NULL);
-    task_condition_init(&wall->stop_asked);
     wall->entries = malloc(sampler->trace_capacity * sizeof *wall->entries);
-    if (!wall->entries)
+    wall->dozes = pages_map(MOST_THREADS * sizeof *wall->dozes);
+    if (!wall->entries || !wall->dozes)
         return error_errno(error, "cannot start the wall clock");
     wall->signal = signal_open(sampler->options.wall_signal, on_signal, wall, error);
     wall->ticking = wall->signal && task_start(&wall->ticker, TICKER, run_ticker, wall);
@@ -243,6 +259,7 @@ void wall_remove_thread(struct wall_source *wall, struct thread *thread)
 static void flush_thread(struct wall_source *wall, struct thread *thread, sample_sink sink, void *state)
 {
     struct thread_wall *sleeper = &thread->wall;
+    catch_up(wall, thread);
     if (sleeper->slept) {
         sleeper_follow_name(wall, thread);
         struct sample batch = take_batch(wall, thread);
@@ -293,7 +310,7 @@ void wall_stop(struct wall_source *wall, sample_sink sink, void *state)
     if (wall->ticking) {
         pthread_mutex_lock(&wall->lock);
         wall->stopping = true;
-        pthread_cond_signal(&wall->stop_asked);
+        task_ring(&wall->stop_asked);
         pthread_mutex_unlock(&wall->lock);
         pthread_join(wall->ticker, NULL);
         await_handlers(wall);
@@ -306,5 +323,6 @@ void wall_stop(struct wall_source *wall, sample_sink sink, void *state)
                 forget(wall, &wall->threads->all[i]);
     }
     free(wall->entries);
+    pages_unmap(wall->dozes, MOST_THREADS * sizeof *wall->dozes);
     *wall = (struct wall_source){0};
 }

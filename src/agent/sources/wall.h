@@ -2,8 +2,17 @@
  * left alone: its stack is walked once, from outside, and counted again for as long as it has not moved. */
 #pragma once
 
+#include "agent/os/tasks.h"
 #include "agent/sources/marks.h"
 #include "base/error.h"
+
+/* All that a tick reads of a thread that sleeps on a condition variable. These lie side by side, so that an idle
+ * pool costs one cache miss a thread. */
+struct doze {
+    uintptr_t condition;
+    uint64_t sum;
+    uint64_t until_tick; /* 0 unless it dozes. Meanwhile its `tick` and `slept` are behind. */
+};
 
 /* Zero is a source that is off; its functions then do nothing. */
 struct wall_source {
@@ -19,10 +28,12 @@ struct wall_source {
     pthread_t ticker;
 
     pthread_mutex_t lock; /* held for a whole tick */
-    pthread_cond_t stop_asked;
+    struct task_bell stop_asked;
     bool stopping;
     struct walker walker;
     uint64_t *entries;
+    struct doze *dozes;   /* by the threads' indexes */
+    uint64_t dozed_tick; /* the last that all dozing threads are known to have slept through */
 };
 
 typedef void (*sample_sink)(void *state, const struct sample *sample, const uint64_t *entries);

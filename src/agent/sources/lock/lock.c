@@ -24,7 +24,7 @@ struct lock_source {
 
     pthread_t watcher;
     pthread_mutex_t lock;
-    pthread_cond_t stop_asked;
+    struct task_bell stop_asked;
     bool watching, stopping;
 };
 
@@ -102,7 +102,7 @@ static void stop(void *state)
     if (source->watching) {
         pthread_mutex_lock(&source->lock);
         source->stopping = true;
-        pthread_cond_signal(&source->stop_asked);
+        task_ring(&source->stop_asked);
         pthread_mutex_unlock(&source->lock);
         pthread_join(source->watcher, NULL);
     }
@@ -128,7 +128,6 @@ static bool start(void *state, const struct source_host *host, struct buffer *li
     if (!(source->waits = waits_open(host)))
         return error_errno(error, "cannot map memory");
     pthread_mutex_init(&source->lock, NULL);
-    task_condition_init(&source->stop_asked);
     source->on = begin(source, lines, error);
     if (source->on) {
         describe(host, lines);
