@@ -8,7 +8,9 @@ endforeach()
 # Linked as the command is, so that the two start equally fast.
 add_executable(attach EXCLUDE_FROM_ALL bench/attach.c)
 target_link_libraries(attach PRIVATE kiln_cli)
-target_link_options(attach PRIVATE $<TARGET_PROPERTY:kiln,LINK_OPTIONS>)
+if(NOT KILN_SANITIZE)
+  target_link_options(attach PRIVATE -static-pie)
+endif()
 set_target_properties(attach PROPERTIES RUNTIME_OUTPUT_DIRECTORY bench)
 
 add_custom_target(bench_tools DEPENDS floor pairs attach)

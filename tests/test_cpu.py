@@ -70,8 +70,9 @@ def test_totals_equal_the_cpu_clocks(start_jvm, tmp_path, event, interval):
             assert own.having(method)
         else:
             assert own.total() == near(session.ms(name), interval)
-            assert own.share(method) > 0.7
-    assert stacks.share("[unsampled]") < 0.2
+            assert own.where(lambda stack: "[unsampled]" not in stack).share(method) > 0.7
+    # A timer fires only at a tick that finds its thread running, and a crowded processor can go long without.
+    assert stacks.share("[unsampled]") < (0.6 if event == "ctimer" else 0.2)
 
 
 def test_all_user_leaves_the_kernels_time_out_and_says_so(start_jvm, tmp_path):

@@ -92,6 +92,7 @@ def test_each_package_installs_and_profiles(ordinary_user, spawn, tmp_path, jdk)
 
 @DEBIAN
 def test_the_notices_are_those_of_what_is_linked(tmp_path):
+    assert (BUILD / "build.ninja").read_text().count("-Map=") == 2, "another program overwrites a map"
     script("notices", BUILD, tmp_path / "real")
     lines = [line.split() for line in (tmp_path / "real/linked.txt").read_text().splitlines()[1:]]
     rows = [row.split("|") for row in (ROOT / "THIRD_PARTY.md").read_text().splitlines() if ".a`" in row]

@@ -5,7 +5,7 @@ import pytest
 import builds
 from harness import ROOT, agentpath, kiln, wait_until
 from measured import slow
-from recordings import cpu, record
+from recordings import cpu, java, native, record
 from reports import analysis, found, warnings
 
 # A method of tests/programs/Faults.java, and what it must be found to have; None for a near miss.
@@ -304,3 +304,12 @@ def test_other_recorders_names_make_whole_sites(tmp_path):
     assert spots == {("work (a.py)", 3)} and "py-spy record" in said["few-samples"]
     spots, _ = sites("call_stub;com/acme/Cart:.add_[j];java/util/HashMap:.put_[j];memset_[k] 9")
     assert spots == {("com.acme.Cart.add", None)}
+
+
+@pytest.mark.parametrize("stub", ["jbyte_disjoint_arraycopy", "jbyte_disjoint_arraycopy_avx3"])
+def test_a_fused_concatenation_whatever_the_processor_calls_its_copy(tmp_path, stub):
+    copy = java("Cart.label", line=7), native(stub, "cpp")
+    allocation = java("Cart.label", line=8), native("_new_array_Java", "cpp")
+    stacks = [copy, allocation, ["Cart.sum"]] * 200
+    report = analysis(record(tmp_path / "r.jfr", *(cpu(1, *one, tid=i + 1) for i, one in enumerate(stacks))))
+    assert found(report) == {("string-concat", "Cart.label")}
