@@ -63,12 +63,13 @@ void profile_free(struct profile *profile)
     TABLES(X)
 #undef X
     buffer_free(&profile->scratch);
+    buffer_free(&profile->last_samples);
 }
 
 bool profile_failed(const struct profile *profile)
 {
 #define X(table) profile->table.failed ||
-    return TABLES(X) profile->scratch.failed;
+    return TABLES(X) profile->scratch.failed || profile->last_samples.failed;
 #undef X
 }
 
@@ -133,13 +134,26 @@ static void add_weight(struct profile_weight *sum, struct profile_weight more)
     sum->value += more.value;
 }
 
+/* NULL for want of memory. */
+static uint32_t *last_sample_of(struct profile *profile, uint32_t stack)
+{
+    struct buffer *lasts = &profile->last_samples;
+    for (uint32_t none = UINT32_MAX; lasts->size <= stack * sizeof none && !lasts->failed;)
+        buffer_append(lasts, &none, sizeof none);
+    return lasts->failed ? NULL : (uint32_t *)lasts->data + stack;
+}
+
 static void add_to_bucket(struct profile *profile, struct profile_sample sample)
 {
+    const size_t key_size = offsetof(struct profile_sample, weight);
     sample.time_ns -= profile->time_grain_ns ? sample.time_ns % profile->time_grain_ns : sample.time_ns;
-    uint32_t index = interner_add(&profile->samples, &sample, offsetof(struct profile_sample, weight),
-                                  sizeof sample.weight);
+    uint32_t *last = last_sample_of(profile, sample.stack);
+    if (!last)
+        return;
+    if (*last >= profile->samples.count || memcmp(profile_sample(profile, *last), &sample, key_size) != 0)
+        *last = interner_add(&profile->samples, &sample, key_size, sizeof sample.weight);
     if (!profile->samples.failed)
-        add_weight(&((struct profile_sample *)profile->samples.items.data)[index].weight, sample.weight);
+        add_weight(&((struct profile_sample *)profile->samples.items.data)[*last].weight, sample.weight);
 }
 
 static void coarsen(struct profile *profile)
