@@ -15,6 +15,7 @@ PROFILERS = (BASELINE, KILN, PEER, JFR)
 WALK = Line("javac: mean time in a walk", "us", fraction=2)
 BROKEN = Line("javac: stacks that miss their root", "%", limit=0.2)
 CPU = Line("javac: CPU time of the process", "s")
+SIZE = Line("javac: size of the recording", "MB", fraction=1)
 COVERAGE = Line("javac: samples recorded, of those due", "%")
 ROOT = re.compile(r"java.lang.Thread\.run(_\[.\])?")
 
@@ -66,6 +67,7 @@ def _measure(lab: Lab, who: str) -> Figures:
     if who == BASELINE:
         return figures
 
+    figures[SIZE] = recording.stat().st_size / 1e6
     everything = lab.convert(who, recording, "-t").items()
     stacks = Stacks({stack: count for stack, count in everything if stack[0].startswith("[javac ")})
     due = int(jvm.expect(r"^cpu (\d+)")[1]) / 1e6
