@@ -94,7 +94,7 @@ bool render_diff(const struct profile *baseline, const struct profile *profile, 
         profile_caveats(profile, caveats);
     } else {
         struct view view;
-        done = view_build_diff(&view, baseline, profile, &options->view, matcher, format->style, error);
+        done = view_build(&view, baseline, profile, &options->view, matcher, format->style, error);
         view.among_others = format->whole;
         done = done && write_view(&view, output, &choice, caveats, error);
         view_free(&view);

@@ -1,7 +1,7 @@
 /* The flame graph as an SVG that is whole without scripts. Where they run, viewer/src/svg.ts redraws it. */
 #include "base/utf8.h"
 #include "base/util.h"
-#include "formats/html.h"
+#include "formats/html/html.h"
 #include "formats/viewer_page.h"
 
 #include <inttypes.h>

@@ -189,7 +189,8 @@ struct profile {
     struct interner samples, settings, notices, pauses, readings; /* these have no "none": 0 is the first */
     uint64_t pause_floor_ns;                                      /* shorter ones are not listed */
     uint64_t reading_buckets[READING_KINDS];                      /* of the last of each kind */
-    struct buffer last_samples; /* for each stack, the uint32_t of the sample that its next most likely adds to */
+    struct buffer
+        last_samples; /* for each stack, the uint32_t of the sample that its next most likely adds to */
     struct buffer scratch;
 };
 

@@ -341,9 +341,9 @@ void view_choose_weights(struct view *view)
         view->base_scale = (double)profile->facts.duration_ns / (double)baseline->facts.duration_ns;
 }
 
-bool view_build_diff(struct view *view, const struct profile *baseline, const struct profile *profile,
-                     const struct view_options *options, const struct matcher *matcher,
-                     struct view_style style, struct error *error)
+bool view_build(struct view *view, const struct profile *baseline, const struct profile *profile,
+                const struct view_options *options, const struct matcher *matcher, struct view_style style,
+                struct error *error)
 {
     *view = (struct view){
         .profile = profile, .options = options, .matcher = matcher, .baseline = baseline, .base_scale = 1};
@@ -362,12 +362,6 @@ bool view_build_diff(struct view *view, const struct profile *baseline, const st
     for (uint32_t i = 0; i < view->name_count; i++)
         view->names[i].highlighted = filter_highlights(options, matcher, view->names[i].text);
     return true;
-}
-
-bool view_build(struct view *view, const struct profile *profile, const struct view_options *options,
-                const struct matcher *matcher, struct view_style style, struct error *error)
-{
-    return view_build_diff(view, NULL, profile, options, matcher, style, error);
 }
 
 void view_free(struct view *view)

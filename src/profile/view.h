@@ -63,14 +63,11 @@ struct view {
     struct interner name_store, stack_store;
 };
 
-/* The profile and the options outlive the view. `matcher` is NULL for globs. Call view_free whatever the
- * result. */
-bool view_build(struct view *view, const struct profile *profile, const struct view_options *options,
-                const struct matcher *matcher, struct view_style style, struct error *error);
-/* The same for the stacks of two profiles, under names that do not change from run to run. */
-bool view_build_diff(struct view *view, const struct profile *baseline, const struct profile *profile,
-                     const struct view_options *options, const struct matcher *matcher,
-                     struct view_style style, struct error *error);
+/* The profiles and the options outlive the view. With a `baseline`, it has the stacks of both, under names
+ * that do not change from run to run. `matcher` is NULL for globs. Call view_free whatever the result. */
+bool view_build(struct view *view, const struct profile *baseline, const struct profile *profile,
+                const struct view_options *options, const struct matcher *matcher, struct view_style style,
+                struct error *error);
 void view_free(struct view *view);
 
 /* The steps of view_build, for a format that keeps more of a sample than its stack. */

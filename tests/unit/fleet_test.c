@@ -10,8 +10,9 @@ static const char *const samples[] = {
     ("{\"id\": \"q\", \"stats\": {\"data\": 1}, \"nextUri\": \"n\", \"data\": [[9223372036854775807, "
      "\"\\u00e9\", [1, 2]], "
      "[null, null, null]], \"error\": null}"),
-    ("[{\"name\": \"cpu\", \"kind\": \"cpu\", \"unit\": \"ns\", \"interval\": 5, \"samples\": 2, \"rows\": 1, "
-    "\"new\": {}}]"),
+    ("[{\"name\": \"cpu\", \"kind\": \"cpu\", \"unit\": \"ns\", \"interval\": 5, \"samples\": 2, \"rows\": "
+     "1, "
+     "\"new\": {}}]"),
     ("{\"recorder\": \"r\", \"has_pauses\": [\"gc\"], \"settings\": [{\"name\": \"a\", \"value\": \"b\"}], "
      "\"counters\": {\"samples_lost\": 1, \"new\": 2}, \"notices\": [\"n\"]}"),
     "[{\"kind\": \"gc\", \"start_ns\": 1, \"duration_ns\": 2, \"thread\": \"t\", \"stack\": 5}]",

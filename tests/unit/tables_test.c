@@ -5,7 +5,7 @@
 #include "agent/os/pages.h"
 #include "agent/session/lanes.h"
 #include "agent/sources/lock/waits.h"
-#include "agent/sources/nativemem_blocks.h"
+#include "agent/sources/native/nativemem_blocks.h"
 #include "base/clock.h"
 
 #include <sched.h>

@@ -192,7 +192,7 @@ static void minwidth_cuts_each_stack_at_its_first_narrow_frame(void **state)
         struct view view;
         struct view_options options = {.min_width = below(20), .reverse = round % 2};
         struct view_style style = {.typed = true, .reversible = true};
-        assert_true(view_build(&view, &profile, &options, NULL, style, &error));
+        assert_true(view_build(&view, NULL, &profile, &options, NULL, style, &error));
         uint64_t least = view.total.value * (uint64_t)options.min_width / 100;
         for (uint32_t i = 0; i < view.stack_count; i++) {
             const struct view_stack *stack = &view.stacks[i];

@@ -159,7 +159,8 @@ void task_wait_until(struct task_bell *bell, pthread_mutex_t *lock, uint64_t dea
     uint32_t rings = bell->rings;
     pthread_mutex_unlock(lock);
     while (syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, rings, &deadline, NULL,
-                   FUTEX_BITSET_MATCH_ANY) && errno == EINTR)
+                   FUTEX_BITSET_MATCH_ANY) &&
+           errno == EINTR)
         continue;
     pthread_mutex_lock(lock);
 }

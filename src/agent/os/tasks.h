@@ -44,8 +44,8 @@ enum task_activity task_find(int tid, struct task_position *position);
 /* A thread of ours, which takes none of the application's asynchronous signals. */
 bool task_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
-/* A condition variable for our threads; zero is one. glibc's ends each wait with a futex wake, and that passes
- * every thread asleep in the same hash bucket: 50 us with 2,000 parked threads. */
+/* A condition variable for our threads; zero is one. glibc's ends each wait with a futex wake, and that
+ * passes every thread asleep in the same hash bucket: 50 us with 2,000 parked threads. */
 struct task_bell {
     _Atomic uint32_t rings;
 };

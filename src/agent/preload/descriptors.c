@@ -5,7 +5,7 @@
 #include "agent/os/waits.h"
 #include "agent/preload/ending.h"
 #include "agent/preload/routes.h"
-#include "agent/sources/procfs.h"
+#include "agent/sources/facts/procfs.h"
 
 #include <errno.h>
 #include <sys/resource.h>

@@ -6,7 +6,7 @@
 #include "agent/os/gate.h"
 #include "agent/preload/routes.h"
 #include "agent/session/commands.h"
-#include "agent/sources/procfs.h"
+#include "agent/sources/facts/procfs.h"
 #include "base/clock.h"
 #include "base/io.h"
 

@@ -1,6 +1,7 @@
 #include "agent/sources/threads.h"
 
 #include "agent/os/pages.h"
+#include "agent/os/signals.h"
 #include "agent/os/tasks.h"
 #include "base/clock.h"
 
@@ -78,6 +79,15 @@ struct thread *threads_find(struct threads *threads, int tid)
         }
     }
     return NULL;
+}
+
+bool threads_signalled(const struct threads *threads, const siginfo_t *info, struct thread **thread)
+{
+    uint32_t index;
+    if (info->si_code != SI_QUEUE || !signal_index(info, &index))
+        return false;
+    *thread = threads_at(threads, index);
+    return true;
 }
 
 static struct identity *identity_create(const char *name, int64_t java_id)
@@ -287,7 +297,8 @@ void threads_refresh(struct threads *threads, bool thorough)
     pthread_mutex_unlock(&threads->lock);
     /* The number stays the same where one thread has ended and another begun. */
     const uint64_t each_thread_ns = 4 * NS_PER_MS, now_ns = monotonic_ns();
-    if (!threads->started || (thorough && now_ns - threads->scanned_ns >= known * each_thread_ns) || task_count() != known) {
+    if (!threads->started || (thorough && now_ns - threads->scanned_ns >= known * each_thread_ns) ||
+        task_count() != known) {
         scan(threads);
         threads->scanned_ns = now_ns;
     }

@@ -119,8 +119,8 @@ void threads_add_ours(struct threads *threads, const char *name);
 void threads_take_active(struct threads *threads, struct map *active);
 
 /* For the collector. Finds the threads that no event told of, and removes those that have ended. That is
- * cheap unless their number has changed. If `thorough`, it reads the names of native threads again, and lists all
- * threads anyway: the more there are, the less often. */
+ * cheap unless their number has changed. If `thorough`, it reads the names of native threads again, and lists
+ * all threads anyway: the more there are, the less often. */
 void threads_refresh(struct threads *threads, bool thorough);
 /* The identities that no new sample can name. Free them once the lanes have been drained. */
 struct identity *threads_take_retired(struct threads *threads);
@@ -135,6 +135,10 @@ void identities_free(struct identity *first);
 /* Signal-safe, and takes no lock. NULL for a thread that is not known yet. The caller's own stays valid for
  * as long as it runs; another may end, and its slot be used again, at any time. */
 struct thread *threads_find(struct threads *threads, int tid);
+
+/* Signal-safe. Whether one of our threads sent the signal; if so, for which thread, or NULL if that has
+ * ended. */
+bool threads_signalled(const struct threads *threads, const siginfo_t *info, struct thread **thread);
 
 /* Signal-safe. NULL if the slot is not in use. */
 static inline struct thread *threads_at(const struct threads *threads, uint32_t index)

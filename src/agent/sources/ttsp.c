@@ -119,14 +119,13 @@ static bool on_signal(void *state, const siginfo_t *info, const ucontext_t *cont
 {
     struct ttsp *ttsp = state;
     const struct source_host *host = ttsp->host;
-    uint32_t index;
-    if (info->si_code != SI_QUEUE || !signal_index(info, &index))
+    struct thread *thread;
+    if (!threads_signalled(host->threads, info, &thread))
         return false;
-    struct thread *thread = threads_at(host->threads, index);
     if (!thread)
         return true;
-    struct delay delay = {.ticks = atomic_exchange(&ttsp->debts[index].ticks, 0)};
-    delay.safepoint_ns = ttsp->debts[index].safepoint_ns;
+    struct delay delay = {.ticks = atomic_exchange(&ttsp->debts[thread->index].ticks, 0)};
+    delay.safepoint_ns = ttsp->debts[thread->index].safepoint_ns;
     /* It may have stopped between the ticker's look and the signal. */
     uintptr_t java_thread = thread->sampled.java_thread;
     if (!delay.ticks || delay.safepoint_ns != ttsp->reaching_ns ||

@@ -15,10 +15,9 @@
 static bool on_signal(void *state, const siginfo_t *info, const ucontext_t *context)
 {
     struct wall_source *wall = state;
-    uint32_t index;
-    if (info->si_code != SI_QUEUE || !signal_index(info, &index))
+    struct thread *thread;
+    if (!threads_signalled(wall->threads, info, &thread))
         return false;
-    struct thread *thread = threads_at(wall->threads, index);
     uint32_t count = thread ? atomic_exchange(&thread->wall.owed, 0) : 0;
     if (!count)
         return true;

@@ -6,8 +6,8 @@
 #include "agent/sources/marks.h"
 #include "base/error.h"
 
-/* All that a tick reads of a thread that sleeps on a condition variable. These lie side by side, so that an idle
- * pool costs one cache miss a thread. */
+/* All that a tick reads of a thread that sleeps on a condition variable. These lie side by side, so that an
+ * idle pool costs one cache miss a thread. */
 struct doze {
     uintptr_t condition;
     uint64_t sum;
@@ -32,7 +32,7 @@ struct wall_source {
     bool stopping;
     struct walker walker;
     uint64_t *entries;
-    struct doze *dozes;   /* by the threads' indexes */
+    struct doze *dozes;  /* by the threads' indexes */
     uint64_t dozed_tick; /* the last that all dozing threads are known to have slept through */
 };
 

@@ -39,13 +39,6 @@ uintptr_t virtual_continuation(const struct layout *layout, uintptr_t java_threa
     return own == heap_field(&layout->heap, carrier, threads->mounted) ? own : 0;
 }
 
-int64_t virtual_current_id(const struct layout *layout, uintptr_t java_thread)
-{
-    uintptr_t thread = virtual_current(layout, java_thread);
-    int64_t id = thread ? (int64_t)peek64(thread + layout->virtual_threads.id) : 0;
-    return id && thread == virtual_current(layout, java_thread) ? id : 0;
-}
-
 enum thread_state virtual_state(const struct layout *layout, uintptr_t thread)
 {
     uint8_t number = peek8(thread + layout->virtual_threads.state); /* without the flag of a suspended one */

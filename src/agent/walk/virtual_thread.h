@@ -15,13 +15,9 @@ enum {
     VIRTUAL_NAME_SIZE = 200
 };
 
-/* The Java id of the virtual thread that is mounted on this JavaThread, or 0. That is right at any time for
- * the calling thread while it runs Java code or is in the JVM; else it may be 0 while a collector moves it.
- */
-int64_t virtual_current_id(const struct layout *layout, uintptr_t java_thread);
-
-/* The same thread's object, or 0. This and the next three are subject to the rules of heap.h, but for one
- * thing: a mounted thread can be read during a pause too, since it and its carrier vouch for each other. */
+/* The object of the virtual thread that is mounted on this JavaThread, or 0. This and the next three are
+ * subject to the rules of heap.h, but for one thing: a mounted thread can be read during a pause too, since
+ * it and its carrier vouch for each other. */
 uintptr_t virtual_current(const struct layout *layout, uintptr_t java_thread);
 /* Its continuation; 0 unless that is the innermost one that the JavaThread runs. */
 uintptr_t virtual_continuation(const struct layout *layout, uintptr_t java_thread, uintptr_t thread);

@@ -1,7 +1,7 @@
 #include "formats/page/kiln_payload.h"
 
 #include "base/util.h"
-#include "formats/html.h"
+#include "formats/html/html.h"
 #include "formats/json_reader.h"
 
 #include <string.h>

@@ -20,7 +20,6 @@ void report_analysis(struct buffer *out, const struct analysis *analysis, enum r
 /* A line for each of the first three findings, for the end of a profiling run. */
 void report_top_findings(struct buffer *out, const struct analysis *analysis);
 
-void report_as_prose(struct buffer *out, const struct analysis *analysis, bool markdown);
 void report_as_json(struct buffer *out, const struct analysis *analysis);
 /* The value of the field "recording". */
 void report_recording_as_json(struct buffer *out, const struct analysis *analysis);

@@ -43,7 +43,7 @@ static void write_hotspots(struct prose *prose, const struct analysis *analysis)
     }
 }
 
-void report_as_prose(struct buffer *out, const struct analysis *analysis, bool markdown)
+static void report_as_prose(struct buffer *out, const struct analysis *analysis, bool markdown)
 {
     struct prose prose = {out, markdown, {0}};
     struct buffer facts = {0};

@@ -64,10 +64,9 @@ static bool on_signal(void *state, const siginfo_t *info, const ucontext_t *cont
 {
     struct owners *owners = state;
     const struct source_host *host = owners->waits->host;
-    uint32_t index;
-    if (info->si_code != SI_QUEUE || !signal_index(info, &index))
+    struct thread *thread;
+    if (!threads_signalled(host->threads, info, &thread))
         return false;
-    struct thread *thread = threads_at(host->threads, index);
     if (!thread)
         return true;
     struct shot shot;
