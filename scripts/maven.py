@@ -89,10 +89,17 @@ def libraries_of(pom: Path) -> str:
     return ":".join(map(str, sorted(folder.glob("*.jar"))))
 
 
+def main(arguments: list[str]) -> None:
+    """With a pom, prints its class path. With none, fetches all that the tests need."""
+    if arguments:
+        print(libraries_of(Path(arguments[0]).resolve()))
+        return
+    print(*map(peer_library, [PEER, *OLDER_PEERS]), peer_converter(), jmc_classpath(), sep="\n")
+    print(libraries_of(SERVICE), *map(jar, JMH), sep="\n")
+
+
 if __name__ == "__main__":
     try:
-        print(*map(peer_library, [PEER, *OLDER_PEERS]), peer_converter(), jmc_classpath(), sep="\n")
-        print(libraries_of(SERVICE))
-        print(*map(jar, JMH), sep="\n")
+        main(sys.argv[1:])
     except Unavailable as error:
         sys.exit(str(error))
