@@ -139,6 +139,15 @@ def test_each_fate_of_a_finding(sampled):
     assert set(fates(diff(faults(fixed=20), sampled(USUAL, 20))).values()) == {"inconclusive"}
 
 
+@pytest.mark.parametrize(("more", "regression"), [(1, False), (8, True)])
+def test_what_fills_the_room_of_a_resolved_fault_is_no_regression(tmp_path, more, regression):
+    (tmp_path / "a.collapsed").write_text(f"App.fixed;{COMPILE} 97000\nApp.a 200\nApp.b 2800\n")
+    (tmp_path / "b.collapsed").write_text(f"App.a {2000 * more}\nApp.b 28000\n")
+    report = diff(tmp_path / "a.collapsed", tmp_path / "b.collapsed")
+    assert fates(report) == {("regex-compile", "App.fixed"): "resolved"}
+    assert report["regression"] == regression
+
+
 def test_a_trend_never_takes_churn_for_progress(sampled):
     here, there, gone = (
         sampled({**USUAL, **more}) for more in ({f"App.x;{COMPILE}": 30}, {f"App.y;{COMPILE}": 30}, {})

@@ -243,3 +243,17 @@ def test_other_tools_read_the_waits(start_jvm, tmp_path, jdk, jfr_tool, peer_con
     listing = run(*jfr_tool, "print", "--events", events, recording).stdout
     for field in ("monitorClass = Locks$Slow", f"parkedClass = {LOCKS}StampedLock", "lockClass = Locks$Slow"):
         assert field in listing
+
+
+@pytest.mark.jdk_at_least(21)
+def test_an_owner_that_is_a_parked_virtual_thread(start_jvm, tmp_path):
+    jvm = start_jvm("VirtualOwner")
+    kiln("start", "-e", "lock", jvm.pid)
+    jvm.send("")
+
+    def owners():
+        kiln("dump", "-f", tmp_path / "r.jfr", jvm.pid)
+        return read(tmp_path / "r.jfr", "--lock-owner", "--total").having("VirtualOwner.")
+
+    wait_until(owners, "the owner")
+    assert owners().share("[owner", "VirtualOwner.hold", "VirtualOwner.park") == 1

@@ -1,5 +1,7 @@
 """Each rule finds its fault in a real program, at the right method, and leaves its near misses alone."""
 
+import json
+
 import pytest
 
 import builds
@@ -226,6 +228,20 @@ def test_leaks_are_told_from_caches(run_jvm, tmp_path):
         "convert", "--nativemem", "--total", "-o", "collapsed", tmp_path / "r.jfr"
     ).stdout.splitlines()
     assert report["recording"]["events"]["nativemem"]["total"] == sum(int(line.split()[-1]) for line in lines)
+
+
+@pytest.mark.jdks("default")
+@pytest.mark.slow
+def test_a_mended_leak_is_resolved_however_little_is_left_alive(run_jvm, tmp_path):
+    for name, interval, *words in [("a", "32k"), ("b", "256k", "mended"), ("c", "64m", "mended")]:
+        agent = agentpath(f"start,live,alloc={interval},file={name}.jfr")
+        run_jvm("Hoards", "leaks", *words, options=["-Xmx96m", "-XX:+UseSerialGC", agent])
+
+    def fate(name):
+        report = json.loads(kiln("diff", "-o", "json", tmp_path / "a.jfr", tmp_path / f"{name}.jfr").stdout)
+        return [one["status"] for one in report["findings"] if one["site"] == "Hoards.leak"]
+
+    assert (fate("b"), fate("c")) == (["resolved"], ["inconclusive"])
 
 
 @pytest.mark.jdks("default")

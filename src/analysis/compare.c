@@ -68,11 +68,14 @@ static const struct finding *find_same(const struct analysis *in, const struct b
 /* Whether the recording would have shown the finding, and shows much less. `seen` is what it has of it, or
  * NULL. */
 static bool is_surely_less(const struct analysis *analysis, const struct finding *seen,
-                           const struct finding *finding)
+                           const struct analysis *own, const struct finding *finding)
 {
     enum lens_kind kind = finding->rule->find ? finding->lens : rule_lens(analysis, finding->rule);
     if (kind == LENS_KINDS || analysis_lens(analysis, kind)->event == EVENT_KINDS)
         return false;
+    if (kind == LENS_LIVE)
+        return heap_leak_is_absent(analysis, code_name(&own->code, finding->site.name),
+                                   lens_rate(own, kind, finding->sum.value));
     const struct sum *total = &analysis_lens(analysis, kind)->total;
     if (is_sampled(kind) && total->observations < FEWEST_TO_COMPARE && total->samples < FEWEST_FOR_UNCHANGED)
         return false;
@@ -95,7 +98,8 @@ static void compare_findings(struct comparison *comparison, enum side side)
         change.sides[!side] = standing ? standing : find_same(other, &other->minor, finding, change.site);
         if (standing)
             change.fate = FATE_PERSISTING;
-        else if (comparison->main_lens == LENS_KINDS || !is_surely_less(other, change.sides[!side], finding))
+        else if (comparison->main_lens == LENS_KINDS ||
+                 !is_surely_less(other, change.sides[!side], own, finding))
             change.fate = FATE_INCONCLUSIVE;
         else
             change.fate = side == SIDE_BASE ? FATE_RESOLVED : FATE_INTRODUCED;
@@ -103,6 +107,18 @@ static void compare_findings(struct comparison *comparison, enum side side)
         comparison->worse |= change.fate == FATE_INTRODUCED;
         buffer_append(&comparison->findings, &change, sizeof change);
     }
+}
+
+/* Once a fault is gone, the rest fills its room, and threads that no longer wait get more done. */
+static bool takes_freed_room(const struct comparison *comparison, const struct method_change *grown)
+{
+    const double any_factor = 10;
+    double before = grown->shares[SIDE_BASE], after = grown->shares[SIDE_NEW];
+    bool explained = after < any_factor * before;
+    FOR_EACH_IN (const struct method_change, other, &comparison->methods)
+        explained |= other->lens == grown->lens && !other->grew &&
+                     after * (1 - other->shares[SIDE_BASE]) < 2 * before * (1 - other->shares[SIDE_NEW]);
+    return explained;
 }
 
 /* The application's own methods decide, where any changed: a fix may well call a library more. */
@@ -113,9 +129,7 @@ static void weigh_methods(struct comparison *comparison)
         any_app |= change->is_app;
     FOR_EACH_IN (const struct method_change, change, &comparison->methods) {
         bool counts = change->is_app || (!any_app && !resolved);
-        /* Threads that no longer wait get more done, so other code takes more of their time. */
-        comparison->worse |= counts && change->grew &&
-                             !(resolved && change->shares[SIDE_BASE] > change->shares[SIDE_NEW] / 10);
+        comparison->worse |= counts && change->grew && !(resolved && takes_freed_room(comparison, change));
         comparison->better |= counts && !change->grew;
     }
 }

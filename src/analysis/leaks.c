@@ -3,6 +3,8 @@
 #include "analysis/rule.h"
 #include "base/util.h"
 
+#include <string.h>
+
 #define LEAST_IN_A_PART 0.08 /* an even leak has a quarter */
 #define LEAST_HEAP_BYTES (2 << 20)
 #define LEAST_NATIVE_BYTES (4 << 20)
@@ -86,6 +88,23 @@ bool judge_heap_leak(struct analysis *analysis, struct finding *finding)
         finding_note(finding, "The heap in use after a collection rose from %s to %s",
                      words_bytes(trend.first).text, words_bytes(trend.last).text);
     return true;
+}
+
+/* Here few samples are the very evidence: next to nothing stayed alive. */
+bool heap_leak_is_absent(const struct analysis *analysis, const char *site, double bytes_a_second)
+{
+    const struct lens *lens = analysis_lens(analysis, LENS_LIVE);
+    const struct code *code = &analysis->code;
+    double alive = 0, due = bytes_a_second * (double)analysis->profile->facts.duration_ns / 1e9;
+    for (uint32_t i = 0; i < lens->rows.count; i++) {
+        struct profile_stack stack = profile_stack(analysis->profile, lens_row(lens, i)->stack);
+        uint32_t at = code_blame(code, stack, 0);
+        if (at < stack.depth && !strcmp(code_name(code, code_of(code, stack.frames[at])->name), site))
+            alive += lens_row(lens, i)->sum.value;
+    }
+    uint64_t interval = analysis->profile->facts.events[EVENT_LIVE].interval;
+    return analysis_pauses(analysis, PAUSE_GC).count >= LEAST_COLLECTIONS &&
+           due >= (double)max_u64(LEAST_HEAP_BYTES, LEAST_BLOCKS * interval) && alive < due / 3;
 }
 
 /* What the JVM keeps for its compilers and classes is not the program's to free. */

@@ -109,6 +109,9 @@ static const char *same_events(const struct analysis *analysis)
         [LENS_LOCK] = "-e cpu,lock",           [LENS_ALLOC] = "-e cpu,alloc",       [LENS_LIVE] = "--live",
         [LENS_NATIVEMEM] = "--nativemem 512k", [LENS_NATIVELOCK] = "-e nativelock", [LENS_TTSP] = "--ttsp"};
     bool has_locks = analysis_lens(analysis, LENS_LOCK)->rows.count;
+    const struct profile_event *events = analysis->profile->facts.events;
+    if (events[EVENT_WALL].recorded && events[EVENT_LIVE].recorded && events[EVENT_NATIVEMEM].recorded)
+        return events[EVENT_TTSP].recorded ? "--all --ttsp" : "--all";
     if (analysis_lens(analysis, LENS_WORK)->event == EVENT_WALL)
         return has_locks && analysis_lens(analysis, LENS_LOCK)->event == EVENT_LOCK
                    ? "-e cpu,lock --wall 20ms"

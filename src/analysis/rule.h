@@ -77,3 +77,6 @@ bool judge_spinning(struct analysis *analysis, struct finding *finding);
 bool judge_churn(struct analysis *analysis, struct finding *finding);
 bool machine_is_crowded(const struct analysis *analysis);
 bool judge_safepoint(struct analysis *analysis, struct finding *finding);
+
+/* Whether the recording would have shown a leak of that rate at the site, and has under a third of it. */
+bool heap_leak_is_absent(const struct analysis *analysis, const char *site, double bytes_a_second);

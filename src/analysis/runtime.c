@@ -89,14 +89,18 @@ static const char *cure_for_delay(struct analysis *analysis, const struct findin
     if (finding_share_with(analysis, finding,
                            GLOBS("*arraycopy*", "*_fill", "java.util.Arrays.copyOf*", "*.clone")) >= 0.5)
         return "Copying or filling an array cannot be interrupted: do it in pieces of a megabyte or so.";
+    if (finding_share_with(analysis, finding,
+                           GLOBS("*implCompress*", "*updateBytes*", "*AESCrypt*", "*ghash*", "*codeBlock*",
+                                 "*vectorizedMismatch*")) >= 0.5)
+        return "The JVM hashes, ciphers, encodes or compares a whole array without a pause: pass it in "
+               "pieces "
+               "of a megabyte or so.";
     if (native >= finding->sum.value / 2)
         return "It is inside the JVM, most likely waiting for a page from swap or a mapped file, or clearing "
-               "a "
-               "huge array. Turn swap off or add memory, and put -Xlog files and /tmp on a fast disk.";
+               "a huge array. Turn swap off or add memory, and put -Xlog files and /tmp on a fast disk.";
     return "A counted int loop has no safepoint in it: use -XX:+UseCountedLoopSafepoints "
            "-XX:LoopStripMiningIter=1000 (JDK 8: only the first), or split the loop. If there is no such "
-           "loop, "
-           "the thread was waiting for a processor or for a page from swap.";
+           "loop, the thread was waiting for a processor or for a page from swap.";
 }
 
 bool judge_safepoint(struct analysis *analysis, struct finding *finding)

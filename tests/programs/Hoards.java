@@ -2,7 +2,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.zip.Deflater;
 
-/** With "leaks", keeps heap and native memory in four ways each; with "churn" or "calm", makes garbage. */
+/** With "leaks", keeps heap and native memory in four ways each, or with "leaks mended" leaks no heap;
+ * with "churn" or "calm", makes garbage. */
 public class Hoards {
     static final int ROUNDS = 16;
     static final List<Object> KEPT = new ArrayList<>();
@@ -46,7 +47,7 @@ public class Hoards {
         new Deflater().end();
     }
 
-    static void leaks() throws InterruptedException {
+    static void leaks(boolean mended) throws InterruptedException {
         for (int i = 0; i < 40; i++) {
             loadNativeOnce();
         }
@@ -57,7 +58,9 @@ public class Hoards {
         long pause = Math.max(60, java.lang.management.ManagementFactory.getRuntimeMXBean().getUptime() / 4);
         for (int round = 0; round < ROUNDS; round++) {
             for (int i = 0; i < 40; i++) {
-                leak();
+                if (!mended) {
+                    leak();
+                }
                 cache();
                 drop();
             }
@@ -80,7 +83,7 @@ public class Hoards {
 
     public static void main(String[] args) throws InterruptedException {
         if (args[0].equals("leaks")) {
-            leaks();
+            leaks(args.length > 1);
         } else if (args[0].equals("churn")) {
             churn(new Object[400_000], 6_000_000);
         } else {

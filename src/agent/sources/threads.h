@@ -6,6 +6,8 @@
 #include "base/buffer.h"
 #include "base/map.h"
 
+#include <signal.h>
+
 /* A thread under one name. It never changes; a rename or a reused tid makes a new one. */
 struct identity {
     struct identity *next_retired;

@@ -16,8 +16,8 @@ struct gatherer {
     const struct profile *profile;
     bool is_baseline;
     struct view_builder *builder;
-    struct interner traced;  /* of struct traced */
-    struct buffer last_path; /* its nodes, from the root: most of the next are the same */
+    struct interner traced;      /* of struct traced */
+    struct buffer last_children; /* for each node, the uint32_t of the child that was last taken */
 };
 
 struct traced {
@@ -42,35 +42,40 @@ uint32_t html_data_name(struct html_data *data, const struct profile *profile, u
     return add_name(data, profile_string(profile, string), profile_string_size(profile, string));
 }
 
-static bool add_path(struct gatherer *gatherer, const struct profile_sample *sample, uint32_t *node)
+/* Most nodes have one child, so a path needs the table only where it branches. Sets `*node` to the child. */
+static bool take_step(struct gatherer *gatherer, struct html_node step, uint32_t method, uint32_t *node)
 {
     struct html_data *data = gatherer->data;
-    const struct view_options *options = data->naming.options;
+    struct buffer *lasts = &gatherer->last_children;
+    while (lasts->size <= step.parent * sizeof *node && !lasts->failed)
+        buffer_append(lasts, &(uint32_t){0}, sizeof *node);
+    if (lasts->failed)
+        return false;
+    uint32_t *last = (uint32_t *)lasts->data + step.parent;
+    bool is_known = !memcmp((const struct html_node *)data->nodes.items.data + *last, &step, sizeof step);
+    *node = *last = is_known ? *last : interner_add(&data->nodes, &step, sizeof step, 0);
+    return is_known ||
+           (!data->nodes.failed &&
+            html_findings_meet(&data->findings, view_frame_name(step.frame), gatherer->is_baseline, method));
+}
+
+static bool add_path(struct gatherer *gatherer, const struct profile_sample *sample, uint32_t *node)
+{
+    const struct view *naming = &gatherer->data->naming;
     struct profile_stack stack = profile_stack(gatherer->profile, sample->stack);
     /* With --lines or --bci the names say where. */
-    bool has_lines = data->naming.among_others && !options->lines && !options->bci;
+    bool has_lines = naming->among_others && !naming->options->lines && !naming->options->bci;
     struct view_path path = {0};
-    bool done = view_builder_trace(gatherer->builder, sample, &path);
-    size_t known = gatherer->last_path.size / sizeof *node;
-    gatherer->last_path.size = 0;
-    uint32_t *last =
-        buffer_extend(&gatherer->last_path, (path.depth - min_u64(path.roots, path.depth)) * sizeof *node);
-    for (size_t i = path.roots; done && last && i < path.depth; i++, last++) {
+    bool done = !gatherer->data->nodes.failed && view_builder_trace(gatherer->builder, sample, &path);
+    for (size_t i = path.roots; done && i < path.depth; i++) {
         size_t index = path.depth - 1 - i - path.on_top; /* outside the stack for a marker or a class */
         const struct profile_frame *frame =
             profile_frame(gatherer->profile, index < stack.depth ? stack.frames[index] : 0);
         struct html_node step = {*node, path.frames[i],
                                  has_lines && frame->line > 0 ? (uint32_t)frame->line : 0};
-        if (i - path.roots >= known ||
-            memcmp((const struct html_node *)data->nodes.items.data + *last, &step, sizeof step) != 0) {
-            known = 0;
-            *last = interner_add(&data->nodes, &step, sizeof step, 0);
-            done = html_findings_meet(&data->findings, view_frame_name(step.frame), gatherer->is_baseline,
-                                      frame->method);
-        }
-        *node = *last;
+        done = take_step(gatherer, step, frame->method, node);
     }
-    return done && !data->nodes.failed && !gatherer->last_path.failed;
+    return done;
 }
 
 static bool find_node(struct gatherer *gatherer, const struct profile_sample *sample, uint32_t *node)
@@ -178,7 +183,7 @@ static bool gather(struct html_data *data, bool is_baseline)
         done = add_rows(&gatherer, &data->events[i], states);
     view_builder_destroy(gatherer.builder);
     interner_free(&gatherer.traced);
-    buffer_free(&gatherer.last_path);
+    buffer_free(&gatherer.last_children);
     return done;
 }
 

@@ -53,8 +53,8 @@ void jfr_live_end(struct jfr_chunk *chunk)
         error_set(&notice, "Live objects are written at dump and stop, and this part of the recording has "
                            "neither");
     else if (!live->collected)
-        error_set(&notice, "No garbage collection was run for the live objects: those that have survived "
-                           "none are left out, and old ones may have died unnoticed");
+        error_set(&notice, "kiln forced no garbage collection: live objects that have survived none "
+                           "are left out, and old ones may have died unnoticed");
     else if (live->collection_ns)
         error_set(
             &notice,

@@ -106,11 +106,15 @@ static void write_side(struct prose *prose, const struct comparison *comparison,
             buffer_printf(&prose->line, ", %s a second",
                           lens_words(lens, lens_rate(analysis, kind, lens->total.value)).text);
     }
-    FOR_EACH_IN (const struct warning, warning, &analysis->warnings)
-        buffer_printf(&prose->line, "%s%s",
-                      warning == (const struct warning *)analysis->warnings.data ? "; kiln analyze warns of "
-                                                                                 : ", ",
-                      warning->id);
+    const struct warning *first = (const struct warning *)analysis->warnings.data;
+    FOR_EACH_IN (const struct warning, warning, &analysis->warnings) {
+        const struct warning *same = first;
+        while (strcmp(same->id, warning->id) != 0)
+            same++;
+        if (same == warning)
+            buffer_printf(&prose->line, "%s%s", warning == first ? "; kiln analyze warns of " : ", ",
+                          warning->id);
+    }
     prose_item(prose, 0);
 }
 

@@ -3,6 +3,7 @@
 #include "agent/os/signals.h"
 #include "agent/sources/lock/java_locks.h"
 #include "agent/sources/lock/monitor.h"
+#include "agent/sources/virtual_probe.h"
 #include "base/clock.h"
 
 #include <stdlib.h>
@@ -147,6 +148,40 @@ static bool sample_owner(struct owners *owners, const struct owner_request *requ
     return sampled || (!unmoved && signal_owner(owners, request, false));
 }
 
+struct search {
+    const struct owners *owners;
+    const struct owner_request *request;
+    uint64_t id;
+    bool found;
+};
+
+static void record_if_owner(void *state, struct virtual_pick *pick)
+{
+    struct search *search = state;
+    const struct layout *layout = &search->owners->waits->host->jvm->layout;
+    struct shot *shot = &pick->batch->shot;
+    if (search->found || peek64(pick->thread + layout->virtual_threads.id) != search->id)
+        return;
+    shot->sample.stop = virtual_pick_walk(pick);
+    search->found = shot->sample.stop && still_holds(search->request);
+    if (!search->found)
+        return;
+    shot->sample.virtual_thread = virtual_pick_label(pick);
+    record_stack(search->owners, shot, &search->request->record);
+}
+
+/* From JDK 24 on a virtual thread can leave its carrier while it holds a monitor, which has only its id. */
+static bool sample_unmounted_owner(const struct owners *owners, const struct owner_request *request)
+{
+    enum {
+        MOST_SEARCHED = 1024
+    };
+    const struct source_host *host = owners->waits->host;
+    struct search search = {owners, request, peek64(request->field), false};
+    return host->jvm->layout.thread.owner_id != ABSENT && search.id &&
+           virtual_probe(host, MOST_SEARCHED, record_if_owner, &search) && search.found;
+}
+
 static struct thread *thread_at(struct threads *threads, uintptr_t java_thread)
 {
     for (uint32_t i = 0; java_thread && i < threads->slots_used; i++) {
@@ -184,6 +219,8 @@ static void sample_lock(struct owners *owners, JNIEnv *env, const struct sightin
     } else if ((request->field = monitor_owner_field(&host->jvm->layout, sighting->lock))) {
         request->value = peek32(request->field);
         request->owner = monitor_owner(&host->jvm->layout, host->threads, sighting->lock);
+        if (!request->owner && sample_unmounted_owner(owners, request))
+            return;
     }
     request->tid = request->owner ? request->owner->sampled.tid : 0;
     if (!request->owner || !sample_owner(owners, request))
