@@ -15,6 +15,11 @@ public class VirtualOwner {
     }
 
     static synchronized void hold() {
+        try {
+            VirtualOwner.class.wait(1); // gives it a monitor, as contention does
+        } catch (InterruptedException e) {
+            throw new IllegalStateException(e);
+        }
         HELD.countDown();
         park();
     }

@@ -6,7 +6,6 @@
 
 enum {
     WORD = sizeof(uintptr_t),
-    ANONYMOUS_OWNER = 1, /* it locked the object before that had a monitor */
     MOST_LOCK_STACK_BYTES = 64 * WORD
 };
 
@@ -55,7 +54,7 @@ static bool has_on_lock_stack(const struct layout *layout, uintptr_t java_thread
 /* The owner is a JavaThread, or an address on its stack; from JDK 24 on, a Java thread's id. */
 static bool is_owner(const struct layout *layout, uintptr_t java_thread, uintptr_t monitor, uintptr_t owner)
 {
-    if (owner == ANONYMOUS_OWNER)
+    if (owner == MONITOR_ANONYMOUS_OWNER)
         return has_on_lock_stack(layout, java_thread, object_of(layout, monitor)) ||
                (layout->monitor.stack_locker != ABSENT &&
                 has_on_stack(layout, java_thread, peek64(monitor + layout->monitor.stack_locker)));

@@ -20,6 +20,7 @@ enum class_coding {
 enum class_coding monitor_learn_coding(const struct layout *layout, JNIEnv *env);
 
 enum {
+    MONITOR_ANONYMOUS_OWNER = 1, /* it locked the object before that had a monitor */
     MONITOR_CLASS_SIZE = 512
 };
 

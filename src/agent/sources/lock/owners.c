@@ -178,7 +178,7 @@ static bool sample_unmounted_owner(const struct owners *owners, const struct own
     };
     const struct source_host *host = owners->waits->host;
     struct search search = {owners, request, peek64(request->field), false};
-    return host->jvm->layout.thread.owner_id != ABSENT && search.id &&
+    return host->jvm->layout.thread.owner_id != ABSENT && search.id > MONITOR_ANONYMOUS_OWNER &&
            virtual_probe(host, MOST_SEARCHED, record_if_owner, &search) && search.found;
 }
 
