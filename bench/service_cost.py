@@ -13,7 +13,8 @@ from bench.table import Figures, Line
 PROFILERS = (KILN, PEER, JFR)
 MODES = (profilers.cpu("10ms"), profilers.cpu("1ms"), profilers.TOGETHER)
 RATE = 400  # requests a second, to each of the two JVMs
-WARM_UP_SECONDS, SETTLE_SECONDS, TURN_SECONDS = 60, 0.7, 2.5
+WARM_UP_SECONDS, SETTLE_SECONDS = 60, 1
+TURN_SECONDS = {MODES[0]: 9, MODES[1]: 2.5, MODES[2]: 2.5}  # the smallest cost needs the longest
 FLAGS = ("-XX:+EnableDynamicAgentLoading", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
 
 
@@ -51,7 +52,7 @@ def _measure(lab: Lab, who: str, mode: Mode, twins: list[market.Market], threads
         fixed += (began := jvm.cpu_seconds()) + _commands_seconds()
         market.load(pair, SETTLE_SECONDS, RATE)
         before = [twin.jvm.cpu_seconds() for twin in pair]
-        latencies = market.load(pair, TURN_SECONDS, RATE)
+        latencies = market.load(pair, TURN_SECONDS[mode], RATE)
         costs = [
             (twin.jvm.cpu_seconds() - cpu) / len(own)
             for twin, cpu, own in zip(pair, before, latencies, strict=True)

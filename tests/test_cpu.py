@@ -3,10 +3,12 @@
 import math
 import re
 import resource
+import time
+from pathlib import Path
 
 import pytest
 
-from harness import agentpath, deny_perf, kiln, metrics, require_perf, reset_signals
+from harness import agentpath, deny_perf, kiln, metrics, require_perf, reset_signals, wait_until
 from measured import in_thread, profile, slow, thread_of
 
 DEBUG_INFO = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
@@ -195,3 +197,29 @@ def test_the_share_without_debug_information_is_reported(start_jvm, tmp_path, st
     else:
         assert lacking == 0 and "debug information" not in session.report()
         assert session.times().having("CpuSplit.round").share("CpuSplit.sixty") > 0.4
+
+
+@pytest.mark.slow
+@pytest.mark.jdks("default")
+def test_a_calm_session_wakes_less_often(start_jvm):
+    jvm = start_jvm("Idle")
+
+    def wakes_a_second(*flags):
+        kiln("start", *flags, jvm.pid)
+        time.sleep(2.5)
+        tasks = Path(f"/proc/{jvm.pid}/task").iterdir()
+        (collector,) = (task for task in tasks if (task / "comm").read_text() == "kiln collector\n")
+
+        def wakes():
+            return int(
+                re.search(r"^voluntary_ctxt_switches:\s+(\d+)", (collector / "status").read_text(), re.M)[1]
+            )
+
+        before, start = wakes(), time.monotonic()
+        time.sleep(1)
+        rate = (wakes() - before) / (time.monotonic() - start)
+        kiln("stop", jvm.pid)
+        return rate
+
+    # Five against twenty. A JVM's compiler threads may end meanwhile, which is no calm.
+    wait_until(lambda: wakes_a_second() < 0.6 * wakes_a_second("-i", "1ms"), "a calm session")

@@ -237,7 +237,7 @@ static bool scan(struct libraries *libraries)
     return ok;
 }
 
-void libraries_refresh(struct libraries *libraries)
+bool libraries_refresh(struct libraries *libraries)
 {
     enum {
         MOST_TRIES = 200
@@ -245,12 +245,14 @@ void libraries_refresh(struct libraries *libraries)
     /* The caller may hold the loader's lock, which the other thread needs. */
     for (int tries = 0; atomic_exchange(&libraries->refreshing, true); usleep(100))
         if (++tries == MOST_TRIES)
-            return;
+            return false;
     struct loader_counts counts = {0};
     dl_iterate_phdr(read_counts, &counts);
-    if (counts.loads != libraries->counts.loads || counts.unloads != libraries->counts.unloads)
+    bool changed = counts.loads != libraries->counts.loads || counts.unloads != libraries->counts.unloads;
+    if (changed)
         scan(libraries);
     libraries->refreshing = false;
+    return changed;
 }
 
 struct libraries *libraries_create(void)

@@ -26,8 +26,8 @@ struct libraries *libraries_create(void);
 /* Once no handler can be inside libraries_find. */
 void libraries_destroy(struct libraries *libraries);
 /* Catches up with dlopen and dlclose; next to free when there were none. From any thread, but it gives up
- * if another keeps it waiting. */
-void libraries_refresh(struct libraries *libraries);
+ * if another keeps it waiting. Whether it found a change. */
+bool libraries_refresh(struct libraries *libraries);
 /* Signal-safe, also during a refresh. The loaded library whose code holds `pc`, or NULL, as for one that was
  * loaded since the last refresh. It peeks, to see that the library is still there. */
 const struct library *libraries_find(const struct libraries *libraries, uintptr_t pc);

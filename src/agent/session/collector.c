@@ -121,6 +121,8 @@ static void write_sample(void *state, const struct sample *sample, const uint64_
     else if (!summarise(collector, &event))
         jfr_write_sample(collector->writer, &event);
     jfr_set_labels(collector->writer, 0, 0);
+    if (sample->source)
+        collector->stirred_ns = max_u64(collector->stirred_ns, sample->time_ns);
     count_sample(collector, sample, stack);
 }
 
@@ -248,8 +250,10 @@ static void look_around(struct collector *collector, uint64_t now_ns)
 {
     bool thorough = now_ns - collector->scanned_ns >= NS_PER_S;
     site_cache_prepare(collector->stacks.cache);
-    libraries_refresh(collector->libraries);
+    bool loaded = libraries_refresh(collector->libraries);
     threads_refresh(&collector->threads, thorough);
+    if (atomic_exchange(&collector->threads.changed, false) || loaded)
+        collector->stirred_ns = now_ns;
     if (thorough) {
         collector->scanned_ns = now_ns;
         check_signals(collector, now_ns);
@@ -278,6 +282,19 @@ bool collector_change_file(struct collector *collector, int fd, struct error *er
     jfr_change_file(collector->writer, fd, collector->flushed_ns);
     collector->signal_taken = false;
     return true;
+}
+
+/* Waking up is most of what a round costs, so a session that has little to collect or to find wakes less
+ * often. */
+uint64_t collector_pause_ns(struct collector *collector)
+{
+    const uint64_t usual_ns = 50 * NS_PER_MS, calm_ns = 200 * NS_PER_MS, calm_after_ns = 2 * NS_PER_S;
+    const struct sampling_options *options = &collector->sampler.options;
+    bool is_light = collector->stacks.jvm->vm && !collector->sources.any_asked_for &&
+                    !options->wall_interval_ns && collector->cpu.engine != CPU_COUNTER &&
+                    options->cpu_interval_ns >= 10 * NS_PER_MS;
+    bool is_calm = is_light && monotonic_ns() > collector->stirred_ns + calm_after_ns;
+    return collector->threads.pause_ns = is_calm ? calm_ns : usual_ns;
 }
 
 bool collector_round(struct collector *collector, enum round round, struct error *error)
@@ -387,7 +404,7 @@ struct collector *collector_start(struct jvm *jvm, const struct sampling_options
     bool has_earlier_labels = bridges_begin_session(jvm);
     collector->in_memory = in_memory;
     collector->chunk = 1;
-    collector->chunk_began_ns = collector->scanned_ns = monotonic_ns();
+    collector->chunk_began_ns = collector->scanned_ns = collector->stirred_ns = monotonic_ns();
     collector->writer = jfr_writer_create(fd, collector->scanned_ns, error);
     if (collector->writer && start_sources(collector, jvm, options, error)) {
         settings_write(collector->writer, jvm, &collector->sampler, &collector->cpu, notices);

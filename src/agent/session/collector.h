@@ -31,7 +31,7 @@ struct collector {
     struct jfr_writer *writer;
     bool in_memory, signal_taken, lender_lapsed;
     uint32_t chunk;
-    uint64_t chunk_began_ns, flushed_ns, scanned_ns, summary_period_ns;
+    uint64_t chunk_began_ns, flushed_ns, scanned_ns, stirred_ns, summary_period_ns;
     uint64_t process_cpu_ns, ticker_cpu_ns, cache_records, faults; /* as last counted */
     struct tally tally;
     struct virtual_threads virtual_threads;
@@ -41,7 +41,9 @@ struct collector {
  */
 struct collector *collector_start(struct jvm *jvm, const struct sampling_options *options, int fd,
                                   bool in_memory, struct buffer *notices, struct error *error);
-/* Some twenty times a second. A plain round flushes when it is time. */
+/* Until the next round. */
+uint64_t collector_pause_ns(struct collector *collector);
+/* A plain round flushes when it is time. */
 bool collector_round(struct collector *collector, enum round round, struct error *error);
 /* Finishes the recording and goes on in `fd`, an empty file. Each sample is in one of the two. */
 bool collector_change_file(struct collector *collector, int fd, struct error *error);

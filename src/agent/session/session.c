@@ -54,12 +54,13 @@ static void end_period(struct session *session, int next)
 
 static void collect(struct session *session)
 {
-    const uint64_t round_ns = 50 * NS_PER_MS, timeout_ns = session->status.options.timeout_ns;
+    const uint64_t timeout_ns = session->status.options.timeout_ns;
     uint64_t deadline_ns = timeout_ns ? session->started_ns + timeout_ns : UINT64_MAX, cpu_ns = 0;
     struct session_turn turn = {.wake_ns = UINT64_MAX};
     while (!session->stopping && !session->status.failed) {
+        uint64_t due_ns = monotonic_ns() + collector_pause_ns(session->collector);
         task_wait_until(&session->changed, &session->lock,
-                        min_u64(min_u64(monotonic_ns() + round_ns, turn.wake_ns), deadline_ns));
+                        min_u64(min_u64(due_ns, turn.wake_ns), deadline_ns));
         if (session->stopping || session->status.failed || monotonic_ns() >= deadline_ns ||
             (turn = session->owner.ask(session->owner.state, session->status.tally.samples)).ends)
             return;

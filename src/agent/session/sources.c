@@ -53,6 +53,7 @@ bool sources_create(struct sources *sources, const struct source_host *host)
         sources->all[i] = (struct source){.type = type, .state = state, .host = *host};
         sources->all[i].host.id = i + 1;
         sources->call_jvm |= type->calls_jvm;
+        sources->any_asked_for |= type->wanted != source_always;
         sources->append |= type->append != NULL;
     }
     return true;

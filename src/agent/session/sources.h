@@ -19,6 +19,7 @@ struct sources {
         bool started;
     } all[MOST_SOURCES];
     bool call_jvm, append;
+    bool any_asked_for; /* beside those that every recording has */
 };
 
 /* Before any thread is added. False when memory ran out. */

@@ -98,7 +98,8 @@ static bool await_active(uintptr_t generation, struct map *active)
     pthread_mutex_lock(&watch.lock);
     if (watch.generation == generation)
         task_wait_until(&watch.changed, &watch.lock,
-                        monotonic_ns() + max_u64(least_ns, watch.threads->slots_used * each_thread_ns));
+                        monotonic_ns() + max_u64(max_u64(least_ns, watch.threads->pause_ns),
+                                                 watch.threads->slots_used * each_thread_ns));
     bool going = watch.generation == generation;
     if (going)
         threads_take_active(watch.threads, active);

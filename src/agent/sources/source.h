@@ -103,11 +103,7 @@ struct source_type {
 };
 
 /* A `wanted` for what every recording has. */
-static inline bool source_always(const struct sampling_options *options)
-{
-    (void)options;
-    return true;
-}
+bool source_always(const struct sampling_options *options);
 
 /* Signal-safe. What the sampler keeps of the calling thread; for one that is not known yet, `stranger`. */
 static inline struct sampled_thread *source_caller(const struct source_host *host,

@@ -120,6 +120,8 @@ static void set_name(struct threads *threads, struct thread *thread, const char 
     thread->sampled.java_id = java_id;
     if (old && old->java_id == java_id && !strncmp(old->name, name, LONGEST_NAME))
         return;
+    if (old)
+        threads->changed = true;
     struct identity *identity = identity_create(name, java_id);
     if (identity)
         replace_identity(threads, thread, identity);
@@ -297,8 +299,11 @@ void threads_refresh(struct threads *threads, bool thorough)
     pthread_mutex_unlock(&threads->lock);
     /* The number stays the same where one thread has ended and another begun. */
     const uint64_t each_thread_ns = 4 * NS_PER_MS, now_ns = monotonic_ns();
-    if (!threads->started || (thorough && now_ns - threads->scanned_ns >= known * each_thread_ns) ||
-        task_count() != known) {
+    bool differs = task_count() != known;
+    if (differs)
+        threads->changed = true;
+    if (differs || !threads->started ||
+        (thorough && now_ns - threads->scanned_ns >= known * each_thread_ns)) {
         scan(threads);
         threads->scanned_ns = now_ns;
     }

@@ -95,6 +95,9 @@ struct threads {
     _Atomic uint32_t slots_used;
     _Atomic uint32_t hints[THREAD_HINTS]; /* by the low bits of a tid: where such a thread was last found */
 
+    _Atomic uint64_t pause_ns; /* between two looks at the threads; the collector sets it */
+    atomic_bool changed;       /* one was renamed, or came or went untold; the collector clears it */
+
     pthread_mutex_t lock;
     struct thread_hooks hooks;
     struct sampler *sampler;
