@@ -20,6 +20,9 @@ def cpu(interval: str) -> Mode:
     return Mode(f"cpu at {interval}", f"-e cpu -i {interval}", f"event=cpu,interval={interval}", events)
 
 
+# What `cpu` falls back to without perf events. Flight Recorder has no such choice.
+TIMER = Mode("ctimer at 10ms", "-e ctimer -i 10ms", "event=ctimer,interval=10ms", "")
+
 # Flight Recorder has no wall clock. The nearest are its samples of threads in native code, and its waits.
 TOGETHER = Mode(
     "cpu, wall, alloc and lock",

@@ -2,20 +2,27 @@
 
 import math
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 
 from bench import market, profilers
-from bench.lab import BASELINE, JFR, KILN, PEER, Lab, check
+from bench.lab import BASELINE, JFR, KILN, PEER, Jvm, Lab, check
 from bench.profilers import Mode
 from bench.table import Figures, Line
 
 PROFILERS = (KILN, PEER, JFR)
-MODES = (profilers.cpu("10ms"), profilers.cpu("1ms"), profilers.TOGETHER)
+USUAL = profilers.cpu("10ms")
+# The seconds of a turn: the smallest costs need the longest.
+MODES = {USUAL: 5, profilers.TIMER: 5, profilers.cpu("1ms"): 2.5, profilers.TOGETHER: 2.5}
 RATE = 400  # requests a second, to each of the two JVMs
 WARM_UP_SECONDS, SETTLE_SECONDS = 60, 1
-TURN_SECONDS = {MODES[0]: 9, MODES[1]: 2.5, MODES[2]: 2.5}  # the smallest cost needs the longest
-FLAGS = ("-XX:+EnableDynamicAgentLoading", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
+FLAGS = (
+    "-XX:+EnableDynamicAgentLoading",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:+DebugNonSafepoints",
+    "-XX:-UseDynamicNumberOfCompilerThreads",
+)
 
 
 def _twins(lab: Lab, threads: str, stack: ExitStack) -> list[market.Market]:
@@ -30,6 +37,16 @@ def _twins(lab: Lab, threads: str, stack: ExitStack) -> list[market.Market]:
     market.load(twins, WARM_UP_SECONDS, None)
     market.load(twins, WARM_UP_SECONDS / 6, RATE)
     return twins
+
+
+def _seconds_without_compilers(jvm: Jvm) -> float:
+    """They work in bursts for many minutes, which would drown a cost of 1%."""
+    compiling = 0
+    for task in Path(f"/proc/{jvm.pid}/task").iterdir():
+        with suppress(OSError):
+            if "CompilerThre" in (task / "comm").read_text():
+                compiling += int((task / "schedstat").read_text().split()[0])
+    return jvm.cpu_seconds() - compiling / 1e9
 
 
 def _commands_seconds() -> float:
@@ -51,10 +68,10 @@ def _measure(lab: Lab, who: str, mode: Mode, twins: list[market.Market], threads
         profilers.start(lab, who, jvm, mode, recording)
         fixed += (began := jvm.cpu_seconds()) + _commands_seconds()
         market.load(pair, SETTLE_SECONDS, RATE)
-        before = [twin.jvm.cpu_seconds() for twin in pair]
-        latencies = market.load(pair, TURN_SECONDS[mode], RATE)
+        before = [_seconds_without_compilers(twin.jvm) for twin in pair]
+        latencies = market.load(pair, MODES[mode], RATE)
         costs = [
-            (twin.jvm.cpu_seconds() - cpu) / len(own)
+            (_seconds_without_compilers(twin.jvm) - cpu) / len(own)
             for twin, cpu, own in zip(pair, before, latencies, strict=True)
         ]
         fixed -= (ended := jvm.cpu_seconds()) + _commands_seconds()
@@ -73,7 +90,7 @@ def _measure(lab: Lab, who: str, mode: Mode, twins: list[market.Market], threads
     title = f"service on {threads} threads, {mode.title}"
     latency = Line(f"{title}: 99th percentile", "ms")
     figures = {
-        Line(f"{title}: CPU added to a request", "%", limit=1 if mode is MODES[0] else None): 100
+        Line(f"{title}: CPU added to a request", "%", limit=1 if mode is USUAL else None): 100
         * (math.sqrt(ratio) - 1),
         latency: 1000 * _percentile(profiled),
         Line(f"{title}: CPU to start and stop", "ms"): 1000 * fixed / 2,
@@ -89,7 +106,7 @@ def one_round(threads: str, lab: Lab, order: list[str]) -> dict[str, Figures]:
     twins = lab.for_this_row(partial(_twins, lab, threads))
     figures: dict[str, Figures] = {who: {} for who in (*order, BASELINE)}
     for mode in MODES:
-        for who in order:
+        for who in (who for who in order if who != JFR or mode.events):
             for whose, more in _measure(lab, who, mode, twins, threads).items():
                 figures[whose] |= more
     return figures
