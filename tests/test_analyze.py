@@ -32,7 +32,8 @@ def assert_wall_is_not_idleness(report):
     assert {finding["rule"] for finding in report["findings"]} <= {"lock-contention"}
     # The rest is the JVM's start, and its own threads waiting for a processor.
     assert any(spot["site"] == "IdlePool.serve" and spot["share"] > 0.1 for spot in report["hotspots"])
-    assert not any("getTask" in spot["site"] or "park" in spot["site"] for spot in report["hotspots"])
+    # Idle threads would make it 99%. One that waits for a processor on its way to sleep does count.
+    assert sum(spot["share"] for spot in report["hotspots"] if re.search("getTask|park", spot["site"])) < 0.5
 
 
 @pytest.mark.jdks("ends")
