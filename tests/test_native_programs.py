@@ -61,12 +61,20 @@ def test_a_crash_is_the_programs_own(program, tmp_path):
     assert result.stdout == "crashed\n"
 
 
-@pytest.mark.parametrize(("scene", "status"), [("short", 0), ("_exit", 7), ("pthread_exit", 0), ("close", 0)])
+@pytest.mark.parametrize(("scene", "status"), [("short", 0), ("_exit", 7), ("pthread_exit", 0)])
 def test_the_profile_is_written_however_the_program_ends(program, tmp_path, scene, status):
     environment = preloaded("interval=1ms,file=p.collapsed", "ASPROF_COMMAND")
     run(program, scene, env=environment, cwd=tmp_path, status=status)
     assert near(collapsed((tmp_path / "p.collapsed").read_text()).having("burn_short").total(), 50, 0.5)
-    assert scene != "close" or not (tmp_path / "own").stat().st_size
+
+
+@pytest.mark.parametrize("options", ["file=p.jfr", "loop=1s,proc=1s,file=p%n.jfr"])
+def test_the_descriptors_are_the_programs_own(program, tmp_path, options):
+    """It finds the low ones free, closes all, and keeps what it then opens."""
+    run(program, "close", env=preloaded(f"interval=1ms,{options}"), cwd=tmp_path)
+    stacks = collapsed(kiln("convert", "-o", "collapsed", *tmp_path.glob("p*.jfr")).stdout)
+    assert near(stacks.having("burn_short").total(), 50, 0.5)
+    assert not (tmp_path / "own").stat().st_size
 
 
 @pytest.mark.parametrize(("scene", "number"), [("pause", signal.SIGINT), ("allocate", signal.SIGTERM)])

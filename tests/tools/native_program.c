@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -196,19 +197,41 @@ static void have_children(char *self)
     }
 }
 
+static bool has_low_descriptor(void)
+{
+    for (int fd = 3; fd < 50; fd++)
+        if (fcntl(fd, F_GETFD) >= 0)
+            return true;
+    return false;
+}
+
+static void *linger(void *unused)
+{
+    burn_long();
+    pause();
+    return unused;
+}
+
 static void close_all(void)
 {
-    /* The profiler keeps no low descriptor, but may have one for a moment. */
-    for (int tries = 0; dup(0) != 3; tries++) {
+    /* By then the profiler has an event for each thread, and has read names from libraries' files. */
+    start_thread(linger);
+    usleep(1200000);
+    /* It keeps no low descriptor, but may have one for a moment. */
+    for (int tries = 0; has_low_descriptor(); tries++) {
         CHECK(tries < 500);
         usleep(10000);
     }
     for (int fd = 3; fd < 1024; fd++)
         close(fd);
     closefrom(3);
-    for (int fd = 3; fd < 200; fd++)
-        CHECK(open("own", O_WRONLY | O_CREAT, 0600) >= 0);
+    int own[200];
+    for (int i = 0; i < 200; i++)
+        CHECK((own[i] = open("own", O_WRONLY | O_CREAT, 0600)) >= 0);
     burn_short();
+    usleep(1200000);
+    for (int i = 0; i < 200; i++)
+        CHECK((fcntl(own[i], F_GETFL) & O_ACCMODE) == O_WRONLY);
 }
 
 static void *outlive_main(void *unused)

@@ -1,6 +1,7 @@
 #include "agent/native/symbol_table.h"
 
 #include "agent/arch/arch.h"
+#include "agent/os/claims.h"
 #include "base/bulk.h"
 
 #include <stdlib.h>
@@ -143,6 +144,8 @@ static bool open_strings(const struct symbol_table *table, struct open_tables *o
         entry.bytes.fd = elf_open_descriptor(table->path, &stamp, &entry.bytes.size);
         if (entry.bytes.fd < 0)
             return false;
+        entry.bytes.fd = descriptor_move_up(entry.bytes.fd);
+        claim_descriptor(entry.bytes.fd);
     }
     memmove(&open->entries[1], &open->entries[0], open->count++ * sizeof entry);
     open->entries[0] = entry;

@@ -1,15 +1,15 @@
-/* A mark on the descriptors that a session keeps open, by which preload/descriptors.c tells them from the
- * program's. It is the signal for asynchronous input, which none of them asks for. */
+/* The descriptors that a session keeps open. They have a mark, by which preload/descriptors.c tells them from
+ * the program's. It is the signal for asynchronous input, which none of them asks for. */
 #pragma once
-
-#include <fcntl.h>
 
 enum {
     CLAIM_SIGNAL = 63
 };
 
 /* Not for a copy of one of the program's descriptors, which would share the mark. */
-static inline void claim_descriptor(int fd)
-{
-    fcntl(fd, F_SETSIG, CLAIM_SIGNAL);
-}
+void claim_descriptor(int fd);
+
+/* For a program that counts on getting the numbers below `end`, or takes them with dup2. */
+void claims_avoid_below(int end);
+/* Gives `fd`, or the number that it has been moved to, out of such a program's way. */
+int descriptor_move_up(int fd);

@@ -1,5 +1,6 @@
 #include "agent/os/perf.h"
 
+#include "agent/os/claims.h"
 #include "agent/os/loans.h"
 #include "agent/os/seccomp.h"
 
@@ -24,6 +25,7 @@ bool perf_open(struct perf_event *event, int tid, const struct perf_request *req
     int fd = request->borrowed ? loans_borrow_event(tid, request) : perf_request_open(tid, request);
     if (fd < 0)
         return false;
+    fd = descriptor_move_up(fd);
     struct f_owner_ex owner = {F_OWNER_TID, tid};
     void *ring = MAP_FAILED;
     if (!fcntl(fd, F_SETOWN_EX, &owner) && !fcntl(fd, F_SETSIG, request->signal) &&

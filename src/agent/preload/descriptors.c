@@ -8,6 +8,7 @@
 #include "agent/sources/facts/procfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -17,7 +18,8 @@ void descriptors_fill_low(struct low_descriptors *low)
     uint64_t most = getrlimit(RLIMIT_NOFILE, &limit) ? 0 : min_u64(limit.rlim_cur / 8, COUNT_OF(low->all));
     for (low->count = 0; (uint64_t)low->count < most; low->count++)
         if ((low->all[low->count] = open("/", O_PATH | O_CLOEXEC)) < 0)
-            return;
+            break;
+    claims_avoid_below(low->count ? low->all[low->count - 1] + 1 : 0);
 }
 
 void descriptors_free_low(const struct low_descriptors *low)

@@ -81,8 +81,10 @@ bool client_open_output(const struct client *client, struct output_file *output,
         opened = error_set(error, "a loop writes a file for each period, and %s is none; name a file",
                            buffer_text(&path));
     }
-    if (opened && output->regular)
+    if (opened && output->regular) {
+        output->fd = descriptor_move_up(output->fd);
         claim_descriptor(output->fd);
+    }
     buffer_free(&path);
     return opened;
 }

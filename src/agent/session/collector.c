@@ -294,7 +294,8 @@ uint64_t collector_pause_ns(struct collector *collector)
                     !options->wall_interval_ns && collector->cpu.engine != CPU_COUNTER &&
                     options->cpu_interval_ns >= 10 * NS_PER_MS;
     bool is_calm = is_light && monotonic_ns() > collector->stirred_ns + calm_after_ns;
-    return collector->threads.pause_ns = is_calm ? calm_ns : usual_ns;
+    collector->threads.pause_ns = is_calm ? calm_ns : usual_ns;
+    return is_calm ? calm_ns : usual_ns;
 }
 
 bool collector_round(struct collector *collector, enum round round, struct error *error)

@@ -38,6 +38,7 @@ static void end_period(struct session *session, int next)
 {
     struct session_status *status = &session->status;
     int last = session->recording;
+    next = descriptor_move_up(next);
     if (!collector_change_file(session->collector, next, &status->failure)) {
         status->failed = true;
         close(next);

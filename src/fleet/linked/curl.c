@@ -1,6 +1,10 @@
 /* One HTTP request, by libcurl. */
 #include "fleet/http.h"
 
+#ifdef __clang_analyzer__
+#define CURL_DISABLE_TYPECHECK /* whose macros would count as hundreds of statements */
+#endif
+
 #include <curl/curl.h>
 #include <string.h>
 

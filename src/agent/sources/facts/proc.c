@@ -1,5 +1,6 @@
 /* --proc: what else runs on the machine. A pass over /proc compares each process with the pass before. It
  * takes a slice in each round, so that many processes do not hold the collector up. */
+#include "agent/os/claims.h"
 #include "agent/sources/facts/procfs.h"
 #include "agent/sources/source.h"
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 #include "formats/jfr/encode.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -153,7 +155,10 @@ static void take_round(void *state, enum round round)
         is_ending ? OPTIONS_PROC_INTERVAL_MIN_NS
                   : max_u64(proc->host->options->proc_interval_ns, *proc->host->summary_period_ns);
     if (!proc->folder && (!proc->last.start_ns || now_ns - proc->last.start_ns >= interval_ns)) {
-        proc->folder = opendir("/proc");
+        int fd = descriptor_move_up(open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+        claim_descriptor(fd);
+        if (fd >= 0 && !(proc->folder = fdopendir(fd)))
+            close(fd);
         proc->current.start_ns = now_ns;
     }
     for (size_t left = is_ending ? SIZE_MAX : SLICE; proc->folder && left; left--) {
