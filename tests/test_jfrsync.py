@@ -100,11 +100,14 @@ def test_another_recording_and_a_resume_double_nothing(start_garbage, jfr_tool, 
 
 @pytest.mark.slow
 @pytest.mark.jdks("default")
-def test_each_period_of_a_loop_has_its_own_events(start_garbage, temporary, tmp_path):
+def test_each_period_of_a_loop_has_its_own_events(start_garbage, temporary, jfr_tool, tmp_path):
     jvm, churns = start_garbage(agentpath(f"start,jfrsync,loop=1s,file={tmp_path}/p%n.jfr")), []
     wait_until(lambda: churns.append(churn(jvm)) or len(list(tmp_path.glob("p*.jfr"))) > 2)
     kiln("stop", jvm.pid)
-    assert sum(map(full_collections, tmp_path.glob("p*.jfr"))) == len(churns) + 1
+    # Not by the pauses' names: one whose collection is told in the next chunk has none.
+    periods = [by_jdk(jfr_tool, path, "GarbageCollection") for path in tmp_path.glob("p*.jfr")]
+    causes = [each["cause"] for events in periods for each in events["GarbageCollection"]]
+    assert causes.count("System.gc()") == len(churns) + 1
     assert not files_in(temporary)
 
 

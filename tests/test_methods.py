@@ -145,6 +145,8 @@ def test_sessions_come_and_go_under_busy_threads(start_jvm, tmp_path):
     for _ in range(8):
         kiln("start", *rules, "--wall", "5ms", jvm.pid)
         wait_until(lambda: metrics(kiln("metrics", jvm.pid).stdout)["samples_trace"] > 20)
+        # One slow overflow makes that many, before any call is counted.
+        wait_until(lambda: kiln("dump", "-e", "cpu", "-o", "collapsed", jvm.pid).stdout)
         result = kiln("stop", "-o", "collapsed", jvm.pid)
         assert set(leaves(collapsed(result.stdout))) == {"Calls.counted"}
         assert "not re" not in result.stderr

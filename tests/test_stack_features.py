@@ -66,6 +66,8 @@ def test_cpus_and_policies(start_jvm):
     require_perf(kernel=True)
     jvm = start_jvm("Counted")
     _, cpu = main_thread(jvm)
+    stacks, _ = profile(jvm, "-i", "1ms", "--record-cpu")
+    assert {stack[0] for stack in stacks.having("Counted.main")} == {f"[CPU-{cpu}]"}
     stacks, said = profile(jvm, "-i", "1ms", "--record-cpu", "--sched", "--target-cpu", cpu)
     assert {stack[0] for stack in stacks} == {f"[CPU-{cpu}]"}
     assert {stack[1] for stack in stacks.having("Counted.main")} == {"[SCHED_BATCH]"}

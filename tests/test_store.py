@@ -203,9 +203,9 @@ def test_plain_sql_sees_each_sample_once(store, tmp_path):
         150_000_000,
     )
     assert database.sql("SELECT sum(samples) FROM profiles").fetchall() == [(4,)]
-    assert database.sql(
-        f"SELECT DISTINCT compression FROM parquet_metadata('{store.files()[0]}')"
-    ).fetchall() == [("ZSTD",)]
+    files = [str(path) for path in store.files()]
+    compressions = database.execute("SELECT DISTINCT compression FROM parquet_metadata(?)", [files])
+    assert compressions.fetchall() == [("ZSTD",)]
     both = store.run("ddl")
     assert both.count("CREATE TABLE") == both.count("CREATE EXTERNAL TABLE") == 4
 

@@ -23,6 +23,7 @@ bool marks_init(struct marks *marks, const struct source_host *host, enum event_
     unsigned wanted = options->features & FEATURES_OF_FRAMES;
     *marks = (struct marks){.sched = options->sched,
                             .cpu = options->record_cpu && event == EVENT_CPU,
+                            .only_cpu = options->has_target_cpu ? options->target_cpu : -1,
                             .features = {.wanted = wanted, .threads = &jvm->agct}};
     marks->any = wanted || marks->sched || marks->cpu;
     if (wanted & FEATURE_VTABLE && host->sampler->agct)
@@ -49,7 +50,7 @@ void marks_add(const struct marks *marks, struct shot *shot, const ucontext_t *c
         features_add(&marks->features, shot, context);
     if (marks->sched)
         shot_add_root(shot, marks_policy(0));
-    int cpu = marks->cpu ? sched_getcpu() : -1;
+    int cpu = !marks->cpu ? -1 : marks->only_cpu >= 0 ? marks->only_cpu : sched_getcpu();
     if (cpu >= 0)
         shot_add_root(shot, entry_make(ENTRY_NOTE, (uint64_t)cpu, NOTE_CPU));
 }

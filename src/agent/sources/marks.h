@@ -7,6 +7,7 @@
 struct marks {
     bool any; /* all that a handler reads otherwise */
     bool sched, cpu;
+    int only_cpu; /* that of --target-cpu, which a thread may have left when its signal comes; or -1 */
     struct features features;
 };
 
