@@ -129,7 +129,7 @@ def test_other_recorders_and_collapsed_stacks(start_jvm, tmp_path, request, reco
     if recorder == "peer":
         option = f"-agentpath:{request.getfixturevalue('peer_library')}={SAMPLING}"
     else:
-        setting = '<setting name="enabled">true</setting><setting name="period">10 ms</setting>'
+        setting = '<setting name="enabled">true</setting><setting name="period">2 ms</setting>'
         event = f'<event name="jdk.ExecutionSample">{setting}</event>'
         (tmp_path / "r.jfc").write_text(f'<configuration version="2.0">{event}</configuration>')
         option = "-XX:StartFlightRecording=filename=r.jfr,settings=r.jfc"
@@ -281,9 +281,9 @@ def test_slow_safepoints_get_their_cures(start_jvm, tmp_path):
 @pytest.mark.jdks("default")
 @pytest.mark.slow
 def test_what_the_agent_counts_becomes_a_warning_with_its_cure(start_jvm, tmp_path):
-    def said(jvm, *flags):
+    def said(jvm, *flags, work="compileOnce"):
         kiln("start", *flags, jvm.pid)
-        jvm.send("compileOnce 300")
+        jvm.send(f"{work} 300")
         jvm.expect("done")
         kiln("stop", "-f", tmp_path / "r.jfr", jvm.pid)
         return warnings(analysis(tmp_path / "r.jfr"))
@@ -294,7 +294,8 @@ def test_what_the_agent_counts_becomes_a_warning_with_its_cure(start_jvm, tmp_pa
     jvm.expect("done")
     assert "DebugNonSafepoints" in said(jvm, "-i", "1ms")["debug-info"]
     assert "-j 8192" in said(jvm, "-i", "1ms", "-j", "3")["cut-stacks"]
-    assert "--cstack vmx" in said(jvm, "-i", "1ms", "-F", "agct")["broken-stacks"]
+    # That walker often gives up while an exception is under way.
+    assert "--cstack vmx" in said(jvm, "-i", "1ms", "-F", "agct", work="throwEachTime")["broken-stacks"]
     # The clock's ticker cannot visit every thread ten thousand times a second.
     assert "-i 20ms" in said(jvm, "-e", "cpu", "-i", "100us", "--wall", "100us")["lost-samples"]
 

@@ -83,9 +83,11 @@ def assert_agrees(report, pauses):
 
 
 def assert_blames(stacks, *code):
-    """A prompt thread that waits for a CPU does hold a safepoint up, for a time slice or two."""
+    """A prompt thread that waits for a CPU does hold a safepoint up, for a time slice or two. So does
+    the culprit as it reports its arrival."""
     culprit = stacks.having("[culprit ")
-    assert culprit.share(*code) > 0.8, stacks
+    assert culprit.share(*code) > 0.5, stacks
+    assert (culprit - culprit.having("SafepointBlob")).total() * 0.8 < culprit.having(*code).total(), stacks
     assert stacks.having("[prompt ").total() < 0.6 * culprit.total(), stacks
     assert not stacks.having("[sleeper ") and not stacks.having("supplyPage"), stacks
 

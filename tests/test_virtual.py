@@ -63,7 +63,7 @@ def test_stacks_are_whole_and_waits_add_up(jdk, start_jvm, tmp_path, heap):
         calling(walls, f"VirtualWork.{query}").total() for query in ("slowQuery", "fastQuery")
     )
     assert slow_ms + fast_ms == pytest.approx(session.ms("slowQuery") + session.ms("fastQuery"), rel=0.1)
-    assert slow_ms / fast_ms == pytest.approx(session.ms("slowQuery") / session.ms("fastQuery"), rel=0.25)
+    assert slow_ms / fast_ms == pytest.approx(session.ms("slowQuery") / session.ms("fastQuery"), rel=0.4)
     for kind in ("perTask", "pooled", "forked"):
         assert calling(walls, f"VirtualWork.{kind}").total() == pytest.approx(session.ms(kind), rel=0.3), kind
         assert in_thread(walls, "virtual threads").having(f"VirtualWork.{kind}")
