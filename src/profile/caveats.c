@@ -33,12 +33,21 @@ static void share_line(struct buffer *lines, uint64_t part, uint64_t whole, cons
     buffer_printf(lines, " %s\n", rest);
 }
 
-/* For what the recorder counted, which is not known of the samples that labels or spans choose. */
+static bool may_leave_events_out(const struct profile *profile)
+{
+    unsigned recorded = 0;
+    for (enum event_kind kind = 0; kind < EVENT_KINDS; kind++)
+        recorded += profile->facts.events[kind].recorded;
+    return profile->selection.event && recorded > 1;
+}
+
+/* For what the recorder counted, which is not known of the samples that labels, spans or an event choose.
+ * `whole` is 0 where it is unknown. */
 static void counted_line(const struct profile *profile, struct buffer *lines, uint64_t part, uint64_t whole,
                          const char *things, const char *rest)
 {
     const struct selection *selection = &profile->selection;
-    if (!selection->label_count && !selection->tag && !selection->by_latency)
+    if (whole && !selection->label_count && !selection->tag && !selection->by_latency)
         share_line(lines, part, whole, things, rest);
     else if (part)
         buffer_printf(lines, "In the whole recording, %" PRIu64 " %s %s\n", part, things, rest);
@@ -126,24 +135,26 @@ void profile_caveats(const struct profile *profile, struct buffer *lines)
         coarsened += event->coarsened;
     }
     uint64_t cpu = profile->facts.events[EVENT_CPU].total.count, lost = counters[COUNTER_samples_lost];
+    bool has_all = !may_leave_events_out(profile);
+    uint64_t all = has_all ? samples : 0;
 
     append_notices(profile, lines);
-    counted_line(profile, lines, lost, samples + lost, "samples",
+    counted_line(profile, lines, lost, has_all ? all + lost : 0, "samples",
                  "were lost; a longer interval (-i) loses fewer");
-    counted_line(profile, lines, counters[COUNTER_samples_deferred], samples, "samples",
+    counted_line(profile, lines, counters[COUNTER_samples_deferred], all, "samples",
                  "were added to a later one, because sampling could not keep up; use a longer interval (-i)");
     share_line(lines, truncated, samples, "stacks",
                "were cut at the depth limit; record deeper ones with -j");
     share_line(lines, broken, samples, "stacks",
                "could not be walked to their root; a break_ frame says why");
-    counted_line(profile, lines, counters[COUNTER_stacks_with_gaps], samples, "stacks",
+    counted_line(profile, lines, counters[COUNTER_stacks_with_gaps], all, "stacks",
                  "may lack frames where they show [unknown]");
     counted_line(
-        profile, lines, counters[COUNTER_samples_stackless], samples, "samples",
+        profile, lines, counters[COUNTER_samples_stackless], all, "samples",
         "are [unsampled]: a thread's clock shows the time, but it ended or blocked signals before one "
         "reached it");
     counted_line(
-        profile, lines, counters[COUNTER_samples_no_debug_info], cpu ? cpu : samples,
+        profile, lines, counters[COUNTER_samples_no_debug_info], cpu ? cpu : all,
         cpu ? "CPU samples" : "samples",
         "are in code compiled without debug information, where an inlined method's time may go to its "
         "neighbour; start the JVM with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");

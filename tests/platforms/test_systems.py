@@ -80,8 +80,9 @@ def test_half_built_frames_stubs_and_adapters(system):
 def test_every_event_by_attach(system):
     command = f"{system.build}/bin/kiln"
     events = "-e cpu -i 1ms --wall 20ms --alloc 64k --lock 1ms --nativemem 1 --nativelock 1ms"
+    options = ["-XX:+UseSerialGC", *["-XX:-FastTLABRefill"] * (system.version == 8)]
     system.run(f"""set -e
-        {system.java("Portable", options=["-XX:+UseSerialGC"])} >jvm.log 2>&1 &
+        {system.java("Portable", options=options)} >jvm.log 2>&1 &
         trap "kill -9 $!" EXIT
         until [ -e ready ]; do kill -0 $!; sleep 0.2; done
         {command} -d 2 {events} -f all.jfr $!

@@ -124,6 +124,28 @@ TEST(each_caveat_is_a_line_with_its_share)
     profile_free(&profile);
 }
 
+TEST(what_was_counted_of_all_events_is_no_share_of_one)
+{
+    const enum counter counters[] = {COUNTER_samples_lost, COUNTER_samples_deferred, COUNTER_stacks_with_gaps,
+                                     COUNTER_samples_stackless};
+    for (size_t i = 0; i < sizeof counters / sizeof *counters; i++) {
+        struct profile profile;
+        struct buffer alone = {0}, among_others = {0};
+        assert_true(profile_init(&profile, 0));
+        profile.selection.event = "cpu";
+        add(&profile, stack_of(&profile, "work", false), 0, 100, 0);
+        profile.facts.counters[counters[i]] = 7;
+        profile_caveats(&profile, &alone);
+        assert_contains(buffer_text(&alone), "7 of 10");
+        profile.facts.events[EVENT_WALL].recorded = true;
+        profile_caveats(&profile, &among_others);
+        assert_contains(buffer_text(&among_others), "In the whole recording, 7 s");
+        buffer_free(&alone);
+        buffer_free(&among_others);
+        profile_free(&profile);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +154,7 @@ int main(void)
         cmocka_unit_test(a_huge_batch_costs_little_and_loses_nothing),
         cmocka_unit_test(unlike_events_do_not_merge),
         cmocka_unit_test(each_caveat_is_a_line_with_its_share),
+        cmocka_unit_test(what_was_counted_of_all_events_is_no_share_of_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
