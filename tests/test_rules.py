@@ -173,7 +173,9 @@ def test_the_example(jdk, start_jvm, tmp_path, kind):
         pytest.skip("without debug information, JDK 8 shows too little of a concatenation")
     release = 11 if plain else 8
     classes = builds.compile_java("shop", [ROOT / "examples/shop/Shop.java"], release=release)
-    options = [*SMALL, *(["-Xbatch"] if plain else DEBUG_INFO)]
+    # Inlined, its copying may go to the next method.
+    apart = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Shop::report"]
+    options = [*SMALL, *(["-Xbatch"] if plain else [*DEBUG_INFO, *apart])]
     shop = start_jvm("Shop", *["--fixed"] * fixed, classpath=classes, options=options, ready=None)
     for _ in range(3 if plain else 1):  # code that is compiled after the attach has debug information
         shop.expect()
@@ -259,7 +261,8 @@ def test_gc_pressure_names_classes_and_sites(run_jvm, tmp_path):
 @pytest.mark.jdks("default")
 @pytest.mark.slow
 def test_slow_safepoints_get_their_cures(start_jvm, tmp_path):
-    options = ["-XX:+UseParallelGC", "-Xmx700m", "-Xbatch", "-XX:-TieredCompilation", "-Dwords=50000000"]
+    # The rule wants 20 ms, in which a fast machine copies 700 MB.
+    options = ["-XX:+UseParallelGC", "-Xmx2g", "-Xbatch", "-XX:-TieredCompilation", "-Dwords=150000000"]
     jvm = start_jvm("Stragglers", options=options, ready=None)
     can_page = jvm.expect("ready") == "ready true"
 
