@@ -82,6 +82,17 @@ def test_from_the_start_of_the_jvm_and_across_chunks(start_jvm, tmp_path, more):
     check_kinds(tmp_path / "locks.jfr", truth)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("more", ["features=agct", "features=agct,event=cpu,interval=100us", "wall=1ms"])
+def test_a_thread_that_ends_is_not_taken_for_the_next(start_jvm, tmp_path, more):
+    jvm = start_jvm("Locks", options=[agentpath(f"start,lock=0,{more},file=locks.jfr")])
+    ask(jvm, "endings")
+    assert jvm.wait() == 0
+    waits = read(tmp_path / "locks.jfr", "--lock")
+    assert not waits.having("[unknown tid")
+    assert set(on_top(waits, "java.lang.Thread").having("[ending ").values()) == {1}
+
+
 @pytest.mark.parametrize("blocked_first", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_wait_that_goes_on_counts_once(start_jvm, tmp_path, blocked_first):
     jvm = start_jvm("Locks")

@@ -36,14 +36,14 @@ def test_receivers_compilations_and_addresses(start_jvm):
     assert receivers(stacks) == SHAPES
     assert re.search(r"\d+ stacks were walked, in \d+ ns on average", said)
     others = stacks.where(lambda stack: "Counted.main" not in stack)
-    compiled = {frame for frame in others.frames() if frame.startswith("Counted")}
+    compiled = {frame for frame in others.frames() if re.match(r"Counted[.$]", frame)}  # not CountedLoopNode
     assert compiled, "compiling takes some milliseconds"
     assert compiled <= {
         "Counted.run",
         "Counted.dispatch",
         *(f"{shape}.{m}" for shape in SHAPES for m in ("sides", "<init>")),
     }
-    for stack in others.having("Compiler::compile_method", "Counted"):
+    for stack in others.having("Compiler::compile_method").where(compiled.intersection):
         at = next(i for i, frame in enumerate(stack) if frame in compiled)
         assert stack[at - 1].endswith("Compiler::compile_method")
 

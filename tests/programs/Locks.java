@@ -206,6 +206,18 @@ public final class Locks {
         }
     }
 
+    /** Each waits once, after its last Java frame, to tell those who join it that it has ended. */
+    private static void endings() throws Exception {
+        for (int i = 0; i < 400; i++) {
+            Thread ending = new Thread(() -> { }, "ending");
+            synchronized (ending) {
+                ending.start();
+                nap(1);
+            }
+            ending.join();
+        }
+    }
+
     public static void main(String[] args) throws Exception {
         /* So that no class is loaded in a timed wait. */
         contend("warm", 1, lock(new ReentrantLock(true)), () -> { }).join();
@@ -222,6 +234,8 @@ public final class Locks {
                 join(stuck);
             } else if (line.equals("churn")) {
                 churn();
+            } else if (line.equals("endings")) {
+                endings();
             }
             System.out.println("done " + TIMES.toString().replaceAll("[{},]", ""));
         }

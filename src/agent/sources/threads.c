@@ -140,7 +140,7 @@ static struct thread *add(struct threads *threads, int tid, uintptr_t java_threa
     /* `present`, which is false already, and `sampled` are being read meanwhile. */
     memset(&thread->wall, 0, sizeof thread->wall);
     memset(&thread->cpu, 0, sizeof *thread - offsetof(struct thread, cpu));
-    thread->ours = thread->sampled.ran = false;
+    thread->ours = thread->sampled.ran = thread->sampled.has_left = false;
     thread->sampled.rest_until_ns = 0;
     thread->index = index;
     thread->seen = threads->scans;
@@ -172,6 +172,7 @@ void threads_name_java(struct threads *threads, int tid, uintptr_t java_thread, 
     }
     if (thread && (adding || thread->sampled.java_thread == java_thread)) {
         thread->sampled.java_thread = java_thread;
+        thread->sampled.has_left = false;
         thread->left_at_cpu_ns = 0;
         set_name(threads, thread, name, java_id);
     } else if (adding) {
@@ -185,6 +186,7 @@ void threads_leave(struct threads *threads)
     pthread_mutex_lock(&threads->lock);
     struct thread *thread = find(threads, task_self());
     if (thread) {
+        thread->sampled.has_left = true;
         thread->sampled.java_thread = 0;
         thread->left_at_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         push_index(&threads->leaving, thread->index);

@@ -42,7 +42,8 @@ static enum walk_stop walk(const struct sampler *sampler, struct sampled_thread 
     /* AsyncGetCallTrace gives up on a last Java frame that is a stub's, as when compiled code allocates. */
     if (!sampler->agct || (!machine->pc && request.java_thread && shot->lane->walker.layout->code_begin))
         return walk_stack(&shot->lane->walker, &request, &shot->trace);
-    if (!request.java_thread) /* with no layout, a thread that is older than the session is known only so */
+    /* With no layout, a thread that is older than the session is known only so. */
+    if (!request.java_thread && !thread->has_left)
         thread->java_thread = request.java_thread = agct_java_thread(sampler->agct);
     return agct_walk(sampler->agct, &shot->lane->walker, &request, context, shot->lane->frames, &shot->trace);
 }

@@ -57,6 +57,7 @@ struct sampler {
 struct sampled_thread {
     _Atomic int tid;
     atomic_bool ran; /* since its name was last looked at */
+    atomic_bool has_left; /* the JVM, which is about to give its JavaThread's address to another */
     struct identity *_Atomic identity;
     _Atomic uintptr_t java_thread;
     _Atomic int64_t java_id; /* 0 for a thread that is not Java's */
