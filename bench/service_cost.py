@@ -14,7 +14,13 @@ from bench.table import Figures, Line
 PROFILERS = (KILN, PEER, JFR)
 USUAL = profilers.cpu("10ms")
 # The seconds of a turn: the smallest costs need the longest.
-MODES = {USUAL: 5, profilers.TIMER: 5, profilers.cpu("1ms"): 2.5, profilers.TOGETHER: 2.5}
+MODES = {
+    USUAL: 5,
+    profilers.TIMER: 5,
+    profilers.PERF: 2.5,
+    profilers.cpu("1ms"): 2.5,
+    profilers.TOGETHER: 2.5,
+}
 RATE = 400  # requests a second, to each of the two JVMs
 WARM_UP_SECONDS, SETTLE_SECONDS = 60, 1
 FLAGS = (

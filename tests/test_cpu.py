@@ -103,6 +103,26 @@ def test_threads_that_switch_very_often_keep_their_time(start_jvm, tmp_path, eve
 
 
 @pytest.mark.parametrize(
+    ("event", "interval", "moves"), [("cpu", 10, True), slow("cpu-clock", 10, False), slow("cpu", 1, False)]
+)
+@pytest.mark.jdks("default")
+def test_only_threads_that_often_sleep_give_up_their_perf_event(start_jvm, tmp_path, event, interval, moves):
+    jvm = start_jvm("CpuThreads", "serving")
+    session = profile(jvm, tmp_path, *sampling(event, interval))
+    stacks = session.times()
+    for name in ("worker", "kernel"):
+        assert in_thread(stacks, name).total() == near(session.ms(name), 3 * interval)
+    assert in_thread(stacks, "worker").share("readZeros") > 0.3
+    moved = metrics(kiln("metrics", jvm.pid).stdout)["threads_switching"]
+    assert moved >= 5 if moves else moved == 0
+    assert (f"{moved} threads were moved to a CPU timer" in session.report()) == moves
+    if "kernel frames need" not in session.said:
+        assert in_thread(stacks, "kernel").share("_[k]") > 0.8
+        later = in_thread(session.times("--from", "1200"), "worker").share("_[k]")
+        assert later < 0.2 if moves else later > 0.5
+
+
+@pytest.mark.parametrize(
     ("event", "interval"),
     [("cpu", 1), slow("ctimer", 1), slow("cpu", 10), slow("ctimer", 10), slow("itimer", 1)],
 )

@@ -9,6 +9,7 @@ import java.util.concurrent.locks.LockSupport;
 /** Uses CPU time in the way that its argument names. A thread reports its CPU clock under its name. */
 public final class CpuThreads {
     private static final long MS = Measure.MS;
+    private static final ByteBuffer ZEROS = ByteBuffer.allocateDirect(1 << 20);
 
     private CpuThreads() {}
 
@@ -20,7 +21,7 @@ public final class CpuThreads {
     }
 
     private static void readZeros(long nanos) throws Exception {
-        ByteBuffer buffer = ByteBuffer.allocateDirect(1 << 20);
+        ByteBuffer buffer = ZEROS.duplicate();
         try (FileInputStream zeros = new FileInputStream("/dev/zero")) {
             FileChannel channel = zeros.getChannel();
             for (long end = Measure.cpu() + nanos; Measure.cpu() < end; ) {
@@ -56,6 +57,20 @@ public final class CpuThreads {
         there.sink().write(ByteBuffer.wrap(new byte[] {1}));
         start("ping", () -> relay(there, back));
         start("pong", () -> relay(back, there));
+    }
+
+    /** A server's two kinds of thread: one sleeps after each short task, and one never does. */
+    private static void serving() {
+        long end = System.nanoTime() + 2000 * MS;
+        for (int i = 0; i < 5; i++) {
+            start("worker", () -> {
+                while (System.nanoTime() < end) {
+                    readZeros(MS / 10);
+                    LockSupport.parkNanos(MS / 2);
+                }
+            });
+        }
+        start("kernel", () -> readZeros(700 * MS));
     }
 
     private static void brief() throws Exception {
@@ -110,6 +125,9 @@ public final class CpuThreads {
                 break;
             case "switching":
                 Measure.serve(CpuThreads::switching);
+                break;
+            case "serving":
+                Measure.serve(CpuThreads::serving);
                 break;
             case "brief":
                 Measure.serve(CpuThreads::brief);

@@ -55,8 +55,8 @@ bool task_list(struct buffer *tids)
     return !tids->failed;
 }
 
-/* The file's one line, without its newline. */
-static bool read_line(int tid, const char *file, char *line, size_t size)
+/* The file's text, without its last newline. */
+static bool read_text(int tid, const char *file, char *line, size_t size)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/self/task/%d/%s", proc_ids_to_listed(tid), file);
@@ -72,7 +72,7 @@ static bool read_line(int tid, const char *file, char *line, size_t size)
 
 bool task_name(int tid, char name[TASK_NAME_SIZE])
 {
-    return read_line(tid, "comm", name, TASK_NAME_SIZE);
+    return read_text(tid, "comm", name, TASK_NAME_SIZE);
 }
 
 uint64_t task_blocked_signals(int tid)
@@ -81,10 +81,18 @@ uint64_t task_blocked_signals(int tid)
         FIELDS_AFTER_NAME = 30
     };
     char line[1024];
-    const char *at = read_line(tid, "stat", line, sizeof line) ? strrchr(line, ')') : NULL;
+    const char *at = read_text(tid, "stat", line, sizeof line) ? strrchr(line, ')') : NULL;
     for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
         at = strchr(at + 1, ' ');
     return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t task_sleeps(int tid)
+{
+    static const char name[] = "\nvoluntary_ctxt_switches:";
+    char text[8192];
+    const char *at = read_text(tid, "status", text, sizeof text) ? strstr(text, name) : NULL;
+    return at ? strtoull(at + strlen(name), NULL, 10) : 0;
 }
 
 bool task_signal(int tid, int number, union sigval value)
@@ -114,7 +122,7 @@ enum task_activity task_find(int tid, struct task_position *position)
 {
     char line[256], *at;
     *position = (struct task_position){0};
-    if (!read_line(tid, "syscall", line, sizeof line))
+    if (!read_text(tid, "syscall", line, sizeof line))
         return TASK_UNKNOWN;
     if (line[0] == 'r')
         return TASK_RUNNING;

@@ -24,6 +24,8 @@ bool task_list(struct buffer *tids);
 bool task_name(int tid, char name[TASK_NAME_SIZE]);
 /* The signals that it blocks now, signal 1 in the lowest bit; 0 if that cannot be told. */
 uint64_t task_blocked_signals(int tid);
+/* How often it has given up its processor to wait; 0 if that cannot be told. */
+uint64_t task_sleeps(int tid);
 bool task_signal(int tid, int number, union sigval value);
 
 enum task_activity {

@@ -252,6 +252,7 @@ static void look_around(struct collector *collector, uint64_t now_ns)
     site_cache_prepare(collector->stacks.cache);
     bool loaded = libraries_refresh(collector->libraries);
     threads_refresh(&collector->threads, thorough);
+    cpu_spare_switchers(&collector->cpu, now_ns);
     if (atomic_exchange(&collector->threads.changed, false) || loaded)
         collector->stirred_ns = now_ns;
     if (thorough) {

@@ -208,6 +208,16 @@ static bool start_event(struct cpu_source *cpu, struct thread *thread, uint64_t 
     return false;
 }
 
+/* The flag comes first, since the handler asks for it. */
+static bool start_timer(struct cpu_source *cpu, struct thread *thread, uint64_t first_ns)
+{
+    thread->cpu.has_timer = true;
+    if (!thread_timer_start(&thread->cpu.timer, thread->sampled.tid, cpu->signal, signal_value(thread->index),
+                            first_ns, interval_of(cpu)))
+        thread->cpu.has_timer = false;
+    return thread->cpu.has_timer;
+}
+
 static void add_counted_thread(struct cpu_source *cpu, struct thread *thread)
 {
     cpu->random = hash_mix(cpu->random, thread->index);
@@ -236,14 +246,46 @@ void cpu_add_thread(struct cpu_source *cpu, struct thread *thread, bool is_new)
     if (cpu->engine == CPU_PERF && start_event(cpu, thread, max_u64(first_ns, OPTIONS_INTERVAL_MIN_NS)))
         return;
     /* A timer would count the kernel's time too, and every CPU's. */
-    thread->cpu.has_timer = covers_clock(cpu);
-    if (thread->cpu.has_timer && !thread_timer_start(&thread->cpu.timer, tid, cpu->signal,
-                                                     signal_value(thread->index), first_ns, interval))
-        thread->cpu.has_timer = false;
-    if (!thread->cpu.has_timer && clock_ns(task_clock(tid)))
+    bool has_timer = covers_clock(cpu) && start_timer(cpu, thread, first_ns);
+    if (!has_timer && clock_ns(task_clock(tid)))
         sampler_count(cpu->sampler, COUNTER_threads_unsampled, 1);
-    else if (thread->cpu.has_timer && cpu->engine == CPU_PERF)
+    else if (has_timer && cpu->engine == CPU_PERF)
         sampler_count(cpu->sampler, COUNTER_threads_on_timer, 1);
+}
+
+/* The timer takes up the event's phase. The event stays open, since a handler may be reading it. */
+static void move_to_timer(struct cpu_source *cpu, struct thread *thread)
+{
+    uint64_t interval = interval_of(cpu), used = clock_ns(task_clock(thread->sampled.tid));
+    uint64_t last = thread->cpu.counted * interval, position = used + (uint64_t)thread->cpu.shift_ns;
+    position = min_u64(max_u64(position, last), last + interval - 1); /* the two clocks drift apart */
+    if (!used || !start_timer(cpu, thread, last + interval - position))
+        return;
+    perf_disable(&thread->cpu.event);
+    thread->cpu.shift_ns = (int64_t)(position - used);
+    sampler_count(cpu->sampler, COUNTER_threads_switching, !thread->ours);
+}
+
+void cpu_spare_switchers(struct cpu_source *cpu, uint64_t now_ns)
+{
+    /* A timer is no finer than the kernel's tick. */
+    const uint64_t longest_tick_ns = 10 * NS_PER_MS;
+    if (cpu->engine != CPU_PERF || cpu->sampler->options.cpu != CPU_BEST || !covers_clock(cpu) ||
+        interval_of(cpu) < longest_tick_ns ||
+        !switching_in_process(&cpu->switching, now_ns, cpu->threads->slots_used))
+        return;
+    for (uint32_t i = 0; i < cpu->threads->slots_used; i++) {
+        struct thread *thread = threads_at(cpu->threads, i);
+        if (!thread || thread->cpu.has_timer || thread->cpu.counted == thread->cpu.counted_at_look)
+            continue;
+        thread->cpu.counted_at_look = thread->cpu.counted;
+        if (!switching_in_thread(&thread->cpu.switching, thread->sampled.tid))
+            continue;
+        pthread_mutex_lock(&cpu->threads->lock); /* as cpu_add_thread and cpu_settle_thread have it */
+        if (thread->cpu.event.ring && !thread->sampled.has_left)
+            move_to_timer(cpu, thread);
+        pthread_mutex_unlock(&cpu->threads->lock);
+    }
 }
 
 void cpu_settle_thread(struct cpu_source *cpu, struct thread *thread)
@@ -254,7 +296,7 @@ void cpu_settle_thread(struct cpu_source *cpu, struct thread *thread)
     uint64_t due = used ? (used + (uint64_t)thread->cpu.shift_ns) / interval_of(cpu) : 0;
     /* A timer misses what came after the last tick. An event misses nothing, unless the thread blocks its
      * signal or the kernel throttles it; but it keeps time a little differently from the scheduler. */
-    uint64_t slack = thread->cpu.event.ring ? 2 + due / 32 : 0;
+    uint64_t slack = thread->cpu.event.ring && !thread->cpu.has_timer ? 2 + due / 32 : 0;
     if (due > counted + slack) {
         thread->cpu.counted += due - counted;
         if (thread->cpu.has_timer)

@@ -21,6 +21,7 @@ struct cpu_source {
     uint32_t fd_limit;
     atomic_uint events;
     uint64_t random;
+    struct switching switching;
 
     uint64_t process_origin_ns;
     _Atomic uint64_t process_counted; /* by the process's timer, or for the threads that have been removed */
@@ -39,6 +40,8 @@ void cpu_add_thread(struct cpu_source *cpu, struct thread *thread, bool is_new);
 /* Records what the thread's CPU clock shows and its samples do not, while that clock can still be read. */
 void cpu_settle_thread(struct cpu_source *cpu, struct thread *thread);
 void cpu_remove_thread(struct cpu_source *cpu, struct thread *thread);
+/* For the collector. Under -e cpu, gives a timer to each thread whose perf event costs too much. */
+void cpu_spare_switchers(struct cpu_source *cpu, uint64_t now_ns);
 
 /* As jdk.ActiveSetting names it. */
 const char *cpu_engine_name(enum cpu_engine engine);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/os/perf.h"
+#include "agent/sources/switching.h"
 #include "agent/walk/sampler.h"
 #include "base/buffer.h"
 #include "base/map.h"
@@ -22,12 +23,14 @@ struct thread_cpu {
     struct perf_event event;
     _Atomic uintptr_t self; /* its pthread_t, from its first signal on */
     int timer;
-    bool has_timer;
+    atomic_bool has_timer;    /* if it has an event too, that one has been stopped */
     uint64_t first_period_ns; /* not 0 while the event is on the short period that sets its phase */
     _Atomic uint32_t settled; /* samples that were recorded before the timer's signal for them */
     uint32_t owed;            /* samples that a handler had to put off */
     int64_t shift_ns; /* added to the thread's CPU clock, it is a whole number of intervals at each sample */
     _Atomic uint64_t counted;
+    uint64_t counted_at_look; /* by cpu_spare_switchers */
+    struct switching switching;
 
     /* Of sources/counter.c. */
     uint64_t period;

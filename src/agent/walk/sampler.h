@@ -56,7 +56,7 @@ struct sampler {
 /* What the sampler keeps of each thread. */
 struct sampled_thread {
     _Atomic int tid;
-    atomic_bool ran; /* since its name was last looked at */
+    atomic_bool ran;      /* since its name was last looked at */
     atomic_bool has_left; /* the JVM, which is about to give its JavaThread's address to another */
     struct identity *_Atomic identity;
     _Atomic uintptr_t java_thread;
