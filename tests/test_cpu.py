@@ -10,6 +10,7 @@ import pytest
 
 from harness import agentpath, deny_perf, kiln, metrics, require_perf, reset_signals, wait_until
 from measured import in_thread, profile, slow, thread_of
+from reports import analysis, warnings
 
 DEBUG_INFO = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
 # With this collector C2 puts no safepoint poll in a counted loop.
@@ -116,6 +117,7 @@ def test_only_threads_that_often_sleep_give_up_their_perf_event(start_jvm, tmp_p
     moved = metrics(kiln("metrics", jvm.pid).stdout)["threads_switching"]
     assert moved >= 5 if moves else moved == 0
     assert (f"{moved} threads were moved to a CPU timer" in session.report()) == moves
+    assert not moves or "record again" not in warnings(analysis(session.recording))["fallback-engine"]
     if "kernel frames need" not in session.said:
         assert in_thread(stacks, "kernel").share("_[k]") > 0.8
         later = in_thread(session.times("--from", "1200"), "worker").share("_[k]")

@@ -309,6 +309,7 @@ static void add_caveats(struct analysis *analysis)
         {"DebugNonSafepoints", "debug-info", ""},
         {"with --coroutines", "coroutines-not-recorded", "--coroutines"},
         {"ctimer", "fallback-engine", "--fdtransfer"},
+        {"many switches", "fallback-engine", NULL},
         {"CPU timer", "fallback-engine", ""},
         {"AsyncGetCallTrace", "fallback-engine", ""},
         {"approximate times", "caveat", ""},
