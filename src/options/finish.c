@@ -99,8 +99,11 @@ static bool warn_unused_groups(struct parser *parser)
     const char *view = given[GROUP_SHAPE] ? given[GROUP_SHAPE] : given[GROUP_PICTURE];
     if (!parser_records(parser) && !reports(options)) {
         const char *why = options->action ? "with this action" : "without an action; add start";
+        /* The agent writes its answer to the file. */
+        bool takes_file = options->action && parser->place != IN_COMMAND;
         return warn_unused(parser, given[GROUP_SAMPLING], why) &&
-               warn_unused(parser, given[GROUP_OUTPUT], why) && warn_unused(parser, view, why);
+               warn_unused(parser, takes_file ? options->format : given[GROUP_OUTPUT], why) &&
+               warn_unused(parser, view, why);
     }
     if (reports(options) && !warn_unused(parser, parser->given_besides_event, "here; give it to start"))
         return false;

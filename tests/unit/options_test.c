@@ -179,6 +179,11 @@ static void what_cannot_take_effect_is_a_warning(void **state)
     }
     assert_true(agent("event=cpu"));
     assert_has(options.warnings.items[0], "add start");
+    const char *const answers[] = {"status,file=a", "metrics,file=a", "list,file=a", "version,file=a"};
+    for (size_t i = 0; i < COUNT_OF(answers); i++) {
+        assert_true(agent(answers[i]));
+        assert_int_equal(options.warnings.count, 0);
+    }
 }
 
 static void any_command_reaches_the_agent_unchanged(void **state)
