@@ -30,15 +30,19 @@ AGENT = builds.PLAIN_BUILD / "lib/libkiln.so"
 TIMEOUT = 60
 
 
+# A shell's background jobs and nohup ignore these, and whatever a test starts would inherit that.
+OFTEN_IGNORED = (signal.SIGQUIT, signal.SIGINT, signal.SIGHUP)
+
+
 def reset_signals():
-    """For preexec_fn. A shell's background jobs ignore these, and a JVM would inherit that."""
-    for number in (signal.SIGQUIT, signal.SIGINT):
+    """For preexec_fn."""
+    for number in OFTEN_IGNORED:
         signal.signal(number, signal.SIG_DFL)
 
 
 def _preexec():
     """None where it can be, since a preexec_fn makes each start a whole fork of the test's process."""
-    ignored = signal.SIG_IGN in map(signal.getsignal, (signal.SIGQUIT, signal.SIGINT))
+    ignored = signal.SIG_IGN in map(signal.getsignal, OFTEN_IGNORED)
     return reset_signals if ignored else None
 
 
