@@ -23,8 +23,9 @@ def waiting(tmp_path):
 
 def test_one_period_and_a_launch(store, start_jvm, java_command, tmp_path):
     kiln(*WALL, "-d", "300ms", *store.flags, "--label", "how=attach", start_jvm("Idle").pid)
-    kiln(*WALL, *store.flags, "--label", "how=launch", "--", *java_command("Idle"))
-    assert store.stacks("--label", "how=attach").having("Idle.main") and store.stacks("--label", "how=launch")
+    kiln(*WALL, *store.flags, "--label", "how=launch", "--", *java_command("WallThreads", "outlive-main"))
+    assert store.stacks("--label", "how=attach").having("Idle.main")
+    assert store.stacks("--label", "how=launch").having("WallThreads")
     assert not waiting(tmp_path)
 
 
