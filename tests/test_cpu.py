@@ -115,13 +115,23 @@ def test_only_threads_that_often_sleep_give_up_their_perf_event(start_jvm, tmp_p
         assert in_thread(stacks, name).total() == near(session.ms(name), 3 * interval)
     assert in_thread(stacks, "worker").share("readZeros") > 0.3
     moved = metrics(kiln("metrics", jvm.pid).stdout)["threads_switching"]
-    assert moved >= 5 if moves else moved == 0
+    assert moved in (range(5, 8) if moves else [0])  # a compiler may be one too
+    assert not Path(f"/proc/{jvm.pid}/timers").exists() or not Path(f"/proc/{jvm.pid}/timers").read_text()
     assert (f"{moved} threads were moved to a CPU timer" in session.report()) == moves
     assert not moves or "record again" not in warnings(analysis(session.recording))["fallback-engine"]
     if "kernel frames need" not in session.said:
         assert in_thread(stacks, "kernel").share("_[k]") > 0.8
-        later = in_thread(session.times("--from", "1200"), "worker").share("_[k]")
+        later = in_thread(session.times("--from", "-1000"), "worker").share("_[k]")
         assert later < 0.2 if moves else later > 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.jdks("default")
+def test_threads_with_short_lives_keep_their_perf_event(start_jvm, tmp_path):
+    jvm = start_jvm("CpuThreads", "young", options=["-Xint"])
+    session = profile(jvm, tmp_path, *sampling("cpu", 10))
+    assert in_thread(session.times(), "young").total() > 0.7 * session.ms("young")
+    assert metrics(kiln("metrics", jvm.pid).stdout)["threads_switching"] == 0
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ def test_only_what_is_reachable_at_each_dump(start_jvm, tmp_path):
     jvm = start_jvm("Allocs", options=[*HEAP, "-XX:+UseSerialGC"])
     started = kiln("start", "--live", "--alloc", "8k", "--chunksize", "256k", jvm.pid)
     assert "full garbage collection" in started.stderr
+    obey(jvm, "points:16")  # past its old TLAB, and a first sample at the JVM's own interval
     obey(jvm, "cache:24 hoard:24 gc" + " leak:4 gc" * 6)
     assert_kept(totals("dump", jvm.pid), cache=24, hoard=24, leak=24)
 

@@ -333,3 +333,15 @@ def test_a_fused_concatenation_whatever_the_processor_calls_its_copy(tmp_path, s
     stacks = [copy, allocation, ["Cart.sum"]] * 200
     report = analysis(record(tmp_path / "r.jfr", *(cpu(1, *one, tid=i + 1) for i, one in enumerate(stacks))))
     assert found(report) == {("string-concat", "Cart.label")}
+
+
+@pytest.mark.parametrize(
+    ("stub", "preparing", "is_fault"), [(55, 37, False), (0, 92, True), (89, 3, True), (0, 70, False)]
+)
+def test_preparing_a_copy_counts_only_where_no_stub_shows(tmp_path, stub, preparing, is_fault):
+    helper = java("Cart.label", line=7), java("java/lang/StringConcatHelper.simpleConcat")
+    caller = *helper, java("java/lang/String.getBytes")
+    stacks = [(*caller, native("jbyte_disjoint_arraycopy", "cpp"))] * stub + [caller] * preparing
+    stacks += [helper] * (100 - len(stacks))
+    report = analysis(record(tmp_path / "r.jfr", *(cpu(1, *one, tid=i + 1) for i, one in enumerate(stacks))))
+    assert found(report) == ({("string-concat", "Cart.label")} if is_fault else set())

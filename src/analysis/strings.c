@@ -5,9 +5,11 @@
 
 #include <string.h>
 
-#define LEAST_COPYING 0.85    /* of short strings the checks take a quarter or more */
-#define LEAST_FUSED 0.8       /* and a third or more, where they cannot be told from the method's own code */
-#define MOST_SHALLOW 0.1      /* a match that never goes back has a quarter or more there */
+#define LEAST_COPYING 0.85 /* of short strings the checks take a quarter or more */
+#define LEAST_FUSED 0.8    /* and a third or more, where they cannot be told from the method's own code */
+#define LEAST_SURE_COPYING \
+    0.7                  /* without what prepares it: 0.9 of long strings, and 0.6 at most of short ones */
+#define MOST_SHALLOW 0.1 /* a match that never goes back has a quarter or more there */
 #define MOST_AT_ONE_DEPTH 0.7 /* more is one long field */
 
 enum {
@@ -106,14 +108,24 @@ void narrow_to_concatenation(struct analysis *analysis, struct finding *finding)
     finding_keep(analysis, finding, is_concatenation, &forms);
 }
 
+static const struct method_facts *leaf_of(const struct analysis *analysis, const struct row *row)
+{
+    return code_of(&analysis->code, profile_stack(analysis->profile, row->stack).frames[0]);
+}
+
+/* These prepare a copy. Under a recorder that shows no stubs they have the copy's time too. */
+static bool is_preparing(const struct analysis *analysis, const struct row *row)
+{
+    return globs_match(GLOBS("*.getChars", "*.getBytes", "java.lang.String.<init>"),
+                       code_name(&analysis->code, leaf_of(analysis, row)->name));
+}
+
 static bool is_copying(const struct analysis *analysis, const struct row *row)
 {
-    const struct method_facts *leaf =
-        code_of(&analysis->code, profile_stack(analysis->profile, row->stack).frames[0]);
+    const struct method_facts *leaf = leaf_of(analysis, row);
     return leaf->origin == ORIGIN_NATIVE ||
            globs_match(GLOBS("java.util.Arrays.copyOf*", "*.arraycopy", "*.ensureCapacity*",
-                             "*.needsNewBuffer", "*.allocateUninitializedArray*", "*.newArray*", "*.getChars",
-                             "*.getBytes", "java.lang.String.<init>", "[unknown]"),
+                             "*.needsNewBuffer", "*.allocateUninitializedArray*", "*.newArray*", "[unknown]"),
                        code_name(&analysis->code, leaf->name));
 }
 
@@ -132,15 +144,21 @@ static double own_value(const struct analysis *analysis, const struct finding *f
 
 bool judge_concatenation(struct analysis *analysis, struct finding *finding)
 {
-    double copying = 0, fused = 0, all = finding->sum.value;
+    double copying = 0, preparing = 0, fused = 0, all = finding->sum.value;
+    bool shows_stubs = false;
     FOR_EACH_IN (const uint32_t, index, &finding->rows) {
         const struct row *row = lens_row(analysis_lens(analysis, finding->lens), *index);
         struct site site;
         copying += is_copying(analysis, row) ? row->sum.value : 0;
+        preparing += is_preparing(analysis, row) ? row->sum.value : 0;
+        shows_stubs |= !!strstr(code_name(&analysis->code, leaf_of(analysis, row)->name), "_arraycopy");
         fused += form_of(analysis, row, &site) >= FORM_COPY ? row->sum.value : 0;
     }
     bool is_fused = fused > all / 2;
     all += is_fused ? own_value(analysis, finding) : 0;
+    if (shows_stubs && copying / all < LEAST_SURE_COPYING)
+        return false;
+    copying += preparing;
     finding_note(finding, "%s of that allocates and copies characters, as it does when the strings are long",
                  words_percent(copying / all).text);
     return copying / all >= (is_fused ? LEAST_FUSED : LEAST_COPYING);

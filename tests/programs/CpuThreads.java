@@ -4,6 +4,7 @@ import java.nio.channels.FileChannel;
 import java.nio.channels.Pipe;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.locks.LockSupport;
 
 /** Uses CPU time in the way that its argument names. A thread reports its CPU clock under its name. */
@@ -59,18 +60,39 @@ public final class CpuThreads {
         start("pong", () -> relay(back, there));
     }
 
-    /** A server's two kinds of thread: one sleeps after each short task, and one never does. */
+    private static void work() throws Exception {
+        readZeros(MS / 10);
+        LockSupport.parkNanos(MS / 2);
+    }
+
+    /** A server's threads: some that sleep after each short task, and one that never does. */
     private static void serving() {
-        long end = System.nanoTime() + 2000 * MS;
+        CountDownLatch read = new CountDownLatch(1);
         for (int i = 0; i < 5; i++) {
             start("worker", () -> {
-                while (System.nanoTime() < end) {
-                    readZeros(MS / 10);
-                    LockSupport.parkNanos(MS / 2);
+                while (Measure.cpu() < 100 * MS) {
+                    work();
+                }
+                long end = System.nanoTime() + 2000 * MS;
+                while (System.nanoTime() < end || read.getCount() > 0) {
+                    work();
                 }
             });
         }
-        start("kernel", () -> readZeros(700 * MS));
+        start("kernel", () -> {
+            readZeros(500 * MS);
+            read.countDown();
+        });
+    }
+
+    private static void young() {
+        for (int i = 0; i < 10; i++) {
+            start("young", () -> {
+                while (Measure.cpu() < 80 * MS) {
+                    work();
+                }
+            });
+        }
     }
 
     private static void brief() throws Exception {
@@ -128,6 +150,9 @@ public final class CpuThreads {
                 break;
             case "serving":
                 Measure.serve(CpuThreads::serving);
+                break;
+            case "young":
+                Measure.serve(CpuThreads::young);
                 break;
             case "brief":
                 Measure.serve(CpuThreads::brief);

@@ -276,10 +276,8 @@ void cpu_spare_switchers(struct cpu_source *cpu, uint64_t now_ns)
         return;
     for (uint32_t i = 0; i < cpu->threads->slots_used; i++) {
         struct thread *thread = threads_at(cpu->threads, i);
-        if (!thread || thread->cpu.has_timer || thread->cpu.counted == thread->cpu.counted_at_look)
-            continue;
-        thread->cpu.counted_at_look = thread->cpu.counted;
-        if (!switching_in_thread(&thread->cpu.switching, thread->sampled.tid))
+        if (!thread || thread->cpu.has_timer ||
+            !switching_in_thread(&thread->cpu.switching, thread->sampled.tid))
             continue;
         pthread_mutex_lock(&cpu->threads->lock); /* as cpu_add_thread and cpu_settle_thread have it */
         if (thread->cpu.event.ring && !thread->sampled.has_left)

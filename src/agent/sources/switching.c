@@ -12,6 +12,8 @@ enum {
     MANY_SLEEPS_A_SECOND = 500,
     BRIEF_RUN_US = 2000,
     ENOUGH_SLEEPS = 16,
+    /* A timer misses about a tick of a thread's time at its end, which is much of a short life. */
+    LEAST_USED_MS = 100,
 };
 
 bool switching_in_process(struct switching *last, uint64_t now_ns, size_t threads)
@@ -30,12 +32,15 @@ bool switching_in_process(struct switching *last, uint64_t now_ns, size_t thread
 bool switching_in_thread(struct switching *last, int tid)
 {
     const uint64_t brief_ns = BRIEF_RUN_US * NS_PER_US;
-    struct switching now = {clock_ns(task_clock(tid)), task_sleeps(tid)};
-    if (now.clock_ns <= last->clock_ns || now.sleeps < last->sleeps) /* it has ended */
+    struct switching before = *last, now = {clock_ns(task_clock(tid)), 0};
+    if (now.clock_ns < LEAST_USED_MS * NS_PER_MS || now.clock_ns < before.clock_ns + 2 * brief_ns)
         return false;
-    uint64_t used_ns = now.clock_ns - last->clock_ns, sleeps = now.sleeps - last->sleeps;
+    now.sleeps = task_sleeps(tid);
+    if (now.sleeps < before.sleeps) /* it has ended */
+        return false;
+    uint64_t used_ns = now.clock_ns - before.clock_ns, sleeps = now.sleeps - before.sleeps;
     if (sleeps < ENOUGH_SLEEPS && used_ns < ENOUGH_SLEEPS * brief_ns)
         return false;
     *last = now;
-    return used_ns < sleeps * brief_ns;
+    return before.clock_ns && used_ns < sleeps * brief_ns;
 }

@@ -29,7 +29,6 @@ struct thread_cpu {
     uint32_t owed;            /* samples that a handler had to put off */
     int64_t shift_ns; /* added to the thread's CPU clock, it is a whole number of intervals at each sample */
     _Atomic uint64_t counted;
-    uint64_t counted_at_look; /* by cpu_spare_switchers */
     struct switching switching;
 
     /* Of sources/counter.c. */
