@@ -1,3 +1,4 @@
+import java.io.File;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 
@@ -11,11 +12,16 @@ public final class WallThreads {
     private static void live(String name, Measure.Task task) {
         Measure.start("parent", () -> {
             long asked = System.nanoTime();
+            File[] folder = new File[1];
             Measure.daemon(name, () -> {
                 long begin = System.nanoTime();
+                folder[0] = new File("/proc/thread-self").toPath().toRealPath().toFile();
                 task.run();
                 Measure.report(name + " least", System.nanoTime() - begin);
             }).join();
+            while (folder[0].exists()) { // it needs a CPU once more, to end
+                Thread.sleep(1);
+            }
             Measure.report(name + " most", System.nanoTime() - asked);
         });
     }
