@@ -38,7 +38,7 @@ public class Faults {
     static final MutableCallSite SITE = new MutableCallSite(MethodHandles.constant(int.class, 0));
     static final MethodHandle CALL = SITE.dynamicInvoker();
     static final MethodHandle[] TARGETS = {SITE.getTarget(), MethodHandles.constant(int.class, 1)};
-    static final Integer[] KEYS = new Integer[3000];
+    static final Integer[] KEYS = new Integer[3100]; // just too many for a table of 4096
     static final Long[] BOXES = new Long[1000];
     static final byte[] BYTES = new byte[20_000];
     static final byte[] NOISE = new byte[300_000];
@@ -207,7 +207,7 @@ public class Faults {
     }
 
     static Object presizeMap() {
-        return fill(new HashMap<>(4096));
+        return fill(new HashMap<>(8192));
     }
 
     static Object spin() {
