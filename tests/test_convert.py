@@ -201,6 +201,16 @@ def test_bad_formats(shop, names):
     assert "flat" in refusal("-o", names, shop)
 
 
+@pytest.mark.parametrize("names", ["0ab", "a0b", "ab0", "0a0b"])
+def test_empty_files_among_the_inputs_are_counted(tmp_path, names):
+    for name, text in {"0": "", "a": "main;a 2\n", "b": "main;b 3\n"}.items():
+        (tmp_path / name).write_text(text)
+    result = kiln("convert", "-o", "collapsed", *names, "-", cwd=tmp_path)
+    assert result.stdout == "main;a 2\nmain;b 3\n"
+    assert re.search(f"{names.count('0')} of {len(names)} inputs (is|are) empty", result.stderr)
+    assert "is empty" in kiln("convert", "-o", "collapsed", "0", "0", "-", cwd=tmp_path, status=1).stderr
+
+
 def test_inputs_merge(shop, tmp_path):
     other = record(tmp_path / "other.jfr", cpu(5, "shop/Shop.main"), interval=1_000_000)
     assert stacks(shop, other)["shop/Shop.main",] == 6

@@ -226,8 +226,9 @@ def test_the_agent_writes_every_event_of_a_session_and_its_pauses(show, run_jvm,
     assert "iB in " in graph.text("#focus")
     assert any(stack.endswith("Litter.main;byte[]") for stack in graph.stacks())
     assert "in all, longest" in graph.text("#pauses").split("\n")[0]
-    drag(graph, "#heat-canvas", 0, 0.99)
+    graph.settle()
     box = graph.page.locator("#heat-canvas").bounding_box()
+    graph.page.mouse.move(box["x"] + box["width"] - 2, box["y"] + box["height"] - 2)
     graph.page.mouse.down()
     graph.page.mouse.move(box["x"], box["y"])
     assert "GC pause" in graph.text("#tooltip")

@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define QUIET_NS (500 * NS_PER_MS) /* a shorter conversion shows no progress */
 #define REDRAW_NS (200 * NS_PER_MS)
@@ -129,15 +130,38 @@ static bool date_times(struct reading *reading, struct input *first, struct erro
                                     parse_times(reading, start / 2 + end / 2, error));
 }
 
+static bool is_empty(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && !stat(path, &status) && S_ISREG(status.st_mode) && !status.st_size;
+}
+
+/* A period of a loop that had no sample leaves an empty file of collapsed stacks. */
+static bool passes_empty(const char *const *paths, size_t count, struct profile *profile)
+{
+    size_t empty = 0;
+    for (size_t i = 0; i < count; i++)
+        empty += is_empty(paths[i]);
+    if (!empty || empty == count)
+        return false;
+    struct error line;
+    error_set(&line, "%zu of %zu inputs %s empty", empty, count, empty == 1 ? "is" : "are");
+    profile_add_notice(profile, profile_add_text(profile, line.text));
+    return true;
+}
+
 static bool read_files(const struct inputs *inputs, size_t first, size_t count, struct profile *profile,
                        const struct options *options, struct error *error)
 {
     const char *const *paths = inputs->names + first;
     struct reading reading;
-    bool done = begin(&reading, options, error);
-    for (size_t i = 0; done && i < count; i++) {
+    bool done = begin(&reading, options, error), passes = passes_empty(paths, count, profile);
+    for (size_t i = 0, read = 0; done && i < count; i++) {
+        if (passes && is_empty(paths[i]))
+            continue;
         struct input input;
-        done = open_input(&reading, &input, paths[i], error) && (i || date_times(&reading, &input, error));
+        done =
+            open_input(&reading, &input, paths[i], error) && (read++ || date_times(&reading, &input, error));
         profile->selection = reading.selection;
         profile->selected = 0;
         done = done && input_read(&input, profile, error) && check_applied(profile, &input, error);

@@ -253,16 +253,18 @@ void cpu_add_thread(struct cpu_source *cpu, struct thread *thread, bool is_new)
         sampler_count(cpu->sampler, COUNTER_threads_on_timer, 1);
 }
 
-/* The timer takes up the event's phase. The event stays open, since a handler may be reading it. */
+/* The event's clock misses part of each switch, so the thread is often behind; the timer starts level. The
+ * event stays open, since a handler may be reading it. */
 static void move_to_timer(struct cpu_source *cpu, struct thread *thread)
 {
     uint64_t interval = interval_of(cpu), used = clock_ns(task_clock(thread->sampled.tid));
-    uint64_t last = thread->cpu.counted * interval, position = used + (uint64_t)thread->cpu.shift_ns;
-    position = min_u64(max_u64(position, last), last + interval - 1); /* the two clocks drift apart */
-    if (!used || !start_timer(cpu, thread, last + interval - position))
+    uint64_t position = used + (uint64_t)thread->cpu.shift_ns, counted = thread->cpu.counted;
+    uint64_t due = max_u64(position / interval, counted);
+    if (!used || !start_timer(cpu, thread, (due + 1) * interval - position))
         return;
     perf_disable(&thread->cpu.event);
-    thread->cpu.shift_ns = (int64_t)(position - used);
+    thread->cpu.counted += due - counted;
+    sampler_record_unsampled(cpu->sampler, &thread->sampled, EVENT_CPU, (uint32_t)(due - counted));
     sampler_count(cpu->sampler, COUNTER_threads_switching, !thread->ours);
 }
 
