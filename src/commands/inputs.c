@@ -130,13 +130,15 @@ static bool date_times(struct reading *reading, struct input *first, struct erro
                                     parse_times(reading, start / 2 + end / 2, error));
 }
 
+/* A period of a loop that had no sample leaves an empty file of collapsed stacks. No other format can be. */
 static bool is_empty(const char *path)
 {
+    const struct format *named = format_of_path(path);
     struct stat status;
-    return strcmp(path, "-") != 0 && !stat(path, &status) && S_ISREG(status.st_mode) && !status.st_size;
+    return (!named || named == &collapsed_format) && strcmp(path, "-") != 0 && !stat(path, &status) &&
+           S_ISREG(status.st_mode) && !status.st_size;
 }
 
-/* A period of a loop that had no sample leaves an empty file of collapsed stacks. */
 static bool passes_empty(const char *const *paths, size_t count, struct profile *profile)
 {
     size_t empty = 0;
