@@ -7,7 +7,7 @@ import pytest
 import builds
 from harness import ROOT, agentpath, kiln, wait_until
 from measured import slow
-from recordings import cpu, java, native, record
+from recordings import cpu, java, native, record, wall
 from reports import analysis, found, warnings
 
 # A method of tests/programs/Faults.java, and what it must be found to have; None for a near miss.
@@ -345,3 +345,11 @@ def test_preparing_a_copy_counts_only_where_no_stub_shows(tmp_path, stub, prepar
     stacks += [helper] * (100 - len(stacks))
     report = analysis(record(tmp_path / "r.jfr", *(cpu(1, *one, tid=i + 1) for i, one in enumerate(stacks))))
     assert found(report) == ({("string-concat", "Cart.label")} if is_fault else set())
+
+
+def test_a_holder_that_only_sleeps_is_found(tmp_path):
+    below = "java/lang/Thread.run", "Cart.save"
+    waiters = [wall(300, *below, state="blocked", tid=tid) for tid in (2, 3, 4)]
+    holder = wall(300, *below, "java/lang/Thread.sleep", state="waiting")
+    report = analysis(record(tmp_path / "r.jfr", holder, *waiters, event="wall"))
+    assert "take the sleep out" in finding(report, "lock-contention", "save")["advice"]

@@ -79,6 +79,20 @@ static void find_likely_holders(struct analysis *analysis, const struct finding 
     }
 }
 
+/* One that keeps the lock to itself and only sleeps there looks idle, and so is in no lens. */
+static void find_sleeping_holders(struct analysis *analysis, const struct finding *finding,
+                                  struct holding *holding)
+{
+    const struct profile *profile = analysis->profile;
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = profile_sample(profile, i);
+        struct profile_stack stack = profile_stack(profile, sample->stack);
+        if (sample->event == EVENT_WALL && analysis->lenses.stack_clues[sample->stack].top & CLUE_SLEEPS &&
+            code_find(&analysis->code, stack, finding->site.name) < stack.depth)
+            add_holder(analysis, holding, sample->stack, (double)sample->weight.count);
+    }
+}
+
 static void note_holders(struct analysis *analysis, struct finding *finding)
 {
     struct holding holding = {0};
@@ -86,6 +100,8 @@ static void note_holders(struct analysis *analysis, struct finding *finding)
     bool recorded = holding.sites.total > 0;
     if (!recorded)
         find_likely_holders(analysis, finding, &holding);
+    if (!(holding.sites.total > 0))
+        find_sleeping_holders(analysis, finding, &holding);
     double total = holding.sites.total;
     if (!(total > 0)) {
         ranking_note(&holding.sites, analysis, finding, "");
