@@ -102,7 +102,8 @@ def test_a_disk_that_fills_ends_only_the_session(start_jvm, default_jdk, small_d
     jvm = start_jvm("Maze", "20", wrapper=small_disk)
     disk = Path(f"/proc/{jvm.pid}/cwd/disk")
     command(jvm, "start,interval=5ms,file=disk/run.jfr")
-    wait_until(lambda: stacks_in(disk / "run.jfr").having("Maze.turn"), "a flush")
+    convert = "convert", "-o", "collapsed", disk / "run.jfr"  # which fails in the midst of the first flush
+    wait_until(lambda: "Maze.turn" in kiln(*convert, status=None).stdout, "a flush")
     with pytest.raises(OSError, match="No space left"):
         (disk / "filler").write_bytes(bytes(MB))
     wait_until(lambda: "No space left" in jvm.stderr, "the disk to fill")
