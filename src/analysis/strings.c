@@ -5,12 +5,12 @@
 
 #include <string.h>
 
-#define LEAST_COPYING 0.85 /* of short strings the checks take a quarter or more */
-#define LEAST_FUSED 0.8    /* and a third or more, where they cannot be told from the method's own code */
-#define LEAST_SURE_COPYING \
-    0.7                  /* without what prepares it: 0.9 of long strings, and 0.6 at most of short ones */
-#define MOST_SHALLOW 0.1 /* a match that never goes back has a quarter or more there */
+#define LEAST_COPYING 0.85    /* of short strings the checks take a quarter or more */
+#define LEAST_FUSED 0.8       /* and a third or more, where they cannot be told from the method's own code */
+#define MOST_SHALLOW 0.1      /* a match that never goes back has a quarter or more there */
 #define MOST_AT_ONE_DEPTH 0.7 /* more is one long field */
+/* Without what prepares a copy: long strings have 0.9, and short ones 0.6 at most. */
+#define LEAST_SURE_COPYING 0.7
 
 enum {
     DEEPEST = 1024,
